@@ -1,0 +1,117 @@
+"""The service's settings, each also `WAITING_ROOM_<NAME>` in the environment."""
+
+import os
+from enum import StrEnum
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from waiting_room.errors import SetupError
+
+PREFIX = "WAITING_ROOM_"
+SHORTEST_SECRET = 32
+VALKEY_SCHEMES = tuple(
+    f"{name}{tls}{topology}"
+    for name in ("valkey", "redis")
+    for tls in ("", "s")
+    for topology in ("",)
+)
+DATABASE_SCHEMES = ("postgresql", "postgres", "postgresql+asyncpg")
+
+
+class Role(StrEnum):
+    API = "api"
+    GATEWAY = "gateway"
+    DISPATCHERS = "dispatchers"
+    MAINTENANCE = "maintenance"
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _long_enough(secret: SecretStr) -> SecretStr:
+    if len(secret.get_secret_value()) < SHORTEST_SECRET:
+        raise ValueError(f"must have {SHORTEST_SECRET} characters or more")
+    return secret
+
+
+def _url_with(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        url = url.strip()
+        if urlsplit(url).scheme not in schemes or "://" not in url:
+            raise ValueError(f"must be a URL that starts with {schemes[0]}:// or {schemes[1]}://")
+        return url
+
+    return AfterValidator(check)
+
+
+Item = TypeVar("Item")
+CommaSeparated = Annotated[list[Item], NoDecode, BeforeValidator(_split_commas)]
+RootSecret = Annotated[SecretStr, AfterValidator(_long_enough)]
+
+
+class EnvironmentSettings(BaseSettings):
+    """Base of every group of settings."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    @classmethod
+    def load(cls, **flags: Any) -> Self:
+        """Reads the environment. Flags that were given win over it."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = f"{PREFIX}{str(fault['loc'][0]).upper()}: " if fault["loc"] else ""
+            raise SetupError(name + fault["msg"].removeprefix("Value error, ")) from None
+
+
+class Settings(EnvironmentSettings):
+    host: str = "127.0.0.1"
+    port: int = Field(8080, ge=0, le=65535)
+    workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1, le=256)
+    role: CommaSeparated[Role] = Field(default_factory=lambda: list(Role), min_length=1)
+    valkey_url: Annotated[str, _url_with(*VALKEY_SCHEMES)] | None = Field(None, repr=False)
+    database_url: Annotated[str, _url_with(*DATABASE_SCHEMES)] | None = Field(None, repr=False)
+    secret: RootSecret | None = None
+    previous_secrets: CommaSeparated[RootSecret] = []
+    data_dir: Path | None = None
+    public_url: Annotated[str, _url_with("https", "http")] | None = None
+    allow_private_targets: CommaSeparated[str] = []
+    trusted_proxies: CommaSeparated[IPv4Network | IPv6Network] = []
+    require_access_pin: bool = False
+
+    @model_validator(mode="after")
+    def _external_stores_need_a_secret(self) -> Self:
+        if self.secret is None and (self.valkey_url or self.database_url):
+            raise ValueError(
+                f"{PREFIX}SECRET is required with external stores: "
+                "make one with `openssl rand -hex 32`"
+            )
+        return self
+
+    @property
+    def listening_url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def base_url(self) -> str:
+        """The address that visitors reach, with no trailing slash."""
+        return (self.public_url or self.listening_url).rstrip("/")
