@@ -1,0 +1,93 @@
+"""Real Valkey and Postgres servers for tests to use and to break.
+
+A server restarts on the same port with the same data, and only when told to.
+"""
+
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from signal import SIGCONT, SIGKILL, SIGSTOP
+from typing import ClassVar
+
+import psutil
+
+from waiting_room.embedded import server
+from waiting_room.embedded.postgres_server import DATABASE, USER, Postgres, run_tool
+from waiting_room.embedded.valkey_server import Valkey
+
+_ports_given = set()
+
+
+def free_port():
+    """A loopback port that no outgoing connection will take, and never the same one twice."""
+    while (port := server.free_port()) in _ports_given:
+        pass
+    _ports_given.add(port)
+    return port
+
+
+class _Breakable:
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self.thaw()
+        super().stop()
+
+    def kill(self):
+        self.freeze()  # so that it starts no process that the kill would miss
+        self._signal_all(SIGKILL)
+        super().stop()
+
+    def freeze(self):
+        self._signal_all(SIGSTOP)
+
+    def thaw(self):
+        self._signal_all(SIGCONT)
+
+    def _signal_all(self, number):
+        if not self.is_running:
+            return
+        parent = psutil.Process(self.pid)
+        if number == SIGSTOP:
+            parent.send_signal(number)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+
+class ValkeyServer(_Breakable, Valkey):
+    """Has no password. `extra_args` override its settings: `"--appendonly", "no"`."""
+
+    def __init__(self, folder, *extra_args):
+        folder = Path(folder).absolute() / "valkey"
+        super().__init__(folder, self.find_program(folder), free_port(), "")
+        self.extra_args = [str(argument) for argument in extra_args]
+
+    def prepare(self):
+        return [*super().prepare(), *self.extra_args]
+
+
+class PostgresServer(_Breakable, Postgres):
+    initdb_options = ("--no-sync",)
+    parameters: ClassVar = Postgres.parameters | {
+        "fsync": "off",
+        "max_connections": "500",
+        "shared_buffers": "64MB",
+    }
+
+    def __init__(self, folder):
+        folder = Path(folder).absolute() / "postgres"
+        super().__init__(folder, self.find_program(folder), free_port(), "for-tests-only")
+
+    def create_database(self):
+        """The URL of a new, empty database."""
+        name = f"test_{secrets.token_hex(8)}"
+        address = [f"--host={server.HOST}", f"--port={self.port}", f"--username={USER}"]
+        createdb = self.program.with_name("createdb")
+        run_tool([createdb, *address, name], seconds=120, password=self.password)
+        return self.url.removesuffix(DATABASE) + name
