@@ -7,9 +7,11 @@ connection resolves the name, checks the addresses, and connects to one of exact
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 import httpcore
@@ -62,6 +64,12 @@ def is_public(address: Address) -> bool:
 async def system_resolver(host: str) -> list[Address]:
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return [ip_address(entry[4][0]) for entry in found]
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """Made on first use and shared: loading the certificate authorities takes time and memory."""
+    return httpx.create_ssl_context()
 
 
 class _Rule:
@@ -137,8 +145,8 @@ def _parse(text: str) -> httpx.URL:
         raise TargetRefused(f"must have at most {LONGEST_URL} characters")
     try:
         url = httpx.URL(text)
-        # The resolver does this too, and would fail on an empty or overlong label.
-        url.raw_host.decode().encode("idna")
+        # Sending would fail on this: broken punycode, or an empty or overlong label.
+        url.host.encode("idna")
     except (httpx.InvalidURL, UnicodeError):
         raise TargetRefused("is not a valid URL") from None
     if url.scheme not in ("http", "https") or not url.raw_host:
@@ -217,10 +225,9 @@ class Outbound:
         return Reply(response.status, headers, bytes(body[:max_bytes]), len(body) > max_bytes)
 
     def _pool(self, scheme: str) -> httpcore.AsyncConnectionPool:
-        # Made on first use: loading the certificate authorities takes time and memory.
         if scheme not in self._pools:
             self._pools[scheme] = httpcore.AsyncConnectionPool(
-                ssl_context=httpx.create_ssl_context() if scheme == "https" else None,
+                ssl_context=tls_context() if scheme == "https" else None,
                 max_connections=None,
                 max_keepalive_connections=IDLE_CONNECTIONS,
                 keepalive_expiry=4,
