@@ -1,0 +1,116 @@
+<?php
+
+declare(strict_types=1);
+
+namespace WaitingRoom;
+
+use Psr\Log\LoggerInterface;
+use Psr\Log\NullLogger;
+use Symfony\Component\EventDispatcher\EventSubscriberInterface;
+use Symfony\Component\HttpClient\HttpClient;
+use Symfony\Component\HttpFoundation\Request;
+use Symfony\Component\HttpFoundation\Response;
+use Symfony\Component\HttpKernel\Event\ControllerEvent;
+use Symfony\Component\HttpKernel\KernelEvents;
+use WaitingRoom\Access\Checker;
+use WaitingRoom\Access\Rules;
+use WaitingRoom\Access\SharedCache;
+use WaitingRoom\Access\Visit;
+
+/** Enforces #[RequireSession]. */
+final class RequireSessionListener implements EventSubscriberInterface
+{
+    public const SESSION_ATTRIBUTE = 'waitingRoom';
+
+    private readonly string|\Closure|null $queue;
+    private readonly ?\Closure $subject;
+    private readonly ?string $siteUrl;
+    private readonly Rules $rules;
+
+    /**
+     * @param string $url where this server reaches the waiting room
+     * @param string|(callable(Request): ?string)|null $queue null from a function lets the request in unchecked
+     * @param (callable(Request): (string|int|null))|null $subject the signed-in user, who must be the ticket's subject
+     * @param string|null $publicUrl where browsers reach the waiting room
+     * @param string|null $siteUrl this site's origin, if requests do not show it
+     */
+    public function __construct(
+        string $url,
+        string|callable|null $queue = null,
+        ?callable $subject = null,
+        ?string $publicUrl = null,
+        ?string $siteUrl = null,
+        int $refusalStatus = 401,
+        bool $failOpen = false,
+        float $timeoutSeconds = 1.0,
+        int $cacheSize = 10_000,
+        LoggerInterface $logger = new NullLogger(),
+    ) {
+        if (\is_string($queue) && !preg_match(Rules::QUEUE_ID, $queue = trim($queue))) {
+            throw new \InvalidArgumentException("queue must be a queue's id or a callable, not '$queue'");
+        }
+        if ($refusalStatus < 400 || $refusalStatus > 499) {
+            throw new \InvalidArgumentException("refusalStatus must be a 4xx status, not $refusalStatus");
+        }
+        if ($timeoutSeconds <= 0 || $cacheSize < 0) {
+            throw new \InvalidArgumentException('timeoutSeconds must be above 0, and cacheSize 0 or more');
+        }
+        $url = Address::checked('url', $url);
+        $this->queue = null === $queue || \is_string($queue) ? $queue : $queue(...);
+        $this->subject = $subject ? $subject(...) : null;
+        $this->siteUrl = $siteUrl ? Address::checked('siteUrl', $siteUrl) : null;
+        $this->rules = new Rules(
+            new Checker(HttpClient::create(), $url, $timeoutSeconds, new SharedCache($url, $cacheSize), $logger),
+            Address::checked('publicUrl', $publicUrl ?: $url),
+            $refusalStatus,
+            $failOpen,
+        );
+    }
+
+    public static function getSubscribedEvents(): array
+    {
+        // Last, so that no other listener replaces a refusal with a controller of its own.
+        return [KernelEvents::CONTROLLER => ['onController', -1024]];
+    }
+
+    public function onController(ControllerEvent $event): void
+    {
+        $attribute = self::attributeOf($event->getController());
+        if (null === $attribute) {
+            return;
+        }
+        $request = $event->getRequest();
+        $outcome = $this->check($request, $attribute);
+        if ($outcome instanceof Response) {
+            $event->setController(static fn (): Response => $outcome);
+        } else {
+            $request->attributes->set(self::SESSION_ATTRIBUTE, $outcome);
+        }
+    }
+
+    private function check(Request $request, RequireSession $attribute): Response|array|null
+    {
+        $queue = $attribute->queue ?? $this->queue
+            ?? throw new \LogicException('Give a queue to #[RequireSession] or to RequireSessionListener');
+        $queueId = \is_string($queue) ? $queue : $queue($request);
+        if (null === $queueId) {
+            return null;
+        }
+        $subject = $this->subject ? (string) ($this->subject)($request) : null;
+
+        return $this->rules->decide(new Visit($request, $this->siteUrl), (string) $queueId, $subject);
+    }
+
+    /** By reflection, because Symfony 5.4's event does not list attributes. */
+    private static function attributeOf(callable $controller): ?RequireSession
+    {
+        $action = new \ReflectionFunction($controller(...));
+        $attributes = $action->getAttributes(RequireSession::class);
+        $class = $action->getClosureCalledClass();
+        for (; $class && !$attributes; $class = $class->getParentClass()) {
+            $attributes = $class->getAttributes(RequireSession::class);
+        }
+
+        return $attributes ? $attributes[0]->newInstance() : null;
+    }
+}

@@ -1,0 +1,39 @@
+"""Holds the address that a visitor is sent back to within the queue's allowed origins."""
+
+import re
+from collections.abc import Collection
+from string import punctuation
+from urllib.parse import quote
+
+from waiting_room.errors import InvalidRequest
+
+LONGEST_RETURN_TO = 8192
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+# Narrower than any URL parser on purpose. Parsers and browsers disagree about user names,
+# backslashes and white space before the path, and a disagreement there is an open redirect.
+_ADDRESS = re.compile(
+    r"(?P<scheme>https?)://(?P<host>[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?"
+    r"(?P<rest>[/?#][^\x00-\x1f\x7f\ud800-\udfff]*)?",
+    re.ASCII | re.IGNORECASE,
+)
+_KEPT_AS_TYPED = "".join(set(punctuation) - set('"<>\\'))
+
+
+def checked_return_to(return_to: str, allowed_origins: Collection[str]) -> str:
+    """`return_to` in ASCII, rebuilt on the allowed origin that it matched."""
+    if len(return_to) > LONGEST_RETURN_TO:
+        raise InvalidRequest(("returnTo", f"must have at most {LONGEST_RETURN_TO} characters"))
+    address = _ADDRESS.fullmatch(return_to.strip())
+    if address is None:
+        raise InvalidRequest(
+            ("returnTo", "must be a full address, such as https://shop.example/checkout")
+        )
+    scheme = address["scheme"].lower()
+    origin = f"{scheme}://{address['host'].lower()}"
+    if address["port"] and int(address["port"]) != DEFAULT_PORTS[scheme]:
+        origin += f":{int(address['port'])}"
+    if origin not in allowed_origins:
+        raise InvalidRequest(("returnTo", f"{origin} is not among the queue's allowedOrigins"))
+    rest = quote(address["rest"] or "", safe=_KEPT_AS_TYPED)
+    return origin + (rest if rest.startswith("/") else f"/{rest}")
