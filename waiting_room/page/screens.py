@@ -1,0 +1,139 @@
+"""What the page says: each screen's title and text, in English and in the catalogue `page`."""
+
+from typing import NamedTuple
+
+
+class Screen(NamedTuple):
+    icon: str
+    title: str
+    text: str
+
+
+def N_(message: str) -> str:
+    """Marks a message for the catalogues. It is translated when a page is rendered."""
+    return message
+
+
+SCREENS = {
+    "joining": Screen("spinner", N_("Getting your place"), N_("This takes only a moment.")),
+    "scheduled": Screen(
+        "clock",
+        N_("The queue opens soon"),
+        N_("Keep this page open and you will join automatically. There is no need to refresh."),
+    ),
+    "prequeue": Screen(
+        "shuffle",
+        N_("You are in the draw"),
+        N_("At the start, everyone here gets a random place. Arriving earlier changes nothing."),
+    ),
+    "waiting": Screen(
+        "people",
+        N_("You are in the queue"),
+        N_("We will let you in automatically when it is your turn."),
+    ),
+    "paused": Screen(
+        "pause",
+        N_("The queue is paused"),
+        N_("Nobody is being let in for the moment. You keep your place."),
+    ),
+    "reconnecting": Screen(
+        "spinner",
+        N_("Reconnecting"),
+        N_("We cannot reach the queue right now. If you have a place, it is being kept for you."),
+    ),
+    "admitted": Screen("tick", N_("It is your turn"), N_("Thank you for waiting.")),
+    "sold_out": Screen(
+        "ticket",
+        N_("Sold out"),
+        N_("We are sorry: everything has been sold. Thank you for waiting with us."),
+    ),
+    "closed": Screen("lock", N_("The queue is closed"), N_("Nobody else is being let in.")),
+    "reopened": Screen("people", N_("The queue is open again"), N_("Join to get a new place.")),
+    "full": Screen(
+        "people",
+        N_("The queue is full"),
+        N_("Keep this page open and you will join as soon as there is room."),
+    ),
+    "busy": Screen(
+        "clock",
+        N_("One moment, please"),
+        N_("Many people are joining from your network. We will try again automatically."),
+    ),
+    "expired": Screen(
+        "clock",
+        N_("Your place has expired"),
+        N_("You were away for too long, or the longest wait has passed. You can join again."),
+    ),
+    "session_expired": Screen(
+        "clock",
+        N_("Your time is up"),
+        N_("Your turn has passed to the next person. You can join again."),
+    ),
+    "completed": Screen(
+        "tick", N_("Your visit is over"), N_("To go in once more, join the queue again.")
+    ),
+    "left": Screen(
+        "exit", N_("You have left the queue"), N_("If you join again, you get a new place.")
+    ),
+    "removed": Screen(
+        "exit", N_("Your place is no longer held"), N_("If you join again, you get a new place.")
+    ),
+    "sign_in": Screen(
+        "lock",
+        N_("Sign in first"),
+        N_("This queue is joined from the organiser’s site or app. Sign in there to get a place."),
+    ),
+    "bad_link": Screen(
+        "alert",
+        N_("This link does not work"),
+        N_("It is incomplete or too old. Go back to the organiser’s site and start from there."),
+    ),
+    "storage": Screen(
+        "alert",
+        N_("Please allow cookies"),
+        N_(
+            "Your browser does not let this page remember your place. "
+            "Allow cookies and site data for this page, then try again."
+        ),
+    ),
+    "cookies": Screen(
+        "alert",
+        N_("Please allow cookies"),
+        N_(
+            "The site needs a cookie to let you in, and your browser refused it. "
+            "Allow cookies for the site, then try again."
+        ),
+    ),
+    "turned_away": Screen(
+        "alert",
+        N_("The site keeps sending you back"),
+        N_(
+            "It is your turn, but the site does not recognise you. Check that it may set cookies, "
+            "and that you are signed in to the right account."
+        ),
+    ),
+    "failed": Screen(
+        "alert",
+        N_("Something went wrong"),
+        N_("Please try again. If you have a place, you keep it."),
+    ),
+}
+
+# These are the server's own answers, shown with no script.
+REFUSALS = {
+    "not_found": Screen(
+        "alert",
+        N_("There is no such queue"),
+        N_("Check the address, or go back to the organiser’s site and start from there."),
+    ),
+    "bad_return": Screen(
+        "alert",
+        N_("This link does not work"),
+        N_("It leads to a site that is not on this queue’s list, so we will not send you there."),
+    ),
+    "unavailable": Screen(
+        "spinner",
+        N_("One moment, please"),
+        N_("We cannot reach the queue right now. If you have a place, it is being kept for you."),
+    ),
+}
