@@ -1,0 +1,1 @@
+"""Benchmarks. Run one with `./run python -m bench.NAME`; `--help` lists its flags."""

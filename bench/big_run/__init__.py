@@ -1,0 +1,1 @@
+"""The big run: a whole crowd on live sockets through a sale, and then a killed worker."""

@@ -1,0 +1,1 @@
+"""What the benchmarks share: servers to measure, lean clients, meters and the report."""
