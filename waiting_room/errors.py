@@ -4,7 +4,7 @@ SetupError           the service cannot start or a command cannot run: one line 
 Problem              a request is refused: an HTTP status and a stable code
 ├── InvalidJson, InvalidCredentials, Forbidden, NotFound, Conflict
 ├── SessionEnded, TooLarge, InvalidRequest
-├── RateLimited
+├── MethodNotAllowed, RateLimited, InternalError
 └── Unavailable      we do not know; the caller keeps its tokens and tries again
 """
 
@@ -43,6 +43,10 @@ class NotFound(Problem):
     status, code = 404, "not_found"
 
 
+class MethodNotAllowed(Problem):
+    status, code = 405, "method_not_allowed"
+
+
 class Conflict(Problem):
     status, code = 409, "conflict"
 
@@ -72,6 +76,13 @@ class RateLimited(Problem):
     def __init__(self, detail: str, retry_after_seconds: int) -> None:
         super().__init__(detail)
         self.retry_after_seconds = retry_after_seconds
+
+
+class InternalError(Problem):
+    status, code = 500, "internal_error"
+
+    def __init__(self) -> None:
+        super().__init__("The request met a fault in the service. The log has the cause.")
 
 
 class Unavailable(Problem):

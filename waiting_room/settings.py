@@ -4,7 +4,7 @@ import os
 from enum import StrEnum
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -68,7 +68,10 @@ class EnvironmentSettings(BaseSettings):
     """Base of every group of settings."""
 
     model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True
+        env_prefix=PREFIX,
+        env_ignore_empty=True,
+        hide_input_in_errors=True,
+        secrets_dir=os.environ.get(f"{PREFIX}SECRETS_DIR") or None,
     )
 
     @classmethod
@@ -96,6 +99,12 @@ class Settings(EnvironmentSettings):
     allow_private_targets: CommaSeparated[str] = []
     trusted_proxies: CommaSeparated[IPv4Network | IPv6Network] = []
     require_access_pin: bool = False
+    max_backlog: int = Field(1_000_000, ge=1)
+    drain_seconds: float = Field(2, ge=0, le=600)
+    reconnect_spread_seconds: float = Field(20, ge=0, le=600)
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
+    ] = "info"
 
     @model_validator(mode="after")
     def _external_stores_need_a_secret(self) -> Self:

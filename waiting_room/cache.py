@@ -1,0 +1,62 @@
+"""A small cache for things that every request needs and that may be a moment old."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Cache(Generic[Value]):
+    """Loads each name once, however many ask at a time. Failures are not kept."""
+
+    def __init__(
+        self,
+        load: Callable[[str], Coroutine[Any, Any, Value]],
+        *,
+        ttl_seconds: float,
+        size: int = 10_000,
+    ) -> None:
+        self._load = load
+        self._ttl_seconds = ttl_seconds
+        self._size = size
+        self._entries: dict[str, tuple[float, Value]] = {}
+        self._loading: dict[str, asyncio.Task[Value]] = {}
+
+    async def get(self, name: str, *, max_age_seconds: float | None = None) -> Value:
+        oldest = time.monotonic() - (
+            self._ttl_seconds if max_age_seconds is None else max_age_seconds
+        )
+        entry = self._entries.get(name)
+        if entry and entry[0] > oldest:
+            return entry[1]
+        if name not in self._loading:
+            task = self._loading[name] = asyncio.create_task(self._fill(name))
+            # If every caller has gone, the failure has nobody else to be read by.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(self._loading[name])
+
+    def last_known(self, name: str) -> Value | None:
+        entry = self._entries.get(name)
+        return entry[1] if entry else None
+
+    def forget(self, name: str) -> None:
+        """The next `get` loads anew, even if an older load is still under way."""
+        self._entries.pop(name, None)
+        self._loading.pop(name, None)
+
+    async def _fill(self, name: str) -> Value:
+        began = time.monotonic()
+        try:
+            value = await self._load(name)
+        finally:
+            is_current = self._loading.get(name) is asyncio.current_task()
+            if is_current:
+                del self._loading[name]
+        if is_current:
+            self._entries.pop(name, None)
+            if len(self._entries) >= self._size:
+                del self._entries[next(iter(self._entries))]
+            self._entries[name] = (began, value)
+        return value

@@ -1,0 +1,143 @@
+"""What can happen to a queue as a whole."""
+
+import asyncio
+import hashlib
+from collections.abc import Collection
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from waiting_room.capacity.outcomes import refusal
+from waiting_room.capacity.scripts import Scripts, queue_keys
+from waiting_room.model.queue import QueueSettings, QueueView, Totals
+from waiting_room.model.times import to_ms
+
+QUEUES_KEY = "wr:queues"
+"""Lets maintenance find every queue while Postgres is down."""
+REOPEN_SECONDS = 20
+
+Lever = Literal["pause", "resume", "close", "reopen", "delete"]
+
+
+class SettingsVersion(NamedTuple):
+    tenant_id: str
+    queue_id: str
+    version: int
+    settings: QueueSettings
+    seed: str
+    """For a new draw, if this version needs one."""
+
+    def for_script(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "version": self.version,
+            "document": settings.model_dump_json(),
+            "seed": self.seed,
+            "commitment": hashlib.sha256(self.seed.encode()).hexdigest(),
+            "rules": {
+                "tenant_id": self.tenant_id,
+                "mode": settings.mode,
+                "capacity": settings.capacity,
+                "session_ms": settings.session_ttl_seconds * 1000,
+                "extension_ms": settings.max_extension_seconds * 1000,
+                "abandon_ms": settings.abandon_after_seconds * 1000,
+                "ticket_ms": settings.ticket_ttl_seconds * 1000,
+                "cache_seconds": settings.access_cache_seconds,
+                "claim_ms": settings.claim_ttl_seconds and settings.claim_ttl_seconds * 1000,
+                "idle_ms": settings.session_idle_seconds and settings.session_idle_seconds * 1000,
+                "per_minute": settings.admit_per_minute,
+                "most_waiting": settings.max_waiting,
+                "join_policy": settings.join_policy,
+                "opens_at": _ms(settings.opens_at),
+                "prequeue_at": _ms(settings.pre_queue_opens_at),
+                "closes_at": _ms(settings.closes_at),
+                "message": settings.message,
+                "joins_per_address": settings.joins_per_address_per_minute,
+                "difficulty": settings.challenge_difficulty,
+            },
+        }
+
+
+class Swept(NamedTuple):
+    tenant_id: str
+    due_in_ms: int | None
+    """None when the queue is idle."""
+    backlog: int
+    is_deleted: bool
+
+
+def _ms(moment: datetime | None) -> int | None:
+    return to_ms(moment) if moment else None
+
+
+@lru_cache(maxsize=1024)
+def _read_settings(document: str) -> QueueSettings:
+    # A later release running beside this one may know more settings.
+    return QueueSettings.model_validate_json(document, extra="ignore")
+
+
+class QueueControl:
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def create(self, version: SettingsVersion) -> None:
+        await self.enlist(version.queue_id)
+        await self._scripts.run("create", version.queue_id, {"settings": version.for_script()})
+
+    async def configure(self, version: SettingsVersion) -> None:
+        args = {"settings": version.for_script()}
+        await self._scripts.transact("configure", version.tenant_id, version.queue_id, args)
+
+    async def describe(self, tenant_id: str | None, queue_id: str) -> QueueView:
+        snapshot, result = await self._scripts.transact("describe", tenant_id, queue_id, {})
+        return QueueView(
+            id=queue_id,
+            settings=_read_settings(result["document"]),
+            snapshot=snapshot,
+            totals=Totals(**result["totals"]),
+            paused=result["paused"],
+            closed_reason=result.get("closed"),
+            draw_commitment=result.get("commitment"),
+            draw_seed=result.get("seed"),
+            backlog=result["backlog"],
+        )
+
+    async def steer(
+        self,
+        tenant_id: str,
+        queue_id: str,
+        lever: Lever,
+        *,
+        key_id: str | None,
+        reason: str = "closed",
+    ) -> None:
+        args = {"lever": lever, "reason": reason, "key_id": key_id}
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + REOPEN_SECONDS
+        outcome = "draining"
+        while outcome == "draining" and loop.time() < deadline:
+            _, outcome = await self._scripts.transact("steer", tenant_id, queue_id, args)
+        if outcome != "done":
+            raise refusal(outcome)
+
+    async def sweep(self, queue_id: str, push_channels: Collection[str] | None) -> Swept:
+        """A device on one of `push_channels` holds its ticket's place. None stands for all."""
+        channels = None if push_channels is None else dict.fromkeys(push_channels, True)
+        args = {"push_channels": channels, "by_maintenance": True}
+        queue, result = await self._scripts.transact("sweep", None, queue_id, args)
+        return Swept(
+            queue.tenant_id, result.get("due_in_ms"), result["backlog"], "deleted" in result
+        )
+
+    async def enlist(self, queue_id: str) -> None:
+        await self._scripts.valkey.command("SADD", QUEUES_KEY, queue_id)
+
+    async def enlisted(self) -> list[str]:
+        return [
+            each.decode() for each in await self._scripts.valkey.command("SMEMBERS", QUEUES_KEY)
+        ]
+
+    async def forget(self, queue_id: str) -> None:
+        """Removes all that Valkey holds of a deleted queue."""
+        await self._scripts.valkey.command("UNLINK", *queue_keys(queue_id))
+        await self._scripts.valkey.command("SREM", QUEUES_KEY, queue_id)

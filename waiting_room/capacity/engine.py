@@ -1,0 +1,241 @@
+"""What can happen to a ticket."""
+
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from waiting_room.capacity.batching import Batcher
+from waiting_room.capacity.outcomes import described, refusal, watched
+from waiting_room.capacity.scripts import Scripts
+from waiting_room.errors import Conflict, Problem, SessionEnded, Unavailable
+from waiting_room.model.ids import member_of, new_ticket_id, queue_id_of
+from waiting_room.model.queue import QueueSnapshot
+from waiting_room.model.ticket import Absent, Device, Standing, token_digest
+from waiting_room.model.times import format_ms
+from waiting_room.tokens import TicketClaims
+from waiting_room.valkey_client import OutOfMemory
+
+
+class Join(TypedDict, total=False):
+    """One join, as join.lua reads it."""
+
+    member: str
+    ticket_id: str
+    by_backend: bool
+    subject: str
+    priority: int
+    metadata: str
+    replay: str
+    device: dict[str, str | None]
+    address: str
+    nonce: str
+    difficulty: int
+
+
+class Joined(NamedTuple):
+    is_new: bool
+    standing: Standing | Absent
+
+
+class Watched(NamedTuple):
+    queue: QueueSnapshot
+    tickets: list[Any]
+    """One entry per ticket asked for, which `outcomes.watched` reads."""
+    front: str
+    """The names of the first tickets in line, joined."""
+
+
+Session = tuple[int, int]
+"""When a live session ends, and for how many seconds a yes may be kept."""
+
+
+def session_ended() -> SessionEnded:
+    return SessionEnded("The session is over.")
+
+
+def device_record(device: Device, installation_id: str | None) -> dict[str, str | None]:
+    digest = token_digest(device.token)
+    return {
+        "installation_id": installation_id or digest,
+        "platform": device.platform,
+        "token": device.token,
+        "locale": device.locale,
+        "digest": digest,
+    }
+
+
+class Engine:
+    def __init__(self, scripts: Scripts, *, most_backlog: int) -> None:
+        self._scripts = scripts
+        self._most_backlog = most_backlog
+        self._joins = Batcher(self._run_joins)
+        self._watches = Batcher(self._run_watches)
+        self.sessions = Batcher(self._run_session_checks)
+        """Takes a ticket's member name. A check claims the session and keeps it from idling."""
+
+    async def join(self, tenant_id: str, queue_id: str, join: Join) -> Joined:
+        join["ticket_id"] = new_ticket_id(queue_id)
+        join["member"] = member_of(join["ticket_id"])
+        return await self._joins.ask(tenant_id, queue_id, join)
+
+    async def _run_joins(
+        self, tenant_id: str, queue_id: str, joins: list[Join], timeout_seconds: float
+    ) -> list[Joined | Problem]:
+        async def run(out_of_memory: bool) -> tuple[QueueSnapshot, Any]:
+            return await self._scripts.transact(
+                "join",
+                tenant_id,
+                queue_id,
+                {
+                    "joins": joins,
+                    "most_backlog": self._most_backlog,
+                    "out_of_memory": out_of_memory,
+                },
+                may_fill_memory=out_of_memory,
+                timeout_seconds=timeout_seconds,
+            )
+
+        try:
+            queue, results = await run(out_of_memory=False)
+        except OutOfMemory:
+            # People who already have a place still get it back.
+            queue, results = await run(out_of_memory=True)
+        return [
+            Joined(result[0] == "created", described(queue_id, queue, result[1]))
+            if result[0] in ("created", "repeated")
+            else refusal(*result)
+            for result in results
+        ]
+
+    async def _run_session_checks(
+        self, tenant_id: str, queue_id: str, members: list[str], timeout_seconds: float
+    ) -> list[Session | Problem]:
+        _, results = await self._scripts.transact(
+            "access", tenant_id, queue_id, {"members": members}, timeout_seconds=timeout_seconds
+        )
+        return [_not_alive(result) if isinstance(result, str) else result for result in results]
+
+    async def watch(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
+        """Reads a ticket for its visitor, who counts as present until the next poll is due."""
+        return await self._watches.ask(tenant_id, queue_id_of(ticket_id), ticket_id)
+
+    async def _run_watches(
+        self, tenant_id: str, queue_id: str, ticket_ids: list[str], timeout_seconds: float
+    ) -> list[Standing | Absent]:
+        args = {"members": [member_of(ticket_id) for ticket_id in ticket_ids]}
+        queue, result = await self._scripts.transact(
+            "watch", tenant_id, queue_id, args, timeout_seconds=timeout_seconds
+        )
+        return [
+            watched(ticket_id, queue, entry)
+            for ticket_id, entry in zip(ticket_ids, result["tickets"], strict=True)
+        ]
+
+    async def watch_many(
+        self,
+        tenant_id: str,
+        queue_id: str,
+        members: list[str],
+        *,
+        present_ms: int,
+        front: int | None = None,
+    ) -> Watched:
+        args = {"members": members, "present_ms": present_ms, "front": front}
+        queue, result = await self._scripts.transact("watch", tenant_id, queue_id, args)
+        return Watched(queue, result["tickets"], result["front"])
+
+    async def _run_on_ticket(
+        self, name: str, tenant_id: str, ticket_id: str, /, **args: Any
+    ) -> tuple[QueueSnapshot, Any]:
+        args["member"] = member_of(ticket_id)
+        return await self._scripts.transact(name, tenant_id, queue_id_of(ticket_id), args)
+
+    async def _standing_after(
+        self, name: str, tenant_id: str, ticket_id: str, /, **args: Any
+    ) -> Standing | Absent:
+        queue, entry = await self._run_on_ticket(name, tenant_id, ticket_id, **args)
+        return (
+            described(queue_id_of(ticket_id), queue, entry) if entry else Absent(ticket_id, queue)
+        )
+
+    async def read(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
+        return await self._standing_after("read", tenant_id, ticket_id)
+
+    async def cancel(
+        self, tenant_id: str, ticket_id: str, reason: Literal["left", "revoked"]
+    ) -> Standing | Absent:
+        return await self._standing_after(
+            "end", tenant_id, ticket_id, status="cancelled", reason=reason
+        )
+
+    async def complete(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
+        """A ticket that still waits is left as it is."""
+        return await self._standing_after("end", tenant_id, ticket_id, status="completed")
+
+    async def extend(self, tenant_id: str, ticket_id: str, until_ms: int) -> Standing | Absent:
+        queue, (outcome, *rest) = await self._run_on_ticket(
+            "extend", tenant_id, ticket_id, until_ms=until_ms
+        )
+        if outcome == "extended":
+            return described(queue_id_of(ticket_id), queue, rest[0])
+        if outcome == "absent":
+            return Absent(ticket_id, queue)
+        if outcome == "too_far":
+            detail = f"maxExtensionSeconds allows this session until {format_ms(rest[0])}."
+            raise Conflict(detail, code="extension_refused")
+        raise refusal(outcome)
+
+    async def reseat(self, claims: TicketClaims) -> Standing | Absent:
+        """Only for a ticket that neither Valkey nor, after it, history was found to have."""
+        return await self._standing_after(
+            "reseat",
+            claims.tenant_id,
+            claims.ticket_id,
+            ticket_id=claims.ticket_id,
+            joined_at=claims.joined_at_ms,
+            subject=claims.subject,
+            place=claims.place,
+            draw=claims.draw,
+            priority=claims.priority,
+        )
+
+    async def call_next(
+        self, tenant_id: str, queue_id: str, count: int, label: str | None, replay: str | None
+    ) -> list[Standing | Absent]:
+        args = {"count": count, "label": label, "replay": replay}
+        queue, result = await self._scripts.transact("call_next", tenant_id, queue_id, args)
+        if result[0] != "called":
+            raise refusal(result[0])
+        return [described(queue_id, queue, entry) for entry in result[1]]
+
+    async def add_device(
+        self, tenant_id: str, ticket_id: str, installation_id: str, device: Device
+    ) -> Absent | None:
+        record = device_record(device, installation_id)
+        queue, outcome = await self._run_on_ticket("device", tenant_id, ticket_id, device=record)
+        if outcome == "too_many_devices":
+            raise refusal(outcome)
+        return Absent(ticket_id, queue) if outcome == "absent" else None
+
+    async def remove_device(
+        self, tenant_id: str, ticket_id: str, installation_id: str, *, token: str | None = None
+    ) -> Absent | None:
+        """With `token`, a device that has since registered another token is kept."""
+        queue, outcome = await self._run_on_ticket(
+            "device",
+            tenant_id,
+            ticket_id,
+            installation_id=installation_id,
+            digest=token and token_digest(token),
+        )
+        return Absent(ticket_id, queue) if outcome == "absent" else None
+
+    async def erase_subject(self, tenant_id: str, queue_id: str, subject: str) -> int:
+        """Returns the `relayed_seq` from which the queue's history no longer holds the subject."""
+        _, seq = await self._scripts.transact("erase", tenant_id, queue_id, {"subject": subject})
+        return int(seq)
+
+
+def _not_alive(outcome: str) -> Problem:
+    if outcome == "waiting":
+        # Only a lost admission leaves a session token with a waiting ticket. It is next in line.
+        return Unavailable("The session is being restored. Try again shortly.")
+    return session_ended()

@@ -1,0 +1,32 @@
+-- Checks a batch of sessions. A check claims the session and puts off its idle deadline.
+--   args:    members
+--   result:  per ticket, {session's end, seconds that a yes may be kept}, 'ended' or 'waiting'
+--   records: session.claimed, and ticket.session_expired for one that was due
+
+local function check(q, t)
+  if not t or not is_live(t) then return 'ended' end
+  if t.status == 'waiting' then return 'waiting' end
+  if t.claim_by or q.rules.idle_ms then
+    local is_claim = t.claim_by
+    -- The sweeper sleeps until the earliest deadline that it knows.
+    q.wake = q.wake or not t.idle_by
+    keep_session(q, t, q.now)
+    local fields = save_ticket(t)
+    if is_claim then record(q, 'session.claimed', t.member, fields) end
+  end
+  local seconds_left = math.floor((session_deadline(q, t) - q.now) / 1000)
+  return {t.expires_at, math.min(q.rules.cache_seconds, seconds_left)}
+end
+
+return transact(function(q)
+  local results = {}
+  for index, packed in ipairs(redis.call('HMGET', TICKETS, unpack(args.members))) do
+    local member = args.members[index]
+    -- An earlier check of this batch may have changed the ticket.
+    local t = #q.records > 0 and load_ticket(member)
+      or packed and ticket_of(member, cmsgpack.unpack(packed))
+    results[index] = check(q, settle(q, t))
+  end
+  if #q.records > 0 then fill_slots(q) end
+  return results
+end)

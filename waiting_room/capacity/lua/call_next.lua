@@ -1,0 +1,34 @@
+-- Operator mode: admits the next in line.
+--   args:    count, label, replay
+--   result:  {'called', tickets} or {refusal}
+--   records: ticket.admitted
+
+local MEMBER_LENGTH = 16
+
+local function replayed(q, members)
+  local tickets = {}
+  for start = 1, #members, MEMBER_LENGTH do
+    local member = string.sub(members, start, start + MEMBER_LENGTH - 1)
+    local t = settle(q, load_ticket(member))
+    tickets[#tickets + 1] = t and describe_ticket(q, t) or {member, false, false}
+  end
+  return tickets
+end
+
+return transact(function(q)
+  if q.rules.mode ~= 'operator' then return {'wrong_mode'} end
+  local earlier = args.replay and recall(args.replay)
+  if earlier then return {'called', replayed(q, earlier)} end
+  local status = queue_status(q)
+  if status == 'closed' or status == 'paused' then return {'queue_' .. status} end
+  if status ~= 'open' then return {'queue_not_open'} end
+
+  end_due_sessions(q)
+  local tickets, members = {}, {}
+  for index, t in ipairs(admit_from_line(q, args.count, args.label)) do
+    tickets[index], members[index] = describe_ticket(q, t), t.member
+  end
+  q.departures = #tickets
+  if args.replay then remember(q, args.replay, table.concat(members)) end
+  return {'called', tickets}
+end)

@@ -1,0 +1,15 @@
+-- Ends a ticket, and gives its slot to the next in line.
+--   args:    member, status ('cancelled', or 'completed', which needs a session), reason
+--   result:  ticket as it now is, or false if it is not here
+--   records: ticket.cancelled or ticket.completed, ticket.admitted
+
+return transact(function(q)
+  local t = settle(q, load_ticket(args.member))
+  if not t then return false end
+  if t.status == 'admitted' or (t.status == 'waiting' and args.status == 'cancelled') then
+    end_ticket(q, t, args.status, args.reason)
+  end
+  local ticket = describe_ticket(q, t)
+  fill_slots(q)
+  return ticket
+end)

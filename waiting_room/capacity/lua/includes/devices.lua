@@ -1,0 +1,48 @@
+-- A ticket keeps {installation id, platform, token digest} for each device. Tokens go to history.
+local MOST_DEVICES = 5
+local MILESTONE_POSITIONS = {1000, 50}
+
+-- Returns -1 when no milestone lies ahead. Before opening, the position is not known.
+local function milestone_ahead_of(position)
+  for _, milestone in ipairs(MILESTONE_POSITIONS) do
+    if not position or milestone < position then return milestone end
+  end
+  return -1
+end
+
+local function drop_devices(q, t, should_drop)
+  local kept = {}
+  for index, device in ipairs(t.devices or {}) do
+    if should_drop(device, index) then
+      record(q, 'device.removed', t.member, nil, {installation_id = device[1]})
+    else
+      kept[#kept + 1] = device
+    end
+  end
+  t.devices = #kept > 0 and kept
+end
+
+-- A device replaces any with its installation id or its token. When there is no room, the oldest
+-- gives way if `may_evict`; otherwise nothing changes and the result is false.
+local function add_device(q, t, device, may_evict)
+  local function is_replaced(other)
+    return other[1] == device.installation_id or other[3] == device.digest
+  end
+  local others = 0
+  for _, other in ipairs(t.devices or {}) do
+    if not is_replaced(other) then others = others + 1 end
+  end
+  if others >= MOST_DEVICES and not may_evict then return false end
+
+  drop_devices(q, t, function(other, index)
+    return is_replaced(other) or (others >= MOST_DEVICES and index == 1)
+  end)
+  t.devices = t.devices or {}
+  table.insert(t.devices, {device.installation_id, device.platform, device.digest})
+  if t.status == 'waiting' and not t.milestone then
+    t.milestone = milestone_ahead_of(position_of(q, t))
+    await_milestone(t)
+  end
+  record(q, 'device.registered', t.member, save_ticket(t), device)
+  return true
+end

@@ -1,0 +1,128 @@
+-- Reading a queue, and writing back what a script did to it.
+
+-- In the order of `queue_keys` in scripts.py.
+local QUEUE = KEYS[1]       -- hash: run_id, state, rules, document, lease
+local WAITING = KEYS[2]     -- sorted set: ticket -> place
+local TICKETS = KEYS[3]     -- hash: ticket -> packed fields
+local PRESENCE = KEYS[4]    -- sorted set: waiting ticket -> when its visitor is next due
+local SESSIONS = KEYS[5]    -- sorted set: admitted ticket -> its earliest deadline
+local SUBJECTS = KEYS[6]    -- hash: subject -> live ticket
+local RECORDS = KEYS[7]     -- stream: what history does not hold yet
+local MILESTONES = KEYS[8]  -- sorted set, by name: who is to be told at which position
+local MEMOS = KEYS[9]       -- hash: idempotency keys and used challenges
+local OLD_MEMOS = KEYS[10]  -- hash: their previous generation
+local ADDRESSES = KEYS[11]  -- hash: client address -> joins in this minute
+
+local BATCH = 200
+local LONGEST_POLL_SECONDS = 30
+
+local args = cmsgpack.unpack(ARGV[1])
+
+local function whole(number)
+  return string.format('%.0f', number)  -- tostring keeps only 14 digits
+end
+
+local function before_opening(q)
+  return q.rules.opens_at ~= nil and q.now < q.rules.opens_at
+end
+
+local function opening_ms(q)
+  return math.max(q.rules.opens_at or 0, q.state.opened_at or 0)
+end
+
+local function queue_status(q)
+  if q.state.closed then return 'closed' end
+  if before_opening(q) then
+    local prequeue_at = q.rules.prequeue_at
+    return prequeue_at and q.now >= prequeue_at and 'prequeue' or 'scheduled'
+  end
+  return q.state.paused and 'paused' or 'open'
+end
+
+-- A poller that keeps to this is never absent, and never misses a deadline.
+local function longest_poll_seconds(q)
+  local rules = q.rules
+  local seconds = math.min(LONGEST_POLL_SECONDS, rules.abandon_ms / 4000,
+    math.min(rules.claim_ms or rules.idle_ms or rules.session_ms, rules.session_ms) / 3000)
+  return math.max(1, math.floor(seconds))
+end
+
+-- With a second to spare for the network.
+local function next_poll_ms(q)
+  return (longest_poll_seconds(q) + 1) * 1000
+end
+
+local function snapshot(q)
+  return {
+    now_ms = q.now, tenant_id = q.rules.tenant_id, status = queue_status(q),
+    message = q.rules.message, waiting = q.waiting, active = q.active, mode = q.rules.mode,
+    capacity = q.rules.capacity, admit_per_minute = q.rules.per_minute, flow = q.state.flow,
+    opens_at_ms = q.rules.opens_at, longest_poll_seconds = longest_poll_seconds(q),
+    abandon_after_ms = q.rules.abandon_ms,
+  }
+end
+
+-- Sequence numbers follow the clock, so they cannot repeat after a rollback.
+local function record(q, kind, member, fields, detail)
+  q.state.seq = math.max(q.state.seq + 1, q.now_us)
+  q.records[#q.records + 1] = {q.state.seq, kind, member or false, fields or false, detail}
+end
+
+-- The levers are the part of the state that history keeps, to rebuild the queue from.
+local function record_levers(q, kind)
+  local state = q.state
+  record(q, kind, nil, nil, {key_id = args.key_id, levers = {
+    paused = state.paused or false, closed = state.closed, closed_for = state.closed_for,
+    opened_at = state.opened_at, draw = state.draw, place_offset = state.place_offset,
+  }})
+  q.announce = true
+end
+
+local function new_state(epoch)
+  return {
+    format = 1, epoch = epoch, version = 0, seq = 0, recorded = 0, relayed = 0,
+    last_place = 0, place_offset = 0,
+    totals = {joined = 0, admitted = 0, completed = 0, cancelled = 0, expired = 0,
+      session_expired = 0},
+  }
+end
+
+local function make_queue(state, rules)
+  local now_us = clock_us()
+  local now = math.floor(now_us / 1000)
+  local down = now - args.beat_at > HEARTBEAT_GAP_MS
+  local waiting, active = redis.call('ZCARD', WAITING), redis.call('ZCARD', SESSIONS)
+  return {
+    state = state, rules = rules, now = now, now_us = now_us, waiting = waiting, active = active,
+    was_waiting = waiting, was_active = active, records = {}, changes = {}, departures = 0,
+    -- Our own downtime counts against nobody: absence and claims are timed from here at the earliest.
+    down = down, up_since = down and now or math.max(args.up_since, state.restored_at or 0),
+  }
+end
+
+local function wake_maintenance()
+  redis.call('PUBLISH', 'wr:wake', string.match(QUEUE, '{(.*)}'))
+end
+
+local function write_back(q)
+  local state = q.state
+  local status = queue_status(q)
+  if status ~= state.status then
+    state.status, q.announce = status, true
+  end
+  if #q.records > 0 then
+    -- While records are waiting, maintenance looks again by itself.
+    q.wake = q.wake or state.recorded == state.relayed
+    state.recorded = state.recorded + #q.records
+    redis.call('XADD', RECORDS, whole(state.seq) .. '-0', 'recorded', whole(state.recorded),
+      'v1', cmsgpack.pack({q.now, q.records}))
+  end
+  if q.changed or q.announce or #q.records > 0 then
+    redis.call('HSET', QUEUE, 'state', cmsgpack.pack(state))
+  end
+  if q.announce or #q.changes > 0 then
+    redis.call('PUBLISH', 'wr:changes:v1',
+      string.match(QUEUE, '{(.*)}') .. cmsgpack.pack({snapshot(q), q.changes}))
+  end
+  if q.wake then wake_maintenance() end
+end

@@ -1,0 +1,97 @@
+-- A ticket as it is stored, and its place in the line.
+
+-- A place is lane * LANE + value. The value follows the clock, in units of 10 microseconds, or lies
+-- in the range of a draw. All stay below 2^53, where Lua's numbers and scores are exact.
+local LANE = 2 ^ 50
+local DRAW_RANGE = 2 ^ 40
+local TOP_PRIORITY = 7
+
+-- In the order of `Ticket` in model.py. Unset fields at the end are left off, so that an anonymous
+-- waiting ticket is two numbers.
+local function fields_of(t)
+  local fields = {
+    t.joined_at, t.place, t.subject or false, t.metadata or false, t.draw or false,
+    t.devices or false, t.milestone or false, t.status ~= 'waiting' and t.status,
+    t.reason or false, t.admitted_at or false, t.expires_at or false, t.window_ends_at or false,
+    t.claim_by or false, t.idle_by or false, t.label or false, t.ended_at or false,
+  }
+  local last = #fields
+  while not fields[last] do
+    fields[last], last = nil, last - 1
+  end
+  return fields
+end
+
+local function ticket_of(member, f)
+  return {
+    member = member, joined_at = f[1], place = f[2], subject = f[3], metadata = f[4], draw = f[5],
+    devices = f[6], milestone = f[7], status = f[8] or 'waiting', reason = f[9],
+    admitted_at = f[10], expires_at = f[11], window_ends_at = f[12], claim_by = f[13],
+    idle_by = f[14], label = f[15], ended_at = f[16],
+  }
+end
+
+local function load_ticket(member)
+  local packed = redis.call('HGET', TICKETS, member)
+  return packed and ticket_of(member, cmsgpack.unpack(packed))
+end
+
+local function save_ticket(t)
+  local fields = fields_of(t)
+  redis.call('HSET', TICKETS, t.member, cmsgpack.pack(fields))
+  return fields
+end
+
+local function is_live(t)
+  return t.status == 'waiting' or t.status == 'admitted'
+end
+
+-- Before opening nobody has a position: it would give the draw away.
+local function position_of(q, t)
+  return t.status == 'waiting' and not before_opening(q)
+    and redis.call('ZRANK', WAITING, t.member) + 1
+end
+
+local function describe_ticket(q, t)
+  return {t.member, fields_of(t), position_of(q, t)}
+end
+
+local function drawn_place(draw, priority, name)
+  local lot = tonumber(string.sub(redis.sha1hex(draw.seed .. ':' .. name), 1, 10), 16)
+  return (TOP_PRIORITY - priority) * LANE + draw.base + lot
+end
+
+local function next_place(q, priority)
+  local state = q.state
+  state.last_place = math.max(state.last_place + 1, math.floor(q.now_us / 10) + state.place_offset)
+  return (TOP_PRIORITY - priority) * LANE + state.last_place
+end
+
+local function milestone_entry(milestone, place, member)
+  return string.format('%07d:%016.0f:%s', milestone, place, member)
+end
+
+local function await_milestone(t)
+  if t.milestone and t.milestone > 0 then
+    redis.call('ZADD', MILESTONES, 0, milestone_entry(t.milestone, t.place, t.member))
+  end
+end
+
+local function forget_milestone(t)
+  if t.milestone and t.milestone > 0 then
+    redis.call('ZREM', MILESTONES, milestone_entry(t.milestone, t.place, t.member))
+  end
+end
+
+local function enter_line(q, t)
+  redis.call('ZADD', WAITING, t.place, t.member)
+  redis.call('ZADD', PRESENCE, q.now + next_poll_ms(q), t.member)
+  await_milestone(t)
+  q.waiting = q.waiting + 1
+end
+
+local function leave_line(q, t)
+  q.waiting = q.waiting - redis.call('ZREM', WAITING, t.member)
+  redis.call('ZREM', PRESENCE, t.member)
+  forget_milestone(t)
+end

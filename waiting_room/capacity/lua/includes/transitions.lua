@@ -1,0 +1,153 @@
+-- The changes of a ticket's status. Each one saves the ticket and records its event.
+
+-- Paced admissions may run this late and catch up. The interval allows for it, so that no
+-- minute ever holds more than the ceiling.
+local PACE_SLACK_US = 250000
+
+local function change_ticket(q, t, kind)
+  local fields = save_ticket(t)
+  record(q, kind, t.member, fields)
+  q.changes[#q.changes + 1] = {t.member, fields}
+end
+
+local function enter_status(q, t, status)
+  t.status = status
+  q.state.totals[status] = q.state.totals[status] + 1
+  change_ticket(q, t, 'ticket.' .. status)
+end
+
+local function create_ticket(q, t, detail)
+  t.status = 'waiting'
+  if t.subject then redis.call('HSET', SUBJECTS, t.subject, t.member) end
+  q.state.totals.joined = q.state.totals.joined + 1
+  record(q, 'ticket.joined', t.member, save_ticket(t), detail)
+end
+
+local function end_ticket(q, t, status, reason)
+  if t.status == 'waiting' then
+    leave_line(q, t)
+  else
+    redis.call('ZREM', SESSIONS, t.member)
+    q.active = q.active - 1
+    if q.rules.mode == 'capacity' then q.departures = q.departures + 1 end
+  end
+  if t.subject then redis.call('HDEL', SUBJECTS, t.subject) end
+  t.reason, t.ended_at = reason, q.now
+  enter_status(q, t, status)
+end
+
+-- Returns when the session ends if nothing more happens, and why.
+local function session_deadline(q, t)
+  local rules = q.rules
+  if not rules.idle_ms then t.idle_by = nil end
+  if q.up_since > t.admitted_at then
+    t.claim_by = t.claim_by and math.max(t.claim_by, q.up_since + (rules.claim_ms or 0))
+    t.idle_by = t.idle_by and math.max(t.idle_by, q.up_since + rules.idle_ms)
+  end
+  if t.claim_by and t.claim_by < t.expires_at then return t.claim_by, 'unclaimed' end
+  if t.idle_by and t.idle_by < t.expires_at then return t.idle_by, 'idle' end
+  return t.expires_at, 'timeout'
+end
+
+local function schedule_session(q, t)
+  redis.call('ZADD', SESSIONS, (session_deadline(q, t)), t.member)
+end
+
+-- A sign of life at `seen_at` claims the session, and puts off its idle deadline.
+local function keep_session(q, t, seen_at)
+  t.claim_by = nil
+  t.idle_by = q.rules.idle_ms and math.max(t.idle_by or 0, seen_at + q.rules.idle_ms)
+  schedule_session(q, t)
+end
+
+-- Ends a ticket whose end is due but which no sweep has reached, so that no reply is out of date.
+local function settle(q, t)
+  if not t then return false end
+  if t.status == 'admitted' then
+    local deadline, reason = session_deadline(q, t)
+    if deadline <= q.now then end_ticket(q, t, 'session_expired', reason) end
+  elseif t.status == 'waiting' and q.state.closed then
+    end_ticket(q, t, 'cancelled', q.state.closed)
+  end
+  return t
+end
+
+local function next_paced_us(q)
+  local per_minute = q.rules.per_minute
+  return per_minute and (q.state.paced_at or 0) + math.ceil((60000000 + PACE_SLACK_US) / per_minute)
+end
+
+local function has_room(q)
+  local capacity = q.rules.capacity
+  return not q.down and queue_status(q) == 'open' and (not capacity or q.active < capacity)
+end
+
+local function may_admit(q)
+  return has_room(q) and (next_paced_us(q) or 0) <= q.now_us
+end
+
+-- The caller has asked `may_admit`, and has taken the ticket out of the line.
+local function admit(q, t, label)
+  local rules = q.rules
+  if rules.per_minute then
+    -- Only someone whom the pace alone held back may catch up: a pause saves up nothing.
+    local slack = q.state.held_by_pace and PACE_SLACK_US or 0
+    q.state.paced_at = math.max(next_paced_us(q), q.now_us - slack)
+  end
+  t.admitted_at, t.label = q.now, label
+  t.expires_at = q.now + rules.session_ms
+  t.window_ends_at = t.expires_at
+  if rules.claim_ms then
+    t.claim_by = math.min(q.now + rules.claim_ms, t.expires_at)
+  elseif rules.idle_ms then
+    t.idle_by = q.now + rules.idle_ms
+  end
+  q.active = q.active + 1
+  schedule_session(q, t)
+  enter_status(q, t, 'admitted')
+end
+
+local function admit_from_line(q, most, label)
+  local admitted = {}
+  if q.waiting == 0 or not may_admit(q) then return admitted end
+  most = math.min(most, (q.rules.capacity or math.huge) - q.active)
+  for _, member in ipairs(redis.call('ZRANGE', WAITING, 0, most - 1)) do
+    if not may_admit(q) then break end
+    local t = load_ticket(member)
+    leave_line(q, t)
+    admit(q, t, label)
+    admitted[#admitted + 1] = t
+  end
+  return admitted
+end
+
+local function fill_slots(q)
+  if q.rules.mode ~= 'capacity' then return end
+  admit_from_line(q, BATCH)
+  local held = q.rules.per_minute and q.waiting > 0 and has_room(q) or nil
+  if held ~= q.state.held_by_pace then
+    q.state.held_by_pace, q.changed = held, true
+  end
+end
+
+local function end_due_sessions(q)
+  for _, member in ipairs(redis.call('ZRANGEBYSCORE', SESSIONS, '-inf', q.now, 'LIMIT', 0, BATCH)) do
+    local t = settle(q, load_ticket(member))
+    if t.status == 'admitted' then
+      save_ticket(t)
+      schedule_session(q, t)
+    end
+  end
+end
+
+local function close_queue(q, reason)
+  q.state.closed, q.state.held_by_pace = reason, nil
+  record_levers(q, 'queue.closed')
+end
+
+local function drain_closed_line(q)
+  if not q.state.closed then return end
+  for _, member in ipairs(redis.call('ZRANGE', WAITING, 0, BATCH - 1)) do
+    settle(q, load_ticket(member))
+  end
+end

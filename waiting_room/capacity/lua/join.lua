@@ -1,0 +1,87 @@
+-- Joins a batch of visitors, in order.
+--   args:    joins, most_backlog, out_of_memory (then only repeated joins are served)
+--   result:  per join, {'created' | 'repeated', ticket} or {refusal, seconds to wait}
+--   records: ticket.joined, device.registered, ticket.admitted
+
+local function earlier_ticket(q, request)
+  local member = request.replay and recall(request.replay)
+  -- A replayed ticket may have ended and left for history. Only its name is known here then.
+  if member then return settle(q, load_ticket(member)) or {member = member} end
+
+  member = request.subject and redis.call('HGET', SUBJECTS, request.subject)
+  local t = settle(q, load_ticket(member or request.member))
+  if t and (is_live(t) or not member) then
+    if request.replay and not args.out_of_memory then remember(q, request.replay, t.member) end
+    return t
+  end
+end
+
+local function refusal_of_visitor(q, request)
+  local difficulty, most_joins = q.rules.difficulty, q.rules.joins_per_address
+  if difficulty and not request.nonce then return {'challenge_required'} end
+  if difficulty and (request.difficulty < difficulty or recall(request.nonce)) then
+    return {'invalid_challenge'}
+  end
+  if most_joins and tonumber(redis.call('HGET', ADDRESSES, request.address) or 0) >= most_joins then
+    return {'rate_limited', math.ceil(redis.call('PTTL', ADDRESSES) / 1000)}
+  end
+end
+
+local function count_visitor(q, request)
+  if q.rules.difficulty then remember(q, request.nonce, '') end
+  if q.rules.joins_per_address then
+    redis.call('HINCRBY', ADDRESSES, request.address, 1)
+    redis.call('PEXPIRE', ADDRESSES, 60000, 'NX')
+  end
+end
+
+local function join(q, request, status)
+  local policy = q.rules.join_policy
+  if policy == 'backend' and not request.by_backend then return {'backend_only'} end
+  if policy == 'identified' and not request.subject then return {'identity_required'} end
+
+  local t = earlier_ticket(q, request)
+  if t then
+    if request.device and is_live(t) then add_device(q, t, request.device, true) end
+    return {'repeated', t.status and describe_ticket(q, t) or {t.member, false, false}}
+  end
+
+  local enters_at_once = q.waiting == 0 and q.rules.mode == 'capacity' and may_admit(q)
+  if status == 'closed' then return {'queue_closed'} end
+  if status == 'scheduled' then return {'queue_not_open'} end
+  if q.waiting >= q.rules.most_waiting and not enters_at_once then return {'queue_full'} end
+  if args.out_of_memory then return {'out_of_memory'} end
+  if q.state.recorded - q.state.relayed >= args.most_backlog then return {'backlog_full'} end
+  if not request.by_backend then
+    local refusal = refusal_of_visitor(q, request)
+    if refusal then return refusal end
+    count_visitor(q, request)
+  end
+
+  t = {
+    member = request.member, joined_at = q.now, subject = request.subject,
+    metadata = request.metadata,
+  }
+  if status == 'prequeue' then
+    t.draw = q.state.draw.number
+    t.place = drawn_place(q.state.draw, request.priority or 0, t.subject or request.ticket_id)
+  else
+    t.place = next_place(q, request.priority or 0)
+  end
+  if request.replay then remember(q, request.replay, t.member) end
+  create_ticket(q, t, request.replay and {replay = request.replay})
+  if enters_at_once then admit(q, t) else enter_line(q, t) end
+  if request.device then add_device(q, t, request.device, true) end
+  return {'created', describe_ticket(q, t)}
+end
+
+return transact(function(q)
+  end_due_sessions(q)
+  fill_slots(q)
+  local status, results = queue_status(q), {}
+  for index, request in ipairs(args.joins) do
+    results[index] = join(q, request, status)
+  end
+  fill_slots(q)
+  return results
+end)

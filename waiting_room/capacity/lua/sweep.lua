@@ -1,0 +1,108 @@
+-- Does a batch of whatever is due.
+--   args:    push_channels (platforms whose devices hold a place; all, if not given)
+--   result:  due_in_ms (left off when the queue is idle), backlog, deleted
+--   records: every end that comes with time, ticket.admitted, position.reached
+
+local LONGEST_SLEEP_MS = 5000
+local BACKLOG_SLEEP_MS = 200
+
+local function first_score(key)
+  return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2])
+end
+
+local function holds_place(t)
+  for _, device in ipairs(t.devices or {}) do
+    if not args.push_channels or args.push_channels[device[2]] then return true end
+  end
+end
+
+-- Each of these returns when it next has work.
+
+local function end_abandoned(q)
+  local abandon_ms = q.rules.abandon_ms
+  local counted_from = math.max(opening_ms(q), q.up_since)
+  if counted_from + abandon_ms <= q.now then
+    local absent = redis.call('ZRANGEBYSCORE', PRESENCE, '-inf', q.now - abandon_ms,
+      'LIMIT', 0, BATCH / 2)
+    for _, member in ipairs(absent) do
+      local t = load_ticket(member)
+      if holds_place(t) then
+        redis.call('ZADD', PRESENCE, q.now, member)
+      else
+        end_ticket(q, t, 'expired', 'abandoned')
+      end
+    end
+  end
+  return math.max(first_score(PRESENCE) or math.huge, counted_from) + abandon_ms
+end
+
+-- Within a lane, places follow the time from which a wait counts, so only each head is read.
+local function end_longest_waits(q)
+  local due_at, from_place = math.huge, 0
+  for _ = 1, BATCH / 2 do
+    local member = redis.call('ZRANGEBYSCORE', WAITING, from_place, '+inf', 'LIMIT', 0, 1)[1]
+    if not member then return due_at end
+    local t = load_ticket(member)
+    local deadline = math.max(t.joined_at, opening_ms(q)) + q.rules.ticket_ms
+    if deadline <= q.now then
+      end_ticket(q, t, 'expired', 'timeout')
+    else
+      due_at = math.min(due_at, deadline)
+      from_place = (math.floor(t.place / LANE) + 1) * LANE
+    end
+  end
+  return q.now
+end
+
+local function reach_milestones(q)
+  if before_opening(q) or redis.call('EXISTS', MILESTONES) == 0 then return math.huge end
+  for _, milestone in ipairs(MILESTONE_POSITIONS) do
+    local first_outside = redis.call('ZRANGE', WAITING, milestone, milestone, 'WITHSCORES')
+    local entries = redis.call('ZRANGEBYLEX', MILESTONES, '[' .. milestone_entry(milestone, 0, ''),
+      '(' .. milestone_entry(milestone, tonumber(first_outside[2]) or 2 ^ 53, first_outside[1] or ''),
+      'LIMIT', 0, BATCH / 2)
+    for _, entry in ipairs(entries) do
+      local t = load_ticket(string.match(entry, '[^:]+$'))
+      local position = position_of(q, t)
+      forget_milestone(t)
+      t.milestone = milestone_ahead_of(position)
+      await_milestone(t)
+      record(q, 'position.reached', t.member, save_ticket(t), {position = position})
+    end
+    if #entries == BATCH / 2 then return q.now end
+  end
+  return math.huge
+end
+
+local function next_admission(q)
+  if q.waiting == 0 or q.rules.mode ~= 'capacity' then return math.huge end
+  if q.down then return q.now + 500 end
+  return has_room(q) and math.ceil((next_paced_us(q) or 0) / 1000) or math.huge
+end
+
+return transact(function(q)
+  local due_at = math.huge
+  end_due_sessions(q)
+  if q.state.closed then
+    drain_closed_line(q)
+    if q.waiting > 0 then due_at = q.now end
+  else
+    due_at = math.min(end_abandoned(q), end_longest_waits(q))
+    fill_slots(q)
+    due_at = math.min(due_at, next_admission(q), reach_milestones(q))
+  end
+  due_at = math.min(due_at, first_score(SESSIONS) or math.huge)
+
+  for _, moment in ipairs({q.rules.prequeue_at or 0, q.rules.opens_at or 0, q.rules.closes_at or 0}) do
+    if moment > q.now then due_at = math.min(due_at, moment) end
+  end
+  if q.waiting + q.active > 0 then
+    due_at, q.changed = math.min(due_at, q.now + LONGEST_SLEEP_MS), true
+  end
+  local backlog = q.state.recorded - q.state.relayed + #q.records
+  if backlog > 0 then due_at = math.min(due_at, q.now + BACKLOG_SLEEP_MS) end
+  return {
+    due_in_ms = due_at < math.huge and math.max(0, due_at - q.now) or nil, backlog = backlog,
+    deleted = q.state.deleted,
+  }
+end)

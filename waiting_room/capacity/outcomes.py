@@ -1,0 +1,59 @@
+"""Turns what scripts answer into tickets and errors."""
+
+from typing import Any
+
+from waiting_room.errors import (
+    Conflict,
+    Forbidden,
+    InvalidCredentials,
+    Problem,
+    RateLimited,
+    Unavailable,
+)
+from waiting_room.model.ids import ticket_id_of
+from waiting_room.model.queue import QueueSnapshot
+from waiting_room.model.ticket import Absent, Standing, Ticket
+
+_REFUSALS: dict[str, tuple[type[Problem], str | None, str]] = {
+    "backend_only": (Forbidden, None, "Only an API key may join this queue."),
+    "identity_required": (InvalidCredentials, "invalid_identity", "This queue needs an identity."),
+    "challenge_required": (Forbidden, "challenge_required", "Solve the queue's challenge to join."),
+    "invalid_challenge": (Forbidden, "invalid_challenge", "The solution is used or too easy."),
+    "queue_closed": (Conflict, "queue_closed", "The queue is closed."),
+    "queue_paused": (Conflict, "queue_paused", "The queue is paused."),
+    "queue_not_open": (Conflict, "queue_not_open", "The queue has not opened yet."),
+    "queue_full": (Conflict, "queue_full", "The line is full."),
+    "queue_in_use": (Conflict, "queue_in_use", "People still wait or hold a session."),
+    "wrong_mode": (Conflict, "wrong_mode", "Only a queue in operator mode calls people."),
+    "too_many_devices": (Conflict, "too_many_devices", "A ticket has five devices at most."),
+    "not_admitted": (Conflict, "extension_refused", "The ticket has no live session."),
+    "in_the_past": (Conflict, "extension_refused", "`until` has already passed."),
+    "draining": (Unavailable, None, "The closed line is still being emptied. Try again shortly."),
+    "out_of_memory": (Unavailable, None, "There is no room for new visitors. Try again shortly."),
+    "backlog_full": (Unavailable, None, "History is too far behind. Try again shortly."),
+}
+
+
+def refusal(outcome: str, seconds: int = 1) -> Problem:
+    if outcome == "rate_limited":
+        return RateLimited("Too many joins from this address.", max(1, seconds))
+    kind, code, detail = _REFUSALS[outcome]
+    return kind(detail, code=code)
+
+
+def described(queue_id: str, queue: QueueSnapshot, entry: list[Any]) -> Standing | Absent:
+    """Reads the result of `describe_ticket`."""
+    member, fields, position = entry
+    ticket_id = ticket_id_of(queue_id, member)
+    if not fields:
+        return Absent(ticket_id, queue)
+    return Standing(Ticket.from_fields(ticket_id, fields), position or None, queue)
+
+
+def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> Standing | Absent:
+    """Reads one result of watch.lua. Of a waiting ticket, that gives only the position."""
+    if entry is False:
+        return Absent(ticket_id, queue)
+    if isinstance(entry, int):
+        return Standing(Ticket(ticket_id), entry or None, queue)
+    return Standing(Ticket.from_fields(ticket_id, entry), None, queue)

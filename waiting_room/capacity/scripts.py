@@ -1,0 +1,131 @@
+"""Loads the Lua scripts, and calls them with a queue's keys."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from waiting_room.errors import NotFound, Problem, Unavailable
+from waiting_room.model.queue import QueueSnapshot
+from waiting_room.valkey_client import TIMEOUT_SECONDS, Script, ValkeyClient
+
+LUA = Path(__file__).parent / "lua"
+CLOCK = (LUA / "includes" / "clock.lua").read_text()
+INCLUDES = (
+    "queue",
+    "ticket",
+    "transitions",
+    "flow",
+    "memos",
+    "devices",
+    "transact",
+    "settings",
+    "lease",
+)
+KEY_NAMES = (
+    "queue",
+    "waiting",
+    "tickets",
+    "presence",
+    "sessions",
+    "subjects",
+    "records",
+    "milestones",
+    "memos",
+    "old_memos",
+    "addresses",
+)
+HEARTBEAT_KEY = "wr:heartbeat"
+HEARTBEAT_SECONDS = 0.5
+WAKE_CHANNEL = "wr:wake"
+CHANGES_CHANNEL = "wr:changes:v1"
+
+
+class Restoring(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The queue is being restored. Every place is kept; try again shortly.")
+
+
+def no_such_queue() -> NotFound:
+    return NotFound("There is no such queue.")
+
+
+@lru_cache(maxsize=4096)
+def queue_keys(queue_id: str) -> tuple[bytes, ...]:
+    """The braces keep a queue's keys on one node of a cluster."""
+    return tuple(f"wr:{{{queue_id}}}:{name}".encode() for name in KEY_NAMES)
+
+
+@cache
+def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
+    includes = () if name == "heartbeat" else INCLUDES
+    parts = [(LUA / "includes" / f"{include}.lua").read_text() for include in includes]
+    header = "#!lua flags=allow-oom" if may_fill_memory else "#!lua"
+    return Script("\n".join([header, clock, *parts, (LUA / f"{name}.lua").read_text()]))
+
+
+def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:
+    return QueueSnapshot(**fields)
+
+
+class Scripts:
+    def __init__(
+        self,
+        valkey: ValkeyClient,
+        explain_missing: Callable[[str | None, str], Awaitable[Problem]],
+        *,
+        clock: str = CLOCK,
+    ) -> None:
+        """`explain_missing` tells a queue that never was from one that Valkey has lost."""
+        self.valkey = valkey
+        self._explain_missing = explain_missing
+        self._clock = clock
+        self._beat_at_ms = 0
+        self.up_since_ms = 0
+        """Since when the API has served without a gap."""
+
+    async def run(
+        self,
+        name: str,
+        queue_id: str,
+        args: dict[str, Any],
+        *,
+        may_fill_memory: bool = True,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+    ) -> Any:
+        packed = msgpack.packb(args | {"beat_at": self._beat_at_ms, "up_since": self.up_since_ms})
+        script = _load(name, self._clock, may_fill_memory)
+        return await self.valkey.run(
+            script, queue_keys(queue_id), packed, timeout_seconds=timeout_seconds
+        )
+
+    async def transact(
+        self, name: str, tenant_id: str | None, queue_id: str, args: dict[str, Any], **options: Any
+    ) -> tuple[QueueSnapshot, Any]:
+        """Runs a script on a queue of that tenant. With no tenant, any tenant's queue will do."""
+        packed = await self.run(name, queue_id, args | {"tenant_id": tenant_id}, **options)
+        reply = msgpack.unpackb(packed)
+        match reply.get("refused"):
+            case None:
+                return snapshot_of(reply["queue"]), reply.get("result")
+            case "missing":
+                raise await self._explain_missing(tenant_id, queue_id)
+            case "restoring":
+                raise Restoring
+            case _:
+                raise no_such_queue()
+
+    async def heartbeat(self, *, serving: bool) -> None:
+        script = _load("heartbeat", self._clock, True)
+        reply = await self.valkey.run(script, [HEARTBEAT_KEY], int(serving))
+        self._beat_at_ms, self.up_since_ms = reply
+
+    async def keep_heartbeat(self, *, serving: bool) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            with suppress(Unavailable):
+                await self.heartbeat(serving=serving)

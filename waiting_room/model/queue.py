@@ -1,0 +1,155 @@
+"""A queue: its settings, and how it stands at one moment."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from waiting_room.errors import InvalidRequest
+from waiting_room.model.fields import Input, Name, Output, Time
+from waiting_room.model.origins import Origin
+
+DAY_SECONDS = 86_400
+LONGEST_EXTENSION_SECONDS = 30 * DAY_SECONDS
+LONGEST_WAIT_SECONDS = 366 * DAY_SECONDS
+LONGEST_RETENTION_DAYS = 3650
+
+Mode = Literal["capacity", "operator"]
+JoinPolicy = Literal["anonymous", "identified", "backend"]
+QueueStatus = Literal["scheduled", "prequeue", "open", "paused", "closed"]
+Seconds = Annotated[int, Field(ge=1, le=LONGEST_WAIT_SECONDS)]
+Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
+PositiveCount = Annotated[int, Field(ge=1, le=1_000_000_000)]
+
+
+class QueueSettings(Input):
+    name: Name
+    """Shown to visitors."""
+    external_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    """Your own key for the queue, such as a match id."""
+    mode: Mode = "capacity"
+    """`capacity` admits people as slots free; `operator` only when staff call them."""
+    capacity: Count | None = None
+    """The most sessions alive at once. Lowering it evicts nobody."""
+    session_ttl_seconds: Seconds = 1200
+    """The purchase window, from admission."""
+    max_extension_seconds: int = Field(0, ge=0, le=LONGEST_EXTENSION_SECONDS)
+    """How far your backend may extend a session past its window, in all."""
+    abandon_after_seconds: Seconds = 1800
+    """A waiting ticket ends after this long with no socket, poll or device for pushes."""
+    ticket_ttl_seconds: Seconds = DAY_SECONDS
+    """The longest wait, from the later of joining and opening."""
+    access_cache_seconds: int = Field(2, ge=0, le=5)
+    """How long your site may keep a yes from /access."""
+    claim_ttl_seconds: Seconds | None = None
+    """A session that has not reached your site by then ends, and frees its slot."""
+    session_idle_seconds: Seconds | None = None
+    """A session ends this long after your site last checked it."""
+    admit_per_minute: PositiveCount | None = None
+    """A ceiling on admissions, spread evenly over the minute."""
+    max_waiting: Count = 2_000_000
+    """Joins are refused while this many people wait."""
+    join_policy: JoinPolicy = "anonymous"
+    """`identified` wants a subject on every join; `backend` lets only an API key join."""
+    opens_at: Time | None = None
+    """Nobody is admitted before this."""
+    pre_queue_opens_at: Time | None = None
+    """People may join from this time on. Those who join before the opening are shuffled."""
+    closes_at: Time | None = None
+    """The queue closes at this time, which ends every place in line."""
+    message: Annotated[str, Field(max_length=1000)] | None = None
+    """A line shown to everyone waiting."""
+    allowed_origins: list[Origin] = Field([], max_length=100)
+    """Sites that may call from a browser, and that the waiting page may return to."""
+    joins_per_address_per_minute: PositiveCount | None = None
+    """The most new tickets per client address. A mobile carrier puts thousands behind one."""
+    challenge_difficulty: Annotated[int, Field(ge=1, le=100_000_000)] | None = None
+    """Proof of work before a join: the mean number of hashes that a visitor must try."""
+    retention_days: int = Field(90, ge=1, le=LONGEST_RETENTION_DAYS)
+    """Ended tickets, with their events and deliveries, are erased after this."""
+
+    def check_consistency(self) -> None:
+        faults = []
+        if self.mode == "capacity" and self.capacity is None:
+            faults.append(("capacity", "is required when mode is capacity"))
+        if self.pre_queue_opens_at and not self.opens_at:
+            faults.append(("preQueueOpensAt", "needs opensAt"))
+        if self.pre_queue_opens_at and self.opens_at and self.pre_queue_opens_at >= self.opens_at:
+            faults.append(("preQueueOpensAt", "must be before opensAt"))
+        if self.closes_at and self.opens_at and self.closes_at <= self.opens_at:
+            faults.append(("closesAt", "must be after opensAt"))
+        if self.session_idle_seconds and self.session_idle_seconds <= self.access_cache_seconds:
+            faults.append(("sessionIdleSeconds", "must exceed accessCacheSeconds"))
+        if faults:
+            raise InvalidRequest(*faults)
+
+
+class Totals(Output):
+    joined: int
+    admitted: int
+    completed: int
+    cancelled: int
+    expired: int
+    session_expired: int
+
+
+@dataclass(slots=True, kw_only=True)
+class QueueSnapshot:
+    """What every script reports of its queue."""
+
+    now_ms: int
+    tenant_id: str
+    mode: Mode
+    status: QueueStatus
+    waiting: int
+    active: int
+    longest_poll_seconds: int
+    abandon_after_ms: int
+    message: str | None = None
+    capacity: int | None = None
+    admit_per_minute: int | None = None
+    opens_at_ms: int | None = None
+    flow: float | None = None
+    """Sessions ending per second and slot; in operator mode, calls per second."""
+
+    def estimated_wait_seconds(self, position: int) -> int | None:
+        if self.status != "open" or self.capacity == 0:
+            return None
+        seconds = position * 60 / self.admit_per_minute if self.admit_per_minute else 0.0
+        slots = 1
+        if self.mode == "capacity" and self.capacity:
+            slots = self.capacity
+            position -= self.capacity - self.active
+        if position > 0:
+            if self.flow is None:
+                return None
+            seconds = max(seconds, position / (self.flow * slots))
+        return math.ceil(seconds)
+
+    def poll_after_seconds(self, position: int | None) -> int:
+        if position is not None:
+            seconds = 2 + math.isqrt(position) // 5
+        else:
+            seconds = math.ceil(((self.opens_at_ms or 0) - self.now_ms) / 1000)
+        return max(1, min(seconds, self.longest_poll_seconds))
+
+
+@dataclass(slots=True, frozen=True)
+class QueueView:
+    """A queue in full, as Valkey has it."""
+
+    id: str
+    settings: QueueSettings
+    snapshot: QueueSnapshot
+    totals: Totals
+    paused: bool
+    closed_reason: str | None
+    draw_commitment: str | None
+    draw_seed: str | None
+    backlog: int
+    """Records that history does not hold yet."""
+
+    @property
+    def tenant_id(self) -> str:
+        return self.snapshot.tenant_id

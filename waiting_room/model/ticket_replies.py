@@ -1,0 +1,49 @@
+"""The shapes in which tickets are shown. `Tickets.view` builds the first without the model."""
+
+from typing import Any
+
+from waiting_room.model.fields import Output, Time
+from waiting_room.model.queue import QueueStatus
+from waiting_room.model.ticket import TicketStatus
+
+
+class TicketReply(Output):
+    id: str
+    queue_id: str
+    status: TicketStatus
+    reason: str | None
+    position: int | None
+    """From 1. Null unless waiting, and before the queue opens."""
+    waiting: int
+    estimated_wait_seconds: int | None
+    poll_after_seconds: int | None
+    """When to ask again. Null once the ticket has ended."""
+    queue_status: QueueStatus
+    message: str | None
+    label: str | None
+    """Where an operator called the visitor to."""
+    session_token: str | None
+    session_expires_at: Time | None
+    claim_by: Time | None
+    """The session ends unless /access has seen it by then."""
+
+
+class JoinReply(TicketReply):
+    ticket_token: str
+
+
+class PastTicket(Output):
+    """A ticket as history has it."""
+
+    id: str
+    queue_id: str
+    status: TicketStatus
+    reason: str | None
+    subject: str | None
+    priority: int
+    metadata: dict[str, Any] | None
+    label: str | None
+    joined_at: Time
+    admitted_at: Time | None
+    session_expires_at: Time | None
+    ended_at: Time | None

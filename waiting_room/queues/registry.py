@@ -1,0 +1,150 @@
+"""Queues' settings: committed to Postgres with a version, then applied to Valkey if newer."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from sqlalchemy import func, update
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from waiting_room.cache import Cache
+from waiting_room.capacity.control import QueueControl, SettingsVersion
+from waiting_room.capacity.scripts import no_such_queue
+from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
+from waiting_room.model.ids import new_id
+from waiting_room.model.queue import QueueSettings, QueueView
+from waiting_room.store.database import Database
+from waiting_room.store.tables import QueueRow
+
+
+def settings_of(row: QueueRow) -> QueueSettings:
+    return QueueSettings.model_validate_json(orjson.dumps(row.settings), extra="ignore")
+
+
+def version_of(row: QueueRow) -> SettingsVersion:
+    return SettingsVersion(row.tenant_id, row.id, row.version, settings_of(row), row.seed)
+
+
+def existing_queues() -> SelectOfScalar[QueueRow]:
+    return select(QueueRow).where(col(QueueRow.deleted_at).is_(None))
+
+
+def _store_settings(row: QueueRow, settings: QueueSettings) -> None:
+    settings.check_consistency()
+    # Merged, so that settings which only a later release knows are kept.
+    row.settings = (row.settings or {}) | settings.model_dump(mode="json")
+    row.external_id = settings.external_id
+    row.seed = secrets.token_hex(32)
+
+
+class Queues:
+    def __init__(self, database: Database, control: QueueControl) -> None:
+        self._database = database
+        self.control = control
+        self._views = Cache(lambda queue_id: control.describe(None, queue_id), ttl_seconds=1)
+
+    async def view(self, queue_id: str, *, max_age_seconds: float = 1) -> QueueView:
+        """Any tenant's queue, for requests with no key. Works while Postgres is down."""
+        return await self._views.get(queue_id, max_age_seconds=max_age_seconds)
+
+    def last_known_view(self, queue_id: str) -> QueueView | None:
+        return self._views.last_known(queue_id)
+
+    async def create(
+        self, tenant_id: str, settings: QueueSettings, *, rehearsal: bool = False
+    ) -> tuple[str, bool]:
+        """Returns the queue's id, and whether it is new: its external id may exist already."""
+        row = QueueRow(id=new_id("q"), tenant_id=tenant_id, rehearsal=rehearsal)
+        _store_settings(row, settings)
+        try:
+            async with self._database.session() as session:
+                session.add(row)
+        except IntegrityError:
+            found = await self.page(tenant_id, limit=1, external_id=settings.external_id)
+            if not found:
+                raise Unavailable("The queue was deleted meanwhile. Try again.") from None
+            await self.sync(found[0])
+            return found[0].id, False
+        await self.sync(row)
+        return row.id, True
+
+    async def change(self, tenant_id: str, queue_id: str, changes: Mapping[str, Any]) -> None:
+        # While Valkey cannot take a change, it is refused rather than applied at some later time.
+        await self.control.describe(tenant_id, queue_id)
+        query = existing_queues().where(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
+        try:
+            async with self._database.session() as session:
+                row = (await session.exec(query.with_for_update(key_share=True))).first()
+                if row is None:
+                    raise no_such_queue()
+                settings = settings_of(row)
+                if changes.get("mode", settings.mode) != settings.mode:
+                    raise InvalidRequest(("mode", "is fixed when the queue is created"))
+                _store_settings(row, settings.model_copy(update=changes))
+                row.version += 1
+        except IntegrityError:
+            raise Conflict("Another queue has that externalId.", code="external_id_taken") from None
+        await self.sync(row)
+
+    async def delete(self, tenant_id: str, queue_id: str, *, key_id: str | None) -> None:
+        # Only Valkey can tell that nobody waits. If this process stops after that, the relay
+        # marks the row.
+        await self.control.steer(tenant_id, queue_id, "delete", key_id=key_id)
+        self._views.forget(queue_id)
+        with suppress(Unavailable):
+            await self._update(queue_id, deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
+
+    async def page(
+        self, tenant_id: str, *, limit: int, after_number: int = 0, external_id: str | None = None
+    ) -> Sequence[QueueRow]:
+        query = existing_queues().where(
+            QueueRow.tenant_id == tenant_id, QueueRow.number > after_number
+        )
+        if external_id is not None:
+            query = query.where(QueueRow.external_id == external_id)
+        async with self._database.session() as session:
+            return (await session.exec(query.order_by(col(QueueRow.number)).limit(limit))).all()
+
+    async def row(self, tenant_id: str, queue_id: str) -> QueueRow:
+        query = existing_queues().where(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
+        async with self._database.session() as session:
+            row = (await session.exec(query)).first()
+        if row is None:
+            raise no_such_queue()
+        return row
+
+    async def all_ids(self) -> Sequence[str]:
+        """Of every tenant, the most recently active first."""
+        query = select(QueueRow.id).where(col(QueueRow.deleted_at).is_(None))
+        query = query.order_by(col(QueueRow.relayed_seq).desc())
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def unsynced(self) -> Sequence[QueueRow]:
+        query = existing_queues().where(QueueRow.version > QueueRow.synced_version)
+        async with self._database.session() as session:
+            return (await session.exec(query.limit(1000))).all()
+
+    async def sync(self, row: QueueRow) -> None:
+        if row.synced_version >= row.version:
+            return
+        version = version_of(row)
+        if row.synced_version == 0 and row.relayed_seq == 0 and row.epoch == 0:
+            await self.control.create(version)
+        with suppress(NotFound):
+            await self.control.configure(version)
+        self._views.forget(row.id)
+        with suppress(Unavailable):
+            await self._update(
+                row.id, synced_version=func.greatest(QueueRow.synced_version, row.version)
+            )
+
+    async def _update(self, queue_id: str, **values: Any) -> None:
+        async with self._database.transaction() as connection:
+            await connection.execute(
+                update(QueueRow).where(col(QueueRow.id) == queue_id).values(**values)
+            )

@@ -1,0 +1,68 @@
+"""The parts that a process shares among its requests and loops."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from waiting_room.capacity.control import QueueControl
+from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.scripts import CLOCK, Scripts
+from waiting_room.entry.challenge import Challenges
+from waiting_room.entry.identity import Identities
+from waiting_room.errors import Unavailable
+from waiting_room.outbound import Outbound
+from waiting_room.queues.missing import MissingQueues
+from waiting_room.queues.registry import Queues
+from waiting_room.queues.tickets import Tickets
+from waiting_room.settings import Settings
+from waiting_room.store.database import Database
+from waiting_room.store.history import History
+from waiting_room.tenants import Tenants
+from waiting_room.tokens import Keyring, Tokens
+from waiting_room.valkey_client import ValkeyClient
+
+
+class Services:
+    def __init__(self, settings: Settings, *, clock: str = CLOCK) -> None:
+        """`settings` must name both stores and the secret, as `open_stores` leaves them."""
+        assert settings.valkey_url and settings.database_url and settings.secret
+        self.settings = settings
+        self.is_draining = False
+        self.keyring = Keyring(
+            settings.secret.get_secret_value(),
+            [secret.get_secret_value() for secret in settings.previous_secrets],
+        )
+        self.tokens = Tokens(self.keyring)
+        self.outbound = Outbound(settings.allow_private_targets)
+        self.identities = Identities(self.outbound)
+        self.challenges = Challenges(list(self.keyring.keys("challenges").values()))
+
+        self.valkey = ValkeyClient(settings.valkey_url)
+        self.database = Database(settings.database_url)
+        self.history = History(self.database)
+        self.tenants = Tenants(self.database, self.valkey)
+        missing = MissingQueues(self.database, self.valkey)
+        self.scripts = Scripts(self.valkey, missing.explain, clock=clock)
+        self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
+        self.queues = Queues(self.database, QueueControl(self.scripts))
+        self.tickets = Tickets(self.engine, self.history, self.tokens)
+
+    async def close(self) -> None:
+        await self.outbound.aclose()
+        await self.valkey.close()
+        await self.database.close()
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, *, serving: bool = False) -> AsyncIterator[Services]:
+    """Opens even while a store is down. A `serving` process is one that visitors can reach."""
+    services = Services(settings)
+    heartbeat = asyncio.create_task(services.scripts.keep_heartbeat(serving=serving))
+    try:
+        with suppress(Unavailable):
+            await services.scripts.heartbeat(serving=serving)
+        yield services
+    finally:
+        heartbeat.cancel()
+        await asyncio.wait([heartbeat])
+        await services.close()

@@ -1,0 +1,1 @@
+"""Postgres: the truth for tenants, settings and history."""

@@ -1,0 +1,95 @@
+"""The connection pool. An outage or a missed deadline leaves here as `Unavailable`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import asyncpg
+import orjson
+from sqlalchemy import exc
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.errors import Unavailable
+from waiting_room.logs import OutageLog
+
+TIMEOUT_SECONDS = 5.0
+# Connection failures, rolled-back conflicts, a lack of resources, and a server that is stopping.
+_PASSING_ERROR_CLASSES = ("08", "25", "40", "53", "55", "57", "58")
+
+
+class DatabaseUnavailable(Unavailable):
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__("The waiting room cannot reach its database. Try again shortly.")
+        self.cause = str(cause).partition("\n")[0] or "no answer in time"
+        self.is_outage = isinstance(cause, OSError | asyncpg.CannotConnectNowError)
+        """As opposed to a refusal, such as of a wrong password."""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        # asyncpg reads the URL itself, since it knows libpq's options, such as sslmode.
+        self._dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
+        self._outages = OutageLog("postgres_unavailable")
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self.connect,
+            pool_size=2,
+            max_overflow=8,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+
+    async def connect(self) -> "asyncpg.Connection[Any]":
+        """A connection outside the pool, as for LISTEN. The caller closes it."""
+        return await asyncpg.connect(
+            self._dsn,
+            timeout=TIMEOUT_SECONDS,
+            server_settings={
+                "application_name": "waiting-room",
+                # A frozen process must not keep its locks.
+                "idle_in_transaction_session_timeout": "10s",
+                "jit": "off",
+            },
+        )
+
+    @asynccontextmanager
+    async def transaction(
+        self, timeout_seconds: float = TIMEOUT_SECONDS
+    ) -> AsyncIterator[AsyncConnection]:
+        """Commits when the block ends. The deadline covers the whole block."""
+        try:
+            async with asyncio.timeout(timeout_seconds), self.engine.begin() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            state = getattr(error.orig, "sqlstate", None) or "08"
+            if not (error.connection_invalidated or state.startswith(_PASSING_ERROR_CLASSES)):
+                raise
+            raise self._unavailable(error.orig or error) from None
+        except (OSError, exc.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise self._unavailable(error) from None
+
+    @asynccontextmanager
+    async def session(
+        self, timeout_seconds: float = TIMEOUT_SECONDS
+    ) -> AsyncIterator[AsyncSession]:
+        """A transaction for working with rows as objects."""
+        async with (
+            self.transaction(timeout_seconds) as connection,
+            AsyncSession(connection, expire_on_commit=False) as session,
+        ):
+            yield session
+            await session.flush()
+
+    def _unavailable(self, error: BaseException) -> DatabaseUnavailable:
+        unavailable = DatabaseUnavailable(error)
+        self._outages.report(unavailable.cause)
+        return unavailable
+
+    async def close(self) -> None:
+        with suppress(OSError):
+            async with asyncio.timeout(2):
+                await self.engine.dispose()

@@ -1,0 +1,171 @@
+"""Reads history. Every query names its tenant."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import cast, get_args
+
+import orjson
+from sqlalchemy import ARRAY, Text, any_, delete, literal, union_all
+from sqlalchemy.orm import Mapped, aliased
+from sqlmodel import col, select
+
+from waiting_room.model.event import Event, EventData
+from waiting_room.model.ids import event_id_of
+from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
+from waiting_room.model.ticket_replies import PastTicket
+from waiting_room.model.times import to_ms
+from waiting_room.store.database import Database
+from waiting_room.store.statements import SQL
+from waiting_room.store.tables import DeviceRow, EventRow, QueueRow, TicketRow
+
+VISITOR_TIMEOUT_SECONDS = 1.5
+"""For reads that a visitor waits on."""
+STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
+
+
+def _ms(moment: datetime | None) -> int | None:
+    return to_ms(moment) if moment else None
+
+
+def ticket_of(row: TicketRow) -> Ticket:
+    return Ticket(
+        id=row.id,
+        joined_at_ms=to_ms(row.joined_at),
+        place=row.place,
+        subject=row.subject,
+        metadata=None if row.metadata_ is None else orjson.dumps(row.metadata_).decode(),
+        draw=row.draw,
+        milestone=row.milestone,
+        status=cast(TicketStatus, row.status),
+        reason=row.reason,
+        admitted_at_ms=_ms(row.admitted_at),
+        session_expires_at_ms=_ms(row.session_expires_at),
+        window_ends_at_ms=_ms(row.window_ends_at),
+        claim_by_ms=_ms(row.claim_by),
+        idle_by_ms=_ms(row.idle_by),
+        label=row.label,
+        ended_at_ms=_ms(row.ended_at),
+    )
+
+
+def past_ticket_of(row: TicketRow) -> PastTicket:
+    return PastTicket.model_validate(
+        row.model_dump() | {"metadata": row.metadata_, "priority": priority_of(row.place)}
+    )
+
+
+def event_of(event: EventRow, ticket: TicketRow) -> Event:
+    return Event(
+        id=event_id_of(event.queue_id, event.seq),
+        type=event.type,
+        timestamp=event.at,
+        data=EventData(
+            ticket_id=ticket.id,
+            queue_id=ticket.queue_id,
+            subject=ticket.subject,
+            reason=event.reason,
+            metadata=ticket.metadata_,
+        ),
+    )
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def tickets_by_id(self, tenant_id: str, ticket_ids: Sequence[str]) -> dict[str, Ticket]:
+        query = select(TicketRow).where(
+            TicketRow.tenant_id == tenant_id, col(TicketRow.id).in_(ticket_ids)
+        )
+        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
+            return {row.id: ticket_of(row) for row in await session.exec(query)}
+
+    async def tickets(
+        self,
+        tenant_id: str,
+        queue_id: str,
+        *,
+        after_seq: int,
+        limit: int,
+        statuses: Sequence[TicketStatus] = STATUSES,
+        subject: str | None = None,
+    ) -> Sequence[TicketRow]:
+        """In order of joining. Rows are committed in that order, so paging by it leaves no gap."""
+        query = (
+            select(TicketRow)
+            .where(TicketRow.tenant_id == tenant_id, TicketRow.queue_id == queue_id)
+            .where(TicketRow.seq > after_seq)
+            .order_by(col(TicketRow.seq))
+            .limit(limit)
+        )
+        if subject is not None:
+            query = query.where(TicketRow.subject == subject, col(TicketRow.status).in_(statuses))
+        else:
+            runs = union_all(*(query.where(TicketRow.status == status) for status in statuses))
+            merged = aliased(TicketRow, runs.subquery())
+            query = select(merged).order_by(col(merged.seq)).limit(limit)
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def events(
+        self, tenant_id: str, queue_id: str, *, after_seq: int, limit: int, ticket_id: str | None
+    ) -> Sequence[tuple[EventRow, TicketRow]]:
+        """The public events, oldest first, each with its ticket."""
+        query = (
+            select(EventRow, TicketRow)
+            .join(TicketRow, col(TicketRow.id) == EventRow.ticket_id)
+            .where(TicketRow.tenant_id == tenant_id, EventRow.queue_id == queue_id)
+            .where(EventRow.seq > after_seq, col(EventRow.type).startswith("ticket."))
+            .order_by(col(EventRow.seq))
+            .limit(limit)
+        )
+        if ticket_id is not None:
+            query = query.where(EventRow.ticket_id == ticket_id)
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def live_tickets(
+        self, queue: QueueRow, status: TicketStatus, after_seq: int, limit: int
+    ) -> list[tuple[int, Ticket]]:
+        """With each ticket, its seq. Skips the row objects, as a rebuild reads a whole line."""
+        values = (queue.tenant_id, queue.id, status, after_seq, limit)
+        async with self._database.transaction() as connection:
+            rows = await connection.exec_driver_sql(SQL["live_tickets"], values)
+        return [(seq, Ticket(*fields)) for seq, *fields in rows]
+
+    async def replays(self, queue: QueueRow, after_seq: int) -> Sequence[tuple[str, str]]:
+        """The idempotency keys of the joins since then, each with its ticket's id."""
+        query = (
+            select(cast(Mapped[str], col(TicketRow.replay)), TicketRow.id)
+            .where(TicketRow.tenant_id == queue.tenant_id, TicketRow.queue_id == queue.id)
+            .where(col(TicketRow.status).in_(STATUSES), TicketRow.seq > after_seq)
+            .where(col(TicketRow.replay).is_not(None))
+        )
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def devices(self, tenant_id: str, ticket_ids: Sequence[str]) -> Sequence[DeviceRow]:
+        ids = literal(list(ticket_ids), ARRAY(Text))
+        query = (
+            select(DeviceRow)
+            .join(TicketRow, col(TicketRow.id) == DeviceRow.ticket_id)
+            .where(TicketRow.tenant_id == tenant_id, col(DeviceRow.ticket_id) == any_(ids))
+            .order_by(col(DeviceRow.registered_at))
+        )
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def remove_device(
+        self, tenant_id: str, ticket_id: str, installation_id: str, token: str | None
+    ) -> None:
+        """For a ticket that has left Valkey. The devices of any other change through the engine."""
+        owned = select(TicketRow.id).where(
+            TicketRow.tenant_id == tenant_id, TicketRow.id == ticket_id
+        )
+        statement = delete(DeviceRow).where(
+            col(DeviceRow.ticket_id).in_(owned), col(DeviceRow.installation_id) == installation_id
+        )
+        if token is not None:
+            statement = statement.where(col(DeviceRow.token) == token)
+        async with self._database.transaction() as connection:
+            await connection.execute(statement)

@@ -1,0 +1,96 @@
+"""Writes a batch of a queue's records: tickets, events and devices, a statement for each."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+import orjson
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from waiting_room.model.ids import ticket_id_of
+from waiting_room.model.ticket import Ticket
+from waiting_room.store.statements import SQL
+
+FIELDS = Ticket._fields[1:]
+REASON, DEVICES = FIELDS.index("reason"), FIELDS.index("devices")
+
+
+class HistoryBatch:
+    """Records sorted by where they go. Those up to `after_seq` are in history already."""
+
+    def __init__(
+        self, queue_id: str, entries: Iterable[tuple[int, list[list[Any]]]], after_seq: int
+    ) -> None:
+        self.queue_id = queue_id
+        self.ended: list[str] = []
+        """The members that ended, whether history knew it or not."""
+        self.levers: dict[str, Any] | None = None
+        self._events: list[tuple[int, str | None, str, int, str | None, str | None]] = []
+        self._fields: dict[str, list[Any]] = {}
+        self._seqs: dict[str, int] = {}
+        self._replays: dict[str, str] = {}
+        self._devices: dict[tuple[str, str], tuple[Any, ...]] = {}
+        self._erasures: list[tuple[str, int]] = []
+        for at_ms, records in entries:
+            for seq, kind, member, fields, *detail in records:
+                # Only a ticket that has ended has all of its fields.
+                has_ended = fields and len(fields) == len(FIELDS)
+                if has_ended:
+                    self.ended.append(member)
+                if seq <= after_seq:
+                    continue
+                if fields:
+                    self._fields[member] = fields
+                    self._seqs.setdefault(member, seq)
+                reason = (fields[REASON] or None) if has_ended else None
+                kept = self._take_detail(seq, kind, member, at_ms, detail[0]) if detail else None
+                self._events.append((seq, member or None, kind, at_ms, reason, kept))
+
+    def _take_detail(
+        self, seq: int, kind: str, member: str, at_ms: int, detail: dict[str, Any]
+    ) -> str | None:
+        """Returns the part that stays with the event, which is never anything personal."""
+        if "replay" in detail:
+            self._replays[member] = detail["replay"]
+            return None
+        if kind == "subject.erased":
+            self._erasures.append((detail["subject"], seq))
+            return None
+        if kind.startswith("device."):
+            device = (ticket_id_of(self.queue_id, member), detail["installation_id"])
+            values = (detail.get(name) for name in ("platform", "token", "locale"))
+            self._devices[device] = (*device, *values, at_ms)
+            return None
+        self.levers = detail.get("levers", self.levers)
+        return orjson.dumps(detail).decode()
+
+    @property
+    def last_seq(self) -> int | None:
+        return self._events[-1][0] if self._events else None
+
+    def type_counts(self) -> Counter[str]:
+        return Counter(event[2] for event in self._events)
+
+    async def write(self, connection: AsyncConnection, tenant_id: str) -> None:
+        prefix = ticket_id_of(self.queue_id, "")
+        run = connection.exec_driver_sql
+        if self._fields:
+            columns = self._ticket_columns()
+            await run(SQL["write_tickets"], (self.queue_id, tenant_id, prefix, *columns))
+        await run(SQL["write_events"], (self.queue_id, prefix, *zip(*self._events, strict=True)))
+        if self._devices:
+            await run(SQL["write_devices"], tuple(zip(*self._devices.values(), strict=True)))
+        for subject, seq in self._erasures:
+            await run(SQL["erase_subject"], (tenant_id, self.queue_id, subject, seq))
+
+    def _ticket_columns(self) -> list[list[Any]]:
+        members = list(self._fields)
+        replays = [self._replays.get(member) for member in members] if self._replays else []
+        columns = [
+            [value or None for value in column] for column in zip_longest(*self._fields.values())
+        ]
+        # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
+        columns += [[]] * (len(FIELDS) - len(columns))
+        del columns[DEVICES]
+        return [members, list(self._seqs.values()), replays, *columns]

@@ -1,0 +1,151 @@
+"""Creating, changing and recognising tenants."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, update
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.cache import Cache
+from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
+from waiting_room.model.ids import new_id
+from waiting_room.model.tenant import Key, Tenant
+from waiting_room.store.database import Database
+from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
+from waiting_room.store.tables import KeyRow, TenantRow
+from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
+from waiting_room.valkey_client import Script, ValkeyClient
+
+MIRROR = Script((Path(__file__).parent / "lua" / "mirror.lua").read_text())
+CACHE_SECONDS = 1.0
+"""With the reconciler's second, this bounds how long a revoked key goes on working."""
+
+
+class NewTenant(NamedTuple):
+    id: str
+    name: str
+    api_key: str
+    publishable_key: str
+
+
+def mirror_key(tenant_id: str) -> str:
+    return f"wr:tenant:{tenant_id}"
+
+
+def _no_such_tenant() -> NotFound:
+    return NotFound("There is no such tenant.")
+
+
+class Tenants:
+    def __init__(self, database: Database, valkey: ValkeyClient) -> None:
+        self._database = database
+        self._valkey = valkey
+        self._cache = Cache(self._load, ttl_seconds=CACHE_SECONDS)
+
+    async def create(self, name: str) -> NewTenant:
+        tenant_id = new_id("n")
+        api_key, publishable_key = make_key(tenant_id, "api"), make_key(tenant_id, "publishable")
+        try:
+            async with self._database.session() as session:
+                session.add(TenantRow(id=tenant_id, name=name))
+                await session.flush()
+                session.add_all([api_key.row, publishable_key.row])
+        except IntegrityError:
+            raise Conflict(f"A tenant named {name!r} already exists.", code="name_taken") from None
+        await self._sync_soon(tenant_id)
+        return NewTenant(tenant_id, name, api_key.text, publishable_key.text)
+
+    async def get(self, tenant_id: str, *, max_age_seconds: float = CACHE_SECONDS) -> Tenant:
+        """Works while Postgres is down."""
+        tenant = await self._cache.get(tenant_id, max_age_seconds=max_age_seconds)
+        if tenant is None:
+            raise _no_such_tenant()
+        return tenant
+
+    async def authenticate(self, text: bytes) -> Key:
+        tenant_id = tenant_id_in(text)
+        tenant = await self._cache.get(tenant_id) if tenant_id else None
+        digest = digest_of(text)
+        if tenant and (digest not in tenant.keys or tenant.disabled):
+            # A key works from the moment it is made.
+            tenant = await self._cache.get(tenant.id, max_age_seconds=0)
+        if tenant is None or digest not in tenant.keys:
+            raise InvalidCredentials("The key is not valid.")
+        if tenant.disabled:
+            raise InvalidCredentials("The key's tenant is disabled.")
+        return tenant.keys[digest]
+
+    @asynccontextmanager
+    async def change(self, tenant_id: str) -> AsyncIterator[tuple[AsyncSession, TenantRow]]:
+        """A transaction that may change the tenant or its keys. Valkey gets the result."""
+        async with self._database.session() as session:
+            row = await session.get(TenantRow, tenant_id, with_for_update={"key_share": True})
+            if row is None:
+                raise _no_such_tenant()
+            row.version += 1
+            yield session, row
+        await self._sync_soon(tenant_id)
+
+    async def configure(self, tenant_id: str, section: str, value: Any) -> None:
+        """Sets one section of the tenant's configuration. None removes it."""
+        async with self.change(tenant_id) as (_, row):
+            others = {name: each for name, each in row.config.items() if name != section}
+            row.config = others if value is None else others | {section: value}
+
+    async def unsynced(self) -> list[str]:
+        query = select(TenantRow.id).where(TenantRow.version > TenantRow.synced_version)
+        async with self._database.session() as session:
+            return list(await session.exec(query.limit(1000)))
+
+    async def sync(self, tenant_id: str) -> Tenant | None:
+        """Copies the tenant from Postgres to Valkey."""
+        tenant = await self._read(tenant_id)
+        if tenant is None:
+            await self._valkey.command("UNLINK", mirror_key(tenant_id))
+            return None
+        document = tenant.model_dump_json()
+        await self._valkey.run(MIRROR, [mirror_key(tenant_id)], tenant.version, document)
+        synced = func.greatest(TenantRow.synced_version, tenant.version)
+        async with self._database.transaction() as connection:
+            await connection.execute(
+                update(TenantRow)
+                .where(col(TenantRow.id) == tenant_id)
+                .values(synced_version=synced)
+            )
+        return tenant
+
+    async def _sync_soon(self, tenant_id: str) -> None:
+        # The change is committed, so it has succeeded: the reconciler finishes what fails here.
+        with suppress(Unavailable):
+            await self.sync(tenant_id)
+        self._cache.forget(tenant_id)
+
+    async def _load(self, tenant_id: str) -> Tenant | None:
+        document = await self._valkey.run(MIRROR, [mirror_key(tenant_id)])
+        return Tenant.model_validate_json(document) if document else await self.sync(tenant_id)
+
+    async def _read(self, tenant_id: str) -> Tenant | None:
+        live_keys = (
+            select(KeyRow)
+            .where(KeyRow.tenant_id == tenant_id, col(KeyRow.revoked_at).is_(None))
+            .order_by(col(KeyRow.created_at).desc())
+        )
+        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
+            # The version is read first, so that it is never newer than the keys.
+            row = await session.get(TenantRow, tenant_id)
+            keys = (await session.exec(live_keys)).all()
+        return row and Tenant(
+            id=row.id,
+            name=row.name,
+            version=row.version,
+            disabled=row.disabled,
+            keys={key.digest: Key.model_validate(key, from_attributes=True) for key in keys},
+            publishable_key=next(
+                (key.publishable_key for key in keys if key.publishable_key), None
+            ),
+            config=row.config,
+        )

@@ -1,0 +1,116 @@
+"""Commands, scripts and subscriptions, each with a deadline and none ever sent twice."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from valkey.exceptions import NoScriptError, OutOfMemoryError, ValkeyError
+
+from waiting_room.errors import Unavailable
+from waiting_room.logs import OutageLog
+from waiting_room.valkey_client.topology import connect
+
+TIMEOUT_SECONDS = 1.5
+"""Leaves time to answer 503 within two seconds."""
+MOST_CONCURRENT_COMMANDS = 32
+SUBSCRIPTION_PING_SECONDS = 2.0
+
+Argument = bytes | str | int | float
+
+
+class ValkeyUnavailable(Unavailable):
+    def __init__(self, cause: str) -> None:
+        super().__init__("The waiting room cannot reach its line. Try again shortly.")
+        self.cause = cause
+
+
+class OutOfMemory(ValkeyUnavailable):
+    pass
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+class ValkeyClient:
+    def __init__(self, url: str) -> None:
+        self._topology = connect(url)
+        self._turns = asyncio.Semaphore(MOST_CONCURRENT_COMMANDS)
+        self._outages = OutageLog("valkey_unavailable")
+
+    async def command(self, *words: Argument, timeout_seconds: float = TIMEOUT_SECONDS) -> Any:
+        try:
+            async with asyncio.timeout(timeout_seconds), self._turns:
+                return await self._topology.execute(*words)
+        except (ValkeyError, OSError) as error:
+            raise self._unavailable(error) from None
+
+    async def run(
+        self,
+        script: Script,
+        keys: Sequence[Argument],
+        *args: Argument,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+    ) -> Any:
+        words = (len(keys), *keys, *args)
+        try:
+            async with asyncio.timeout(timeout_seconds), self._turns:
+                try:
+                    return await self._topology.execute("EVALSHA", script.sha, *words)
+                except NoScriptError:
+                    return await self._topology.execute("EVAL", script.source, *words)
+        except (ValkeyError, OSError) as error:
+            raise self._unavailable(error) from None
+
+    async def listen(
+        self, channel: str, on_message: Callable[[bytes], None], on_subscribed: Callable[[], None]
+    ) -> None:
+        """Runs until cancelled. Messages may have been lost before each `on_subscribed`."""
+        while True:
+            try:
+                await self._listen_once(channel, on_message, on_subscribed)
+            except (ValkeyError, OSError) as error:
+                self._unavailable(error)
+            await asyncio.sleep(0.25)
+
+    async def _listen_once(
+        self, channel: str, on_message: Callable[[bytes], None], on_subscribed: Callable[[], None]
+    ) -> None:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            connection = await self._topology.open_connection()
+        try:
+            await connection.send_command("SUBSCRIBE", channel)
+            awaits_pong = False
+            yielded_at = time.monotonic()
+            while True:
+                reply = await connection.read_response(timeout=SUBSCRIPTION_PING_SECONDS)
+                if reply is None:
+                    if awaits_pong:
+                        raise TimeoutError
+                    await connection.send_command("PING")
+                elif reply[0] == b"message":
+                    on_message(reply[2])
+                elif reply[0] == b"subscribe":
+                    on_subscribed()
+                awaits_pong = reply is None
+                # Buffered messages arrive without a pause, which would starve everything else.
+                if time.monotonic() - yielded_at > 0.005:
+                    await asyncio.sleep(0)
+                    yielded_at = time.monotonic()
+        finally:
+            await connection.disconnect(nowait=True)
+
+    def _unavailable(self, error: Exception) -> ValkeyUnavailable:
+        cause = str(error) or "no answer in time"
+        self._outages.report(cause)
+        return (OutOfMemory if isinstance(error, OutOfMemoryError) else ValkeyUnavailable)(cause)
+
+    async def close(self) -> None:
+        with suppress(ValkeyError, OSError):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await self._topology.close()
