@@ -1,0 +1,112 @@
+"""The protected site's check of a session token."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+import orjson
+
+from waiting_room.capacity.engine import Session, session_ended
+from waiting_room.errors import InvalidCredentials, NotFound, Problem
+from waiting_room.model import Output, Query
+from waiting_room.model.fields import Time
+from waiting_room.model.ids import member_of, queue_id_of
+from waiting_room.model.times import format_ms
+from waiting_room.services import Services
+from waiting_room.tokens import SessionClaims
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import SESSION, bearer
+from waiting_room.web.replies import Reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+class Pins(Query):
+    queue_id: str | None = None
+    """Refuses a session of any other queue."""
+    subject: str | None = None
+    """Refuses a session of any other subject, or of none."""
+
+
+class Access(Output):
+    ticket_id: str
+    queue_id: str
+    tenant_id: str
+    subject: str | None
+    session_expires_at: Time
+
+
+def session_claims(
+    services: Services, token: bytes, queue_id: str | None, subject: str | None
+) -> SessionClaims:
+    """Everything that can be decided without the store."""
+    claims = services.tokens.verify(token)
+    if not isinstance(claims, SessionClaims):
+        raise InvalidCredentials("This is not a session token.")
+    if queue_id is not None and queue_id != queue_id_of(claims.ticket_id):
+        raise InvalidCredentials("The session belongs to another queue.", code="wrong_queue")
+    if subject is not None and subject != claims.subject:
+        raise InvalidCredentials("The session belongs to another subject.", code="wrong_subject")
+    return claims
+
+
+def claims_to_check(services: Services, authorization: bytes | None, pins: Pins) -> SessionClaims:
+    if pins.queue_id is None and services.settings.require_access_pin:
+        raise InvalidCredentials("This deployment requires ?queueId= on /access.")
+    return session_claims(services, bearer(authorization), pins.queue_id, pins.subject)
+
+
+def session_problem(problem: Problem) -> Problem:
+    # A genuine token whose queue has been deleted is a session that was real and is over.
+    return session_ended() if isinstance(problem, NotFound) else problem
+
+
+async def live_session(services: Services, claims: SessionClaims) -> Session:
+    """Claims the session and keeps it from idling. Raises SessionEnded or Unavailable."""
+    if claims.is_expired:
+        raise session_ended()
+    ticket_id = claims.ticket_id
+    try:
+        return await services.engine.sessions.ask(
+            claims.tenant_id, queue_id_of(ticket_id), member_of(ticket_id)
+        )
+    except Problem as problem:
+        raise session_problem(problem) from None
+
+
+def access_body(claims: SessionClaims, expires_at_ms: int) -> bytes:
+    return orjson.dumps(
+        {
+            "ticketId": claims.ticket_id,
+            "queueId": queue_id_of(claims.ticket_id),
+            "tenantId": claims.tenant_id,
+            "subject": claims.subject,
+            "sessionExpiresAt": format_ms(expires_at_ms),
+        }
+    )
+
+
+@lru_cache
+def access_headers(max_age_seconds: int) -> tuple[tuple[str, str], ...]:
+    return (
+        ("content-type", "application/json"),
+        ("cache-control", f"private, max-age={max_age_seconds}"),
+        ("vary", "Authorization"),
+    )
+
+
+@routes.add("GET", "/access", by=SESSION, replies={200: Access}, cors=True)
+async def check_access(call: Call, query: Pins) -> Reply:
+    """Says whether the session is alive. The reply may be kept for its `max-age`."""
+    claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
+    expires_at_ms, max_age_seconds = await live_session(call.services, claims)
+    return Reply(200, access_body(claims, expires_at_ms), access_headers(max_age_seconds))
+
+
+@routes.add("DELETE", "/access", by=SESSION, replies={204: None}, cors=True)
+async def release_access(call: Call, query: Pins) -> Reply:
+    """Ends the session as `completed`, and gives its slot to the next in line."""
+    claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
+    with suppress(NotFound):
+        await call.services.engine.complete(claims.tenant_id, claims.ticket_id)
+    return no_content()

@@ -1,0 +1,33 @@
+"""A tenant's log of pushes and webhook calls."""
+
+from waiting_room.notifications.deliveries import Deliveries, Delivery
+from waiting_room.notifications.lanes import DeliveryStatus
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import OPERATOR, SUPPORT
+from waiting_room.web.paging import Page, PageQuery
+from waiting_room.web.replies import Reply, json_reply
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+class DeliveriesQuery(PageQuery):
+    status: DeliveryStatus | None = None
+    ticket_id: str | None = None
+
+
+@routes.add("GET", "/deliveries", by=SUPPORT, replies={200: Page[Delivery]})
+async def list_deliveries(call: Call, query: DeliveriesQuery) -> Reply:
+    """Lists deliveries, oldest first."""
+    found = await Deliveries(call.services.database, call.tenant_id).page(
+        limit=query.fetch, after_number=query.after, status=query.status, ticket_id=query.ticket_id
+    )
+    deliveries, cursor = query.split(found, lambda delivery: delivery.number)
+    return json_reply(Page[Delivery](data=list(deliveries), next_cursor=cursor))
+
+
+@routes.add("POST", "/deliveries/{deliveryId}/retry", by=OPERATOR, replies={200: Delivery})
+async def retry_delivery(call: Call) -> Reply:
+    """Tries a failed, skipped or pending delivery now. A delivered one is left as it is."""
+    deliveries = Deliveries(call.services.database, call.tenant_id)
+    return json_reply(await deliveries.retry(call.params["deliveryId"]))

@@ -1,0 +1,115 @@
+"""Joining a queue."""
+
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator, Field
+
+from waiting_room.capacity.engine import Join, device_record
+from waiting_room.entry.address import client_address
+from waiting_room.errors import Forbidden, InvalidRequest, Problem
+from waiting_room.model import Input
+from waiting_room.model.fields import Subject
+from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice
+from waiting_room.model.ticket_replies import JoinReply
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import Callers
+from waiting_room.web.idempotency import replay_name
+from waiting_room.web.replies import Reply, json_reply
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+MOST_METADATA_BYTES = 1024
+
+
+def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(orjson.dumps(metadata))
+    except TypeError:
+        raise ValueError("holds a number beyond 64 bits; send it as a string") from None
+    if size > MOST_METADATA_BYTES:
+        raise ValueError(f"must be at most {MOST_METADATA_BYTES} bytes of JSON")
+    return metadata
+
+
+class JoinRequest(Input):
+    subject: Subject | None = None
+    """Your id of the user. One subject has one place. For API keys only."""
+    identity_token: str | None = Field(None, min_length=1)
+    """The user's own OIDC token, which proves the subject."""
+    priority: int | None = Field(None, ge=0, le=TOP_PRIORITY)
+    """Higher goes first. For API keys only."""
+    device: InstalledDevice | None = None
+    metadata: Annotated[dict[str, Any], AfterValidator(_small_enough)] | None = None
+    """Up to 1 KiB, given back in events."""
+    challenge: str | None = None
+    """The solution, where the queue asks for proof of work."""
+
+
+@routes.add(
+    "POST",
+    "/queues/{queueId}/tickets",
+    by=Callers(api_key="operator", publishable_key=True),
+    replies={201: JoinReply, 200: JoinReply},
+    cors=True,
+)
+async def join_queue(call: Call, body: JoinRequest) -> Reply:
+    """Takes a place in line. A subject or `Idempotency-Key` that has one gets it back, with 200."""
+    services = call.services
+    join = Join(by_backend=call.key.kind == "api")
+    await _identify(call, body, join)
+    if replay := replay_name(call, join.get("subject", "")):
+        join["replay"] = replay
+    if body.metadata is not None:
+        join["metadata"] = orjson.dumps(body.metadata).decode()
+    if body.device is not None:
+        join["device"] = device_record(body.device, body.device.installation_id)
+    bad_solution = None if join["by_backend"] else _describe_visitor(call, body, join)
+
+    try:
+        is_new, found = await services.engine.join(call.tenant_id, call.queue_id, join)
+    except Problem as problem:
+        # A repeated join needs no solution, so a bad one counts only where one was missed.
+        if bad_solution and problem.code == "challenge_required":
+            raise bad_solution from None
+        raise
+    standing = await services.tickets.resolve(found)
+    ticket = services.tickets.view(standing)
+    ticket["ticketToken"] = services.tokens.ticket_token(call.tenant_id, standing.ticket)
+    return json_reply(ticket, 201 if is_new else 200)
+
+
+async def _identify(call: Call, body: JoinRequest, join: Join) -> None:
+    subject, priority = body.subject, body.priority
+    if not join["by_backend"] and (subject is not None or priority is not None):
+        raise Forbidden("Only an API key may send subject or priority. Send identityToken instead.")
+    if body.identity_token is not None:
+        tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
+        identity = await call.services.identities.verify(
+            tenant.id, tenant.config.get("identity"), body.identity_token
+        )
+        if subject not in (None, identity.subject):
+            raise InvalidRequest(("subject", "differs from the subject of identityToken"))
+        subject = identity.subject
+        priority = identity.priority if priority is None else priority
+    if subject is not None:
+        join["subject"] = subject
+    if priority:
+        join["priority"] = priority
+
+
+def _describe_visitor(call: Call, body: JoinRequest, join: Join) -> Problem | None:
+    """Adds what the guards against scripts look at. Returns why a solution is bad, if it is."""
+    proxies = call.services.settings.trusted_proxies
+    forwarded_for = [
+        value.decode("latin-1") for name, value in call.raw_headers if name == b"x-forwarded-for"
+    ]
+    join["address"] = client_address(call.peer, forwarded_for, proxies).hex()
+    if body.challenge is not None:
+        try:
+            solution = call.services.challenges.verify(call.queue_id, body.challenge)
+        except Forbidden as problem:
+            return problem
+        join["nonce"], join["difficulty"] = solution.nonce.hex(), solution.difficulty
+    return None

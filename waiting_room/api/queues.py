@@ -1,0 +1,213 @@
+"""Queues: their settings, levers and live figures."""
+
+import asyncio
+from copy import copy
+from typing import Any, cast
+
+from pydantic import ConfigDict, Field, create_model
+from pydantic_core import PydanticUndefined
+
+from waiting_room.capacity.control import Lever
+from waiting_room.errors import NotFound
+from waiting_room.model import Input, Output
+from waiting_room.model.fields import Time
+from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, QueueView, Totals
+from waiting_room.model.times import from_ms
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ANYONE, OPERATOR, SUPPORT
+from waiting_room.web.paging import Page, PageQuery
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+class Queue(QueueSettings):
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    status: QueueStatus
+    paused: bool
+    """Also true before the opening, when `status` still shows the schedule."""
+    closed_reason: str | None
+
+
+def _left_unchanged(name: str) -> Any:
+    field = copy(QueueSettings.model_fields[name])
+    field.default, field.default_factory = PydanticUndefined, lambda: None
+    return field.annotation, field
+
+
+QueueChanges = create_model(
+    "QueueChanges",
+    __base__=Input,
+    __doc__="The settings to change. Null clears one that may be null.",
+    **{name: _left_unchanged(name) for name in QueueSettings.model_fields},
+)
+
+
+class QueuesQuery(PageQuery):
+    external_id: str | None = None
+
+
+class Closing(Input):
+    reason: str = Field("closed", min_length=1, max_length=64, pattern=r"\S")
+    """What every waiting ticket is told, such as `sold_out`."""
+
+
+class Draw(Output):
+    commitment: str
+    """The SHA-256 of the seed's text."""
+    seed: str | None
+    """Null until the queue opens."""
+
+
+class Status(Output):
+    name: str
+    status: QueueStatus
+    closed_reason: str | None
+    waiting: int
+    estimated_wait_seconds: int | None
+    """For someone who joins now."""
+    opens_at: Time | None
+    pre_queue_opens_at: Time | None
+    closes_at: Time | None
+    message: str | None
+    server_time: Time
+    join_policy: JoinPolicy
+    challenge_required: bool
+    draw: Draw | None
+
+
+class Stats(Output):
+    waiting: int
+    active: int
+    capacity: int | None
+    totals: Totals
+
+
+def queue_of(view: QueueView) -> Queue:
+    return Queue.model_construct(
+        id=view.id,
+        status=view.snapshot.status,
+        paused=view.paused,
+        closed_reason=view.closed_reason,
+        **dict(view.settings),
+    )
+
+
+async def _describe(call: Call, queue_id: str) -> QueueView:
+    return await call.services.queues.control.describe(call.tenant_id, queue_id)
+
+
+async def _reply_with_queue(call: Call, queue_id: str, status: int = 200) -> Reply:
+    return json_reply(queue_of(await _describe(call, queue_id)), status)
+
+
+@routes.add("POST", "/queues", by=OPERATOR, replies={201: Queue, 200: Queue})
+async def create_queue(call: Call, body: QueueSettings) -> Reply:
+    """Creates a queue. If its `externalId` exists, answers 200 with that queue, unchanged."""
+    queue_id, is_new = await call.services.queues.create(call.tenant_id, body)
+    return await _reply_with_queue(call, queue_id, 201 if is_new else 200)
+
+
+@routes.add("GET", "/queues", by=SUPPORT, replies={200: Page[Queue]})
+async def list_queues(call: Call, query: QueuesQuery) -> Reply:
+    """Lists queues, oldest first."""
+    found = await call.services.queues.page(
+        call.tenant_id, limit=query.fetch, after_number=query.after, external_id=query.external_id
+    )
+    rows, cursor = query.split(found, lambda row: row.number)
+    views = await asyncio.gather(*(_describe(call, row.id) for row in rows), return_exceptions=True)
+    for view in views:
+        # A queue that is not found was deleted a moment ago.
+        if isinstance(view, BaseException) and not isinstance(view, NotFound):
+            raise view
+    queues = [queue_of(view) for view in views if isinstance(view, QueueView)]
+    return json_reply(Page[Queue](data=queues, next_cursor=cursor))
+
+
+@routes.add("GET", "/queues/{queueId}", by=SUPPORT, replies={200: Queue})
+async def read_queue(call: Call) -> Reply:
+    """Reads a queue."""
+    return await _reply_with_queue(call, call.queue_id)
+
+
+@routes.add("PATCH", "/queues/{queueId}", by=OPERATOR, replies={200: Queue})
+async def change_queue(call: Call, body: QueueChanges) -> Reply:  # type: ignore[valid-type]
+    """Changes settings, also while people wait."""
+    changes = {name: getattr(body, name) for name in cast(Input, body).model_fields_set}
+    await call.services.queues.change(call.tenant_id, call.queue_id, changes)
+    return await _reply_with_queue(call, call.queue_id)
+
+
+@routes.add("DELETE", "/queues/{queueId}", by=OPERATOR, replies={204: None})
+async def delete_queue(call: Call) -> Reply:
+    """Deletes a queue in which nobody waits or holds a session."""
+    await call.services.queues.delete(call.tenant_id, call.queue_id, key_id=call.key.id)
+    return no_content()
+
+
+async def _steer(call: Call, lever: Lever, reason: str = "closed") -> Reply:
+    await call.services.queues.control.steer(
+        call.tenant_id, call.queue_id, lever, key_id=call.key.id, reason=reason
+    )
+    return await _reply_with_queue(call, call.queue_id)
+
+
+@routes.add("POST", "/queues/{queueId}/pause", by=OPERATOR, replies={200: Queue})
+async def pause_queue(call: Call) -> Reply:
+    """Stops admissions. Joins go on."""
+    return await _steer(call, "pause")
+
+
+@routes.add("POST", "/queues/{queueId}/resume", by=OPERATOR, replies={200: Queue})
+async def resume_queue(call: Call) -> Reply:
+    """Restarts admissions."""
+    return await _steer(call, "resume")
+
+
+@routes.add("POST", "/queues/{queueId}/close", by=OPERATOR, replies={200: Queue})
+async def close_queue(call: Call, body: Closing) -> Reply:
+    """Cancels everyone who waits, and refuses joins. Live sessions run on."""
+    return await _steer(call, "close", body.reason)
+
+
+@routes.add("POST", "/queues/{queueId}/reopen", by=OPERATOR, replies={200: Queue})
+async def reopen_queue(call: Call) -> Reply:
+    """Opens a closed queue again, with an empty line."""
+    return await _steer(call, "reopen")
+
+
+@routes.add("GET", "/queues/{queueId}/status", by=ANYONE, replies={200: Status}, cors=True)
+async def read_status(call: Call) -> Reply:
+    """What anyone may know of a queue."""
+    view = await call.services.queues.view(call.queue_id, max_age_seconds=0)
+    settings, snapshot, commitment = view.settings, view.snapshot, view.draw_commitment
+    return json_reply(
+        Status(
+            name=settings.name,
+            status=snapshot.status,
+            closed_reason=view.closed_reason,
+            waiting=snapshot.waiting,
+            estimated_wait_seconds=snapshot.estimated_wait_seconds(snapshot.waiting + 1),
+            opens_at=settings.opens_at,
+            pre_queue_opens_at=settings.pre_queue_opens_at,
+            closes_at=settings.closes_at,
+            message=settings.message,
+            server_time=from_ms(snapshot.now_ms),
+            join_policy=settings.join_policy,
+            challenge_required=settings.challenge_difficulty is not None,
+            draw=Draw(commitment=commitment, seed=view.draw_seed) if commitment else None,
+        )
+    )
+
+
+@routes.add("GET", "/queues/{queueId}/stats", by=SUPPORT, replies={200: Stats})
+async def read_stats(call: Call) -> Reply:
+    """Live counts."""
+    view = await _describe(call, call.queue_id)
+    live = view.snapshot
+    return json_reply(
+        Stats(waiting=live.waiting, active=live.active, capacity=live.capacity, totals=view.totals)
+    )

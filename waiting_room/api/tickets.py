@@ -1,0 +1,130 @@
+"""A ticket after joining: reading it, ending it, and what a backend or an operator does to it."""
+
+from pydantic import Field
+
+from waiting_room.errors import Conflict, InvalidRequest
+from waiting_room.model import Input, Output
+from waiting_room.model.fields import Name, Time
+from waiting_room.model.ticket import Absent, Device, Standing
+from waiting_room.model.ticket_replies import TicketReply
+from waiting_room.model.times import to_ms
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import OPERATOR, Callers
+from waiting_room.web.idempotency import replay_name
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+VISITOR_OR_SUPPORT = Callers(api_key="support", ticket_token=True)
+VISITOR_OR_OPERATOR = Callers(api_key="operator", ticket_token=True)
+DEVICE_PATH = "/tickets/{ticketId}/devices/{installationId}"
+LONGEST_INSTALLATION_ID = 256
+
+
+class Extension(Input):
+    until: Time
+
+
+class CallNext(Input):
+    count: int = Field(1, ge=1, le=200)
+    label: Name | None = None
+    """Shown to those called, such as "Desk 3"."""
+
+
+class Called(Output):
+    data: list[TicketReply]
+
+
+@routes.add(
+    "GET", "/tickets/{ticketId}", by=VISITOR_OR_SUPPORT, replies={200: TicketReply}, cors=True
+)
+async def read_ticket(call: Call) -> Reply:
+    """Reads a ticket, also after it has ended. A read by its visitor keeps the place."""
+    tickets = call.services.tickets
+    if claims := call.ticket_claims:
+        return json_reply(tickets.view(await tickets.watch(claims)))
+    standing = await tickets.resolve(
+        await call.services.engine.read(call.tenant_id, call.ticket_id)
+    )
+    return json_reply(tickets.view(standing, with_token=call.key.may_act_as("operator")))
+
+
+async def _is_back_in_line(call: Call, found: Standing | Absent | None) -> bool:
+    """Whether the ticket had been lost and its token has just seated it again."""
+    if not isinstance(found, Absent):
+        return False
+    return (await call.services.tickets.resolve(found, call.ticket_claims)).ticket.is_live
+
+
+@routes.add("DELETE", "/tickets/{ticketId}", by=VISITOR_OR_OPERATOR, replies={204: None}, cors=True)
+async def cancel_ticket(call: Call) -> Reply:
+    """Ends the wait or the session: `left` by the visitor, `revoked` by an API key."""
+    engine = call.services.engine
+    found = await engine.cancel(
+        call.tenant_id, call.ticket_id, "left" if call.ticket_claims else "revoked"
+    )
+    if await _is_back_in_line(call, found):
+        await engine.cancel(call.tenant_id, call.ticket_id, "left")
+    return no_content()
+
+
+@routes.add("POST", "/tickets/{ticketId}/complete", by=OPERATOR, replies={200: TicketReply})
+async def complete_ticket(call: Call) -> Reply:
+    """Gives the slot back, as from a payment callback."""
+    tickets = call.services.tickets
+    found = await call.services.engine.complete(call.tenant_id, call.ticket_id)
+    standing = await tickets.resolve(found)
+    if standing.ticket.status == "waiting":
+        raise Conflict("The ticket is still waiting.", code="not_admitted")
+    return json_reply(tickets.view(standing))
+
+
+@routes.add("POST", "/tickets/{ticketId}/extend", by=OPERATOR, replies={200: TicketReply})
+async def extend_session(call: Call, body: Extension) -> Reply:
+    """Keeps a session until the given time, even if its visitor is silent. Never shortens it."""
+    tickets = call.services.tickets
+    found = await call.services.engine.extend(call.tenant_id, call.ticket_id, to_ms(body.until))
+    standing = await tickets.resolve(found)
+    if not standing.ticket.is_live:
+        raise Conflict("The ticket has no live session.", code="extension_refused")
+    return json_reply(tickets.view(standing))
+
+
+@routes.add("POST", "/queues/{queueId}/call-next", by=OPERATOR, replies={200: Called})
+async def call_next(call: Call, body: CallNext) -> Reply:
+    """Operator mode: admits the next in line. Safe to retry with an `Idempotency-Key`."""
+    tickets = call.services.tickets
+    # No subject can hold NUL, so this scope is apart from every join's.
+    replay = replay_name(call, "\0call-next")
+    called = await call.services.engine.call_next(
+        call.tenant_id, call.queue_id, body.count, body.label, replay
+    )
+    return json_reply({"data": [tickets.view(await tickets.resolve(each)) for each in called]})
+
+
+def _installation_id(call: Call) -> str:
+    if len(call.params["installationId"]) > LONGEST_INSTALLATION_ID:
+        raise InvalidRequest(("installationId", f"has over {LONGEST_INSTALLATION_ID} characters"))
+    return call.params["installationId"]
+
+
+@routes.add("PUT", DEVICE_PATH, by=VISITOR_OR_OPERATOR, replies={204: None}, cors=True)
+async def register_device(call: Call, body: Device) -> Reply:
+    """Registers a device for pushes. A ticket has five at most."""
+    engine = call.services.engine
+    registration = (call.tenant_id, call.ticket_id, _installation_id(call), body)
+    if await _is_back_in_line(call, await engine.add_device(*registration)):
+        await engine.add_device(*registration)
+    return no_content()
+
+
+@routes.add("DELETE", DEVICE_PATH, by=VISITOR_OR_OPERATOR, replies={204: None}, cors=True)
+async def remove_device(call: Call) -> Reply:
+    """Stops pushes to a device."""
+    tickets = call.services.tickets
+    if absent := await tickets.remove_device(
+        call.tenant_id, call.ticket_id, _installation_id(call)
+    ):
+        await tickets.resolve(absent, call.ticket_claims)
+    return no_content()

@@ -1,0 +1,84 @@
+"""A tenant's webhook endpoints."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from waiting_room.model.fields import Input, Output, Time
+from waiting_room.notifications.endpoints import Endpoints, EventType
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ADMIN
+from waiting_room.web.paging import Page, PageQuery
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+class NewWebhook(Input):
+    url: Annotated[str, StringConstraints(strip_whitespace=True)]
+    """Public HTTPS, unless the operator allows its host."""
+    events: list[EventType] = Field(min_length=1)
+
+
+class Rotation(Input):
+    overlap_seconds: int = Field(86_400, ge=0, le=30 * 86_400)
+    """How long earlier secrets go on signing beside the new one, at most."""
+
+
+class Webhook(Output):
+    id: str
+    url: str
+    events: list[str]
+    created_at: Time
+    disabled_at: Time | None
+    """When the endpoint answered 410, and so asked for nothing more."""
+
+
+class WebhookWithSecret(Webhook):
+    secret: str
+    """Shown only this once."""
+
+
+def _endpoints(call: Call) -> Endpoints:
+    return Endpoints(call.services.database, call.services.keyring, call.tenant_id)
+
+
+@routes.add("POST", "/webhooks", by=ADMIN, replies={201: WebhookWithSecret})
+async def create_webhook(call: Call, body: NewWebhook) -> Reply:
+    """Adds an endpoint, which gets each event of the given types from now on."""
+    await call.services.outbound.check(body.url, "url")
+    row, secret = await _endpoints(call).create(body.url, body.events)
+    return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret), 201)
+
+
+@routes.add("GET", "/webhooks", by=ADMIN, replies={200: Page[Webhook]})
+async def list_webhooks(call: Call, query: PageQuery) -> Reply:
+    """Lists endpoints, oldest first."""
+    found = await _endpoints(call).page(after_number=query.after, limit=query.fetch)
+    rows, cursor = query.split(found, lambda row: row.number)
+    webhooks = [Webhook(**row.model_dump()) for row in rows]
+    return json_reply(Page[Webhook](data=webhooks, next_cursor=cursor))
+
+
+@routes.add("DELETE", "/webhooks/{webhookId}", by=ADMIN, replies={204: None})
+async def delete_webhook(call: Call) -> Reply:
+    """Removes an endpoint. What was still pending for it is skipped."""
+    await _endpoints(call).delete(call.params["webhookId"])
+    return no_content()
+
+
+@routes.add("POST", "/webhooks/{webhookId}/rotate", by=ADMIN, replies={200: WebhookWithSecret})
+async def rotate_webhook_secret(call: Call, body: Rotation) -> Reply:
+    """Makes a new secret. During the overlap, each request is signed with the old one too."""
+    overlap = timedelta(seconds=body.overlap_seconds)
+    row, secret = await _endpoints(call).rotate(call.params["webhookId"], overlap)
+    return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret))
+
+
+@routes.add("POST", "/webhooks/{webhookId}/enable", by=ADMIN, replies={200: Webhook})
+async def enable_webhook(call: Call) -> Reply:
+    """Sends new events again to an endpoint that a 410 disabled."""
+    row = await _endpoints(call).enable(call.params["webhookId"])
+    return json_reply(Webhook(**row.model_dump()))

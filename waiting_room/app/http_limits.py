@@ -1,0 +1,88 @@
+"""uvicorn's HTTP protocol, with limits on slow and oversized requests.
+
+One clock checks every connection, in place of a timer that each request would set and cancel.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+MOST_HEAD_BYTES = 64 * 1024
+REQUEST_SECONDS = 10
+"""For a whole request to arrive, from its first byte; for the first, from connecting."""
+IDLE_SECONDS = 120
+"""Above what proxies keep an idle connection for, so that they never reuse a closed one."""
+NEVER = float("inf")
+
+
+def _refusal(status: bytes) -> bytes:
+    return b"HTTP/1.1 %b\r\ncontent-length: 0\r\nconnection: close\r\n\r\n" % status
+
+
+class LimitedHttpProtocol(HttpToolsProtocol):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._arrive_by = time.monotonic() + REQUEST_SECONDS
+        self._active_at = time.monotonic()
+        self._head_bytes: int | None = 0
+        """None once the head of the current request is complete."""
+
+    def data_received(self, data: bytes) -> None:
+        self._active_at = time.monotonic()
+        super().data_received(data)
+        if self._head_bytes is not None and self._arrive_by != NEVER:
+            self._head_bytes += len(data)
+            if self._head_bytes > MOST_HEAD_BYTES:
+                self._refuse(b"431 Request Header Fields Too Large")
+
+    def request_began(self) -> None:
+        self._head_bytes = 0
+        if self._arrive_by == NEVER:
+            self._arrive_by = self._active_at + REQUEST_SECONDS
+
+    def head_arrived(self) -> None:
+        self._head_bytes = None
+
+    def request_arrived(self) -> None:
+        self._arrive_by = NEVER
+
+    def on_response_complete(self) -> None:
+        if self.transport.is_closing():
+            return
+        self.flow.resume_reading()
+        if self.pipeline:
+            self._start_asgi_task(*self.pipeline.pop())
+
+    def handle_websocket_upgrade(self) -> None:
+        self._head_bytes = None
+        super().handle_websocket_upgrade()
+        # The parser refers back to this object, so only the collector would free the two.
+        self.parser = None  # type: ignore[assignment]
+
+    def _refuse(self, status: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(_refusal(status))
+            self.transport.close()
+
+    def enforce_deadlines(self, now: float) -> None:
+        quiet_seconds = now - self._active_at
+        is_answering = self.cycle is not None and not self.cycle.response_complete
+        if self.transport.get_write_buffer_size():
+            if quiet_seconds > IDLE_SECONDS:
+                self.transport.abort()
+        elif now > self._arrive_by and not self.pipeline:
+            self._refuse(b"408 Request Timeout")
+        elif quiet_seconds > IDLE_SECONDS and not is_answering:
+            self.transport.close()
+
+
+async def enforce_deadlines(connections: Iterable[object]) -> None:
+    while True:
+        await asyncio.sleep(1)
+        now = time.monotonic()
+        for connection in list(connections):
+            if isinstance(connection, LimitedHttpProtocol):
+                connection.enforce_deadlines(now)

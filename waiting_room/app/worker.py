@@ -1,0 +1,79 @@
+"""Serves until told to stop, then drains: readiness fails, sockets leave, requests finish."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from email.utils import formatdate
+from functools import partial
+from typing import Any, cast
+
+import uvicorn
+from starlette.routing import BaseRoute
+
+from waiting_room.app.application import create_app
+from waiting_room.app.fast_http import FastHttpProtocol
+from waiting_room.app.http_limits import enforce_deadlines
+from waiting_room.gateway.connection import Connection
+from waiting_room.gateway.hub import Hub
+from waiting_room.services import Services
+from waiting_room.settings import Role
+
+BACKLOG = 4096
+REQUESTS_FINISH_SECONDS = 10
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # The process's own handlers decide when to drain.
+        yield
+
+
+def create_server(
+    services: Services, hub: Hub, extra_routes: Sequence[BaseRoute] = (), *, fast: bool = True
+) -> uvicorn.Server:
+    roles = services.settings.role
+    http = partial(FastHttpProtocol, services if fast and Role.API in roles else None)
+    config = uvicorn.Config(
+        create_app(services, extra_routes),
+        http=cast(Any, http),
+        ws=cast(Any, partial(Connection, hub)) if Role.GATEWAY in roles else "none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Forwarded addresses are believed only from TRUSTED_PROXIES, where they are used.
+        proxy_headers=False,
+        backlog=BACKLOG,
+        timeout_graceful_shutdown=REQUESTS_FINISH_SECONDS,
+    )
+    server = _Server(config)
+    # uvicorn sets the date on its first tick, which a waiting connection may come before.
+    server.server_state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
+    return server
+
+
+async def serve_web(
+    listener: socket.socket,
+    extra_routes: Callable[[], Sequence[BaseRoute]],
+    services: Services,
+    stopping: asyncio.Event,
+) -> None:
+    settings, hub = services.settings, Hub(services)
+    server = create_server(services, hub, extra_routes())
+    async with asyncio.TaskGroup() as group:
+        loops = [group.create_task(enforce_deadlines(server.server_state.connections))]
+        if Role.GATEWAY in settings.role:
+            loops.append(group.create_task(hub.run()))
+        serving = group.create_task(server.serve([listener]))
+        await stopping.wait()
+
+        services.is_draining = True
+        await asyncio.sleep(settings.drain_seconds)
+        await hub.close_all(settings.reconnect_spread_seconds)
+        server.should_exit = True
+        await serving
+        for loop in loops:
+            loop.cancel()

@@ -1,0 +1,13 @@
+"""Sends the deliveries that the outbox holds, at least once each.
+
+worker.py        one process: its lanes, its wake-ups, and when it retires
+lane.py          one channel's lane: claims rows, and shares its room among destinations
+ledger.py, sql/  every statement that a worker runs
+*_courier.py     load what a row names, and turn it into a message
+fcm.py, apns.py, webhook.py   the channels: send a message, and classify the answer
+settlement.py    acts on that answer
+"""
+
+from waiting_room.dispatchers.worker import run
+
+__all__ = ["run"]

@@ -1,0 +1,104 @@
+"""Serves one lane of one channel."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from waiting_room.dispatchers.courier import Courier
+from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.dispatchers.settlement import Backoff, Recorder, settle
+from waiting_room.errors import Unavailable
+from waiting_room.notifications.lanes import ChannelName, Lane
+
+CLAIM_BATCH = 128
+SHARED_ROOM = 256
+"""Divided among the destinations that have attempts under way. Each may always have one."""
+MOST_HELD = 2_000
+LEASE_SHARE_FOR_SENDING = 0.8
+STARTS_PER_TURN = {Lane.URGENT: 16, Lane.NORMAL: 2, Lane.BULK: 1}
+"""Attempts started per turn of the event loop. When the processor is the limit, this divides it
+among the lanes, and keeps each turn short for an admission that arrives meanwhile."""
+
+
+class LaneWorker:
+    def __init__(
+        self,
+        channel: ChannelName,
+        lane: Lane,
+        courier: Courier[Any],
+        backoff: Backoff,
+        ledger: Ledger,
+        recorder: Recorder,
+        settings: DispatchSettings,
+    ) -> None:
+        self.channel = channel
+        self.lane = lane
+        self._courier = courier
+        self._backoff = backoff
+        self._ledger = ledger
+        self._recorder = recorder
+        self._settings = settings
+        self._held: Counter[str] = Counter()
+        self._woken = asyncio.Event()
+        self._is_stopping = False
+        self._claimed_at: float | None = None
+
+    @property
+    def idle_seconds(self) -> float | None:
+        return None if self._claimed_at is None else time.monotonic() - self._claimed_at
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.wake()
+
+    async def run(self) -> None:
+        """Returns after `stop`, once every attempt that it started has ended."""
+        async with asyncio.TaskGroup() as attempts:
+            while not self._is_stopping:
+                self._woken.clear()
+                with suppress(Unavailable):
+                    if await self._start_batch(attempts) == CLAIM_BATCH:
+                        continue
+                # Timing out is the sweep: it finds retries, ended leases and lost wake-ups.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._settings.dispatch_sweep_seconds):
+                        await self._woken.wait()
+
+    async def _start_batch(self, attempts: asyncio.TaskGroup) -> int:
+        room = MOST_HELD - self._held.total() - self._recorder.backlog
+        if room <= 0:
+            return 0
+        lease_seconds = self._settings.dispatch_lease_seconds
+        deadline = asyncio.get_running_loop().time() + lease_seconds * LEASE_SHARE_FOR_SENDING
+        fair_share = max(1, SHARED_ROOM // (len(self._held) + 1))
+        claims = await self._ledger.claim(
+            self.channel,
+            self.lane,
+            held=self._held,
+            per_destination=min(self._courier.concurrency, fair_share),
+            most=min(room, CLAIM_BATCH),
+            lease_seconds=lease_seconds,
+        )
+        if not claims:
+            return 0
+        jobs = await self._courier.load(claims)
+        self._claimed_at = time.monotonic()
+        for count, claim in enumerate(claims, 1):
+            self._held[claim.destination] += 1
+            attempts.create_task(self._attempt(claim, jobs.get(claim.id), deadline))
+            if count % STARTS_PER_TURN[self.lane] == 0:
+                await asyncio.sleep(0)
+        return len(claims)
+
+    async def _attempt(self, claim: Claim, job: object | None, deadline: float) -> None:
+        self._recorder.add(await settle(self._courier, self._backoff, claim, job, deadline))
+        self._held[claim.destination] -= 1
+        if not self._held[claim.destination]:
+            del self._held[claim.destination]
+        self.wake()

@@ -1,0 +1,88 @@
+"""A worker's own connections to Postgres. Each of its statements is a transaction by itself."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import asyncpg
+import orjson
+
+from waiting_room.logs import OutageLog
+from waiting_room.notifications.lanes import ChannelName, Lane
+from waiting_room.store.database import TIMEOUT_SECONDS, Database, DatabaseUnavailable
+
+SQL = {path.stem: path.read_text() for path in (Path(__file__).parent / "sql").glob("*.sql")}
+MOST_CONNECTIONS = 4
+DATABASE_ERRORS = (
+    OSError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+
+class Claim(NamedTuple):
+    id: int
+    tenant_id: str
+    queue_id: str
+    event_seq: int
+    recipient: str
+    destination: str
+    attempt: int
+    """Counts from 1, and from 1 again after a retry by hand."""
+    lease: uuid.UUID
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._outages = OutageLog("deliveries_stalled")
+        self._idle: list[asyncpg.Connection[Any]] = []
+        self._room = asyncio.Semaphore(MOST_CONNECTIONS)
+
+    async def run(self, name: str, *arguments: object) -> list[Any]:
+        """Runs a statement of sql/. Raises DatabaseUnavailable."""
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS), self._connection() as connection:
+                return await connection.fetch(SQL[name], *arguments)
+        except DATABASE_ERRORS as error:
+            unavailable = DatabaseUnavailable(error)
+            self._outages.report(unavailable.cause)
+            raise unavailable from None
+
+    async def claim(
+        self,
+        channel: ChannelName,
+        lane: Lane,
+        *,
+        held: Mapping[str, int],
+        per_destination: int,
+        most: int,
+        lease_seconds: float,
+    ) -> list[Claim]:
+        limits = (orjson.dumps(held).decode(), per_destination, most)
+        rows = await self.run("claim", channel, lane, *limits, uuid.uuid4(), lease_seconds)
+        return sorted(Claim(*row) for row in rows)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
+        """After any failure the connection is dropped, without a word to a server that may hang."""
+        async with self._room:
+            self._idle = [each for each in self._idle if not each.is_closed()]
+            is_new = not self._idle
+            connection = await self._database.connect() if is_new else self._idle.pop()
+            try:
+                if is_new:
+                    await connection.execute(SQL["prepare_session"])
+                yield connection
+            except BaseException:
+                connection.terminate()
+                raise
+            self._idle.append(connection)

@@ -1,0 +1,23 @@
+"""Opens a push channel. A provider's library is large, so it is imported on first use."""
+
+from waiting_room.dispatchers.channel import Channel
+from waiting_room.dispatchers.push import Push
+from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.notifications.credentials import ApnsCredentials, FcmCredentials
+from waiting_room.notifications.lanes import ChannelName
+from waiting_room.notifications.push_settings import sealing_context
+from waiting_room.tokens import Keyring
+
+
+def open_provider(
+    name: ChannelName, tenant_id: str, sealed: str, keyring: Keyring, settings: DispatchSettings
+) -> Channel[Push]:
+    """Blocks, so call it in a thread."""
+    credentials = keyring.decrypt(sealed, context=sealing_context(tenant_id, name))
+    if name is ChannelName.FCM:
+        from waiting_room.dispatchers.fcm import FcmChannel
+
+        return FcmChannel(FcmCredentials.model_validate_json(credentials), settings)
+    from waiting_room.dispatchers.apns import ApnsChannel
+
+    return ApnsChannel(ApnsCredentials.model_validate_json(credentials), settings)

@@ -1,0 +1,172 @@
+"""Turns a delivery into a push, if what it would say is still true."""
+
+import asyncio
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from waiting_room.dispatchers.channel import Outcome, Verdict
+from waiting_room.dispatchers.courier import OpenChannels
+from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.dispatchers.providers import open_provider
+from waiting_room.dispatchers.push import Push
+from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.errors import NotFound
+from waiting_room.model.ids import event_id_of
+from waiting_room.model.ticket import Standing
+from waiting_room.model.times import from_ms
+from waiting_room.notifications.lanes import ChannelName
+from waiting_room.notifications.push_data import PushData
+from waiting_room.notifications.push_settings import no_credentials
+from waiting_room.notifications.texts import Facts, PushMessages, write_alert, write_link
+from waiting_room.services import Services
+
+MILESTONE_LIFETIME = timedelta(minutes=15)
+ENDING_LIFETIME = timedelta(days=1)
+# Data is never cut, so a link must leave room for the rest of the payload.
+LONGEST_LINK_BYTES = 1_500
+
+_parse_messages = lru_cache(maxsize=256)(PushMessages.model_validate_json)
+
+
+class PushJob(NamedTuple):
+    id: int
+    type: str
+    at: datetime
+    reason: str | None
+    ticket_id: str
+    queue_name: str
+    external_id: str | None
+    token: str
+    locale: str | None
+    registered_at: datetime
+    is_overtaken: bool
+    sealed: str | None = None
+    messages: str = "{}"
+
+
+class News(NamedTuple):
+    """What is true of a ticket now, and until when."""
+
+    kind: Any
+    true_until: datetime
+    position: int | None = None
+    label: str | None = None
+    session_expires_at: datetime | None = None
+    claim_by: datetime | None = None
+
+
+class PushCourier:
+    concurrency = 64
+    no_recipient = "The device was removed."
+
+    def __init__(
+        self,
+        name: ChannelName,
+        services: Services,
+        settings: DispatchSettings,
+        ledger: Ledger,
+        channels: OpenChannels,
+    ) -> None:
+        self._name = name
+        self._services = services
+        self._settings = settings
+        self._ledger = ledger
+        self._channels = channels
+        self._default_link = f"{services.settings.base_url}/wait/{{queueId}}"
+        self._one_deletion_at_a_time = asyncio.Lock()
+
+    async def load(self, claims: Sequence[Claim]) -> Mapping[int, PushJob]:
+        tenant_ids = {claim.id: claim.tenant_id for claim in claims}
+        rows = await self._ledger.run("load_pushes", list(tenant_ids))
+        found = await self._ledger.run("load_push_settings", set(tenant_ids.values()), self._name)
+        settings = {tenant_id: rest for tenant_id, *rest in found}
+        return {row["id"]: PushJob(*row, *settings.get(tenant_ids[row["id"]], ())) for row in rows}
+
+    async def deliver(self, claim: Claim, job: PushJob) -> Outcome:
+        if job.sealed is None:
+            return Outcome(Verdict.SKIPPED, no_credentials(self._name))
+        account = (self._name, claim.tenant_id, job.sealed)
+        make = partial(open_provider, *account, self._services.keyring, self._settings)
+        channel = await self._channels.get(account, make)
+        news = await self._news(claim, job)
+        if isinstance(news, str):
+            return Outcome(Verdict.SKIPPED, news)
+        if news.true_until <= datetime.now(UTC):
+            return Outcome(Verdict.SKIPPED, "The news is too old to be of use.")
+        return await channel.attempt(self._write(claim, job, news))
+
+    async def forget(self, claim: Claim, job: PushJob, outcome: Outcome) -> None:
+        if outcome.gone_since and job.registered_at > outcome.gone_since:
+            return  # the app has registered this token again since
+        device = (claim.tenant_id, job.ticket_id, claim.recipient)
+        with suppress(NotFound):
+            if await self._services.engine.remove_device(*device, token=job.token) is None:
+                return
+        async with self._one_deletion_at_a_time:
+            await self._services.history.remove_device(*device, job.token)
+
+    async def _news(self, claim: Claim, job: PushJob) -> News | str:
+        """A string says why there is none."""
+        if job.type == "ticket.admitted":
+            standing = await self._standing(claim, job)
+            if standing is None or standing.ticket.status != "admitted":
+                return "The session had already ended."
+            ticket = standing.ticket
+            deadlines = (ticket.session_expires_at_ms, ticket.claim_by_ms, ticket.idle_by_ms)
+            ends, claim_by, idle_by = (from_ms(ms) if ms else None for ms in deadlines)
+            earliest = min(filter(None, (ends, claim_by, idle_by)))
+            return News("admitted", earliest, None, ticket.label, ends, claim_by)
+        if job.type == "position.reached":
+            if job.is_overtaken:
+                return "The ticket had already reached a later milestone."
+            standing = await self._standing(claim, job)
+            if standing is None or standing.position is None:
+                return "The ticket was no longer waiting."
+            return News("position_changed", job.at + MILESTONE_LIFETIME, standing.position)
+        return News(job.type.removeprefix("ticket."), job.at + ENDING_LIFETIME)
+
+    async def _standing(self, claim: Claim, job: PushJob) -> Standing | None:
+        try:
+            found = await self._services.engine.read(claim.tenant_id, job.ticket_id)
+        except NotFound:
+            return None
+        return found if isinstance(found, Standing) else None
+
+    def _write(self, claim: Claim, job: PushJob, news: News) -> Push:
+        messages = _parse_messages(job.messages)
+        is_admission = news.kind == "admitted"
+        seconds_left = (news.true_until - datetime.now(UTC)).total_seconds()
+        facts = Facts(
+            job.queue_name, seconds_left if is_admission else None, news.position, news.label
+        )
+        variant = "called" if news.label else job.reason
+        title, body = write_alert(messages, job.locale, news.kind, variant, facts)
+        ids = {"queueId": claim.queue_id, "ticketId": job.ticket_id, "externalId": job.external_id}
+        link = write_link(messages.link or self._default_link, ids | {"type": news.kind})
+        data = PushData(
+            event_id=event_id_of(claim.queue_id, claim.event_seq),
+            type=news.kind,
+            ticket_id=job.ticket_id,
+            queue_id=claim.queue_id,
+            link=link if len(link.encode()) <= LONGEST_LINK_BYTES else None,
+            reason=job.reason,
+            position=str(news.position) if news.position else None,
+            label=news.label,
+            session_expires_at=news.session_expires_at,
+            claim_by=news.claim_by,
+        )
+        return Push(
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{data.event_id}/{claim.id}")),
+            device_token=job.token,
+            title=title,
+            body=body,
+            data=data.as_strings(),
+            thread=job.ticket_id,
+            urgent=is_admission,
+            expires_at=news.true_until,
+            android_channel_id=messages.android_channel_id,
+        )

@@ -1,0 +1,135 @@
+"""The one place that acts on what a channel says: record it, try again, or forget the recipient."""
+
+import asyncio
+import random
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import structlog
+
+from waiting_room.dispatchers.channel import Outcome, Verdict
+from waiting_room.dispatchers.courier import Courier
+from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.errors import Unavailable
+from waiting_room.notifications.lanes import DeliveryStatus
+from waiting_room.tokens.keyring import UnreadableCiphertext
+
+log = structlog.get_logger(__name__)
+
+JITTER = 0.25
+LONGEST_RETRY_AFTER_SECONDS = 86_400
+LONGEST_ERROR = 500
+GATHER_SECONDS = 0.02
+RECORD_BATCH = 250
+RECORD_RETRY_SECONDS = 1
+
+STATUSES = {
+    Verdict.DELIVERED: DeliveryStatus.DELIVERED,
+    Verdict.SKIPPED: DeliveryStatus.SKIPPED,
+    Verdict.REFUSED: DeliveryStatus.FAILED,
+    Verdict.GONE: DeliveryStatus.FAILED,
+    Verdict.TRANSIENT: DeliveryStatus.PENDING,
+}
+
+
+@dataclass(frozen=True)
+class Backoff:
+    delays_seconds: Sequence[float]
+    """The last one repeats."""
+    max_attempts: int
+
+    def seconds_after(self, attempt: int, retry_after_seconds: float = 0) -> float:
+        listed = self.delays_seconds[min(attempt, len(self.delays_seconds)) - 1]
+        asked = min(retry_after_seconds, LONGEST_RETRY_AFTER_SECONDS)
+        return max(listed, asked) * random.uniform(1, 1 + JITTER)
+
+
+class Result(NamedTuple):
+    id: int
+    lease: uuid.UUID
+    status: DeliveryStatus
+    error: str | None
+    delay_seconds: float
+
+
+async def settle(
+    courier: Courier[Any], backoff: Backoff, claim: Claim, job: object | None, deadline: float
+) -> Result:
+    """Makes one attempt, which ends by `deadline` on the loop's clock whatever happens."""
+    if job is None:
+        outcome = Outcome(Verdict.SKIPPED, courier.no_recipient)
+    elif claim.attempt > backoff.max_attempts:
+        outcome = Outcome(Verdict.REFUSED, "The worker was lost during the last attempt.")
+    else:
+        outcome = await _attempt(courier, claim, job, deadline)
+    status, error, delay_seconds = STATUSES[outcome.verdict], outcome.detail, 0.0
+    if status is DeliveryStatus.PENDING:
+        if claim.attempt >= backoff.max_attempts:
+            status, error = DeliveryStatus.FAILED, f"Gave up after {claim.attempt} tries. {error}"
+        else:
+            delay_seconds = backoff.seconds_after(claim.attempt, outcome.retry_after_seconds)
+    # A provider's words end up here, and one NUL in them would fail the whole batch.
+    storable = error and "".join(filter(str.isprintable, error[:LONGEST_ERROR]))
+    return Result(claim.id, claim.lease, status, storable, delay_seconds)
+
+
+async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: float) -> Outcome:
+    try:
+        async with asyncio.timeout_at(deadline):
+            outcome = await courier.deliver(claim, job)
+            if outcome.verdict is Verdict.GONE:
+                await courier.forget(claim, job, outcome)
+            return outcome
+    except TimeoutError:
+        return Outcome(Verdict.TRANSIENT, "The attempt did not end within its lease.")
+    except Unavailable as problem:
+        return Outcome(Verdict.TRANSIENT, problem.detail)
+    except UnreadableCiphertext:
+        advice = "Restore the earlier root secret, or save or rotate them again."
+        return Outcome(Verdict.REFUSED, f"The stored credentials cannot be decrypted. {advice}")
+    except Exception:
+        log.exception("delivery_crashed", delivery=claim.id)
+        return Outcome(Verdict.TRANSIENT, "An internal error, which the server's log describes.")
+
+
+class Recorder:
+    """Writes results in batches. Lanes count its backlog against their room, which bounds it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._results: list[Result] = []
+        self._has_work = asyncio.Event()
+        self._is_closing = False
+
+    @property
+    def backlog(self) -> int:
+        return len(self._results)
+
+    def add(self, result: Result) -> None:
+        self._results.append(result)
+        self._has_work.set()
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while self._results or not self._is_closing:
+            if not self._results:
+                self._has_work.clear()
+                await self._has_work.wait()
+                continue
+            if len(self._results) < RECORD_BATCH:
+                await asyncio.sleep(GATHER_SECONDS)
+            batch = self._results[:RECORD_BATCH]
+            try:
+                await self._ledger.run("record", *zip(*batch, strict=True))
+            except Unavailable:
+                if self._is_closing:
+                    log.warning("results_not_recorded", count=len(self._results))
+                    return
+                await asyncio.sleep(RECORD_RETRY_SECONDS)
+            else:
+                del self._results[: len(batch)]

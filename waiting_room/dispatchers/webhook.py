@@ -1,0 +1,74 @@
+"""Webhooks, signed as Standard Webhooks and sent through the guard on tenants' URLs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from standardwebhooks import Webhook
+
+from waiting_room.dispatchers.channel import (
+    DELIVERED,
+    TRANSIENT_STATUSES,
+    Channel,
+    Outcome,
+    Verdict,
+    retry_after_seconds,
+)
+from waiting_room.outbound import Outbound, OutboundError, TargetRefused
+
+REPLY_LIMIT_BYTES = 16 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class WebhookCall:
+    url: str
+    secrets: list[str]
+    event_id: str
+    body: bytes
+
+
+class WebhookChannel(Channel[WebhookCall]):
+    """Has connections of its own, so an endpoint that hangs does not slow another's pool."""
+
+    def __init__(self, private_targets: list[str], timeout_seconds: float) -> None:
+        super().__init__(timeout_seconds)
+        self._outbound = Outbound(private_targets)
+
+    async def send(self, message: WebhookCall) -> Outcome:
+        try:
+            reply = await self._outbound.request(
+                "POST",
+                message.url,
+                headers=_signed_headers(message),
+                content=message.body,
+                deadline_seconds=self.timeout_seconds,
+                max_bytes=REPLY_LIMIT_BYTES,
+            )
+        except TargetRefused as refusal:
+            return Outcome(Verdict.REFUSED, f"The URL may not be called: {refusal}.")
+        except OutboundError as error:
+            return Outcome(Verdict.TRANSIENT, f"No answer from the endpoint: {error}.")
+        if 200 <= reply.status < 300:
+            return DELIVERED
+        answer = f"The endpoint answered {reply.status}."
+        if reply.status == 410:
+            return Outcome(Verdict.GONE, f"{answer} It is now disabled.")
+        if reply.status in TRANSIENT_STATUSES:
+            pause = retry_after_seconds(reply.headers.get("Retry-After"))
+            return Outcome(Verdict.TRANSIENT, answer, pause)
+        if reply.status < 400:
+            return Outcome(Verdict.REFUSED, f"{answer} Redirects are not followed.")
+        return Outcome(Verdict.REFUSED, answer)
+
+    async def close(self) -> None:
+        await self._outbound.aclose()
+
+
+def _signed_headers(call: WebhookCall) -> dict[str, str]:
+    now = datetime.now(UTC).replace(microsecond=0)
+    signatures = (Webhook(secret).sign(call.event_id, now, call.body) for secret in call.secrets)
+    return {
+        "content-type": "application/json",
+        "webhook-id": call.event_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }

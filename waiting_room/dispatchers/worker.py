@@ -1,0 +1,126 @@
+"""One dispatching process: its lanes, its wake-ups, and when it retires."""
+
+import asyncio
+import time
+import uuid
+from contextlib import suppress
+from typing import Any
+
+import psutil
+import structlog
+
+from waiting_room.dispatchers.courier import Courier, OpenChannels
+from waiting_room.dispatchers.lane import LaneWorker
+from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
+from waiting_room.dispatchers.push_courier import PushCourier
+from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.dispatchers.settlement import Backoff, Recorder
+from waiting_room.dispatchers.webhook_courier import WebhookCourier
+from waiting_room.errors import Unavailable
+from waiting_room.notifications.lanes import WAKE_UP, ChannelName, lane_name
+from waiting_room.services import Services
+from waiting_room.store.database import TIMEOUT_SECONDS
+
+log = structlog.get_logger(__name__)
+
+ANNOUNCE_SECONDS = 5
+ALIVE_SECONDS = 3 * ANNOUNCE_SECONDS
+RECONNECT_SECONDS = 1
+LIMIT_CHECK_SECONDS = 1
+CHANNEL_IDLE_SECONDS = 900
+
+
+async def run(
+    services: Services, stopping: asyncio.Event, settings: DispatchSettings | None = None
+) -> None:
+    """Sends until `stopping` is set or the worker is too old or too large, then ends its attempts."""
+    await Worker(services, settings or DispatchSettings.load()).run(stopping)
+
+
+class Worker:
+    def __init__(self, services: Services, settings: DispatchSettings) -> None:
+        self._id = uuid.uuid4()
+        self._services = services
+        self._settings = settings
+        self._ledger = Ledger(services.database)
+        self._recorder = Recorder(self._ledger)
+        self._channels = OpenChannels()
+        self._lanes: dict[str, LaneWorker] = {}
+        for channel in settings.dispatch_channels:
+            courier, backoff = self._courier_for(channel)
+            for lane in settings.dispatch_lanes:
+                self._lanes[lane_name(channel, lane)] = LaneWorker(
+                    channel, lane, courier, backoff, self._ledger, self._recorder, settings
+                )
+
+    def _courier_for(self, channel: ChannelName) -> tuple[Courier[Any], Backoff]:
+        settings = self._settings
+        parts = (self._services, settings, self._ledger, self._channels)
+        if channel is ChannelName.WEBHOOK:
+            backoff = Backoff(settings.webhook_retry_seconds, settings.webhook_max_attempts)
+            return WebhookCourier(*parts), backoff
+        backoff = Backoff(settings.push_retry_seconds, settings.push_max_attempts)
+        return PushCourier(channel, *parts), backoff
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._recorder.run())
+                chores = [tasks.create_task(self._listen()), tasks.create_task(self._keep_house())]
+                lanes = [tasks.create_task(lane.run()) for lane in self._lanes.values()]
+                log.info("dispatchers_stopping", cause=await self._wait_for_retirement(stopping))
+                for lane in self._lanes.values():
+                    lane.stop()
+                await asyncio.wait(lanes)
+                self._recorder.close()
+                for chore in chores:
+                    chore.cancel()
+            await self._announce(alive_seconds=0)
+        finally:
+            self._ledger.close()
+            await self._channels.close_idle(0)
+
+    async def _wait_for_retirement(self, stopping: asyncio.Event) -> str:
+        retire_at = time.monotonic() + self._settings.dispatch_max_age_seconds
+        process = psutil.Process()
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), LIMIT_CHECK_SECONDS)
+                return "signal"
+            if time.monotonic() >= retire_at:
+                return "age"
+            if process.memory_info().rss >= self._settings.dispatch_max_memory_mib * 2**20:
+                return "memory"
+
+    async def _keep_house(self) -> None:
+        idle_seconds = max(CHANNEL_IDLE_SECONDS, self._settings.dispatch_lease_seconds)
+        while True:
+            await self._announce(ALIVE_SECONDS)
+            await self._channels.close_idle(idle_seconds)
+            await asyncio.sleep(ANNOUNCE_SECONDS)
+
+    async def _announce(self, alive_seconds: float) -> None:
+        served = [(each.channel, each.lane, each.idle_seconds) for each in self._lanes.values()]
+        with suppress(Unavailable):
+            await self._ledger.run("announce", self._id, alive_seconds, *zip(*served, strict=True))
+
+    async def _listen(self) -> None:
+        """Wake-ups only save time. While this connection is down, the sweep finds the work."""
+        while True:
+            with suppress(*DATABASE_ERRORS):
+                connection = await self._services.database.connect()
+                try:
+                    async with asyncio.timeout(TIMEOUT_SECONDS):
+                        await connection.add_listener(WAKE_UP, self._on_wake_up)
+                    for lane in self._lanes.values():
+                        lane.wake()
+                    while True:
+                        await asyncio.sleep(ANNOUNCE_SECONDS)
+                        await connection.execute("SELECT 1", timeout=TIMEOUT_SECONDS)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(RECONNECT_SECONDS)
+
+    def _on_wake_up(self, _connection: object, _pid: int, _channel: str, name: object) -> None:
+        if lane := self._lanes.get(str(name)):
+            lane.wake()

@@ -1,0 +1,1 @@
+"""Sockets: a visitor follows one ticket, on whichever instance the connection reaches."""

@@ -1,0 +1,183 @@
+"""This process's sockets on one queue, and the reads that keep them up to date.
+
+Published changes are only a hint. Every second the front of the line is read, and a slice of all
+the other sockets in turn. That read also keeps them present, and repairs a lost message.
+"""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from waiting_room.capacity.outcomes import watched
+from waiting_room.errors import NotFound, Unavailable
+from waiting_room.gateway.connection import Connection
+from waiting_room.gateway.messages import Close, Notice
+from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
+from waiting_room.model.queue import QueueSnapshot
+from waiting_room.model.ticket import Absent, Standing, Ticket
+from waiting_room.services import Services
+
+TICK_SECONDS = 1.0
+LONGEST_ROUND_SECONDS = 10
+PRESENCE_SLACK_SECONDS = 3
+FRONT = 1000
+BATCH_SIZE = 200
+MOST_SOCKETS_PER_TICKET = 8
+
+
+class Audience:
+    def __init__(self, services: Services, tenant_id: str, queue_id: str) -> None:
+        self._services = services
+        self.tenant_id = tenant_id
+        self.queue_id = queue_id
+        self._sockets: dict[str, tuple[Connection, ...]] = {}
+        """By ticket, the one read longest ago first."""
+        self._queue: QueueSnapshot | None = None
+        self._notice: Notice = ("", None)
+        self._must_read_all = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._sockets)
+
+    def add(self, socket: Connection) -> bool:
+        member = member_of(socket.ticket_id)
+        others = self._sockets.get(member, ())
+        if len(others) >= MOST_SOCKETS_PER_TICKET:
+            return False
+        self._sockets[member] = (*others, socket)
+        socket.audience = self
+        return True
+
+    def remove(self, socket: Connection) -> None:
+        member = member_of(socket.ticket_id)
+        socket.audience = None
+        if others := tuple(other for other in self._sockets[member] if other is not socket):
+            self._sockets[member] = others
+        else:
+            del self._sockets[member]
+
+    def read_all_soon(self) -> None:
+        self._must_read_all.set()
+
+    def hear(self, queue: QueueSnapshot, changes: list[tuple[str, list[Any]]]) -> None:
+        self._note(queue)
+        for member, fields in changes:
+            if member in self._sockets:
+                ticket = Ticket.from_fields(ticket_id_of(self.queue_id, member), fields)
+                self._tell_all(member, Standing(ticket, None, queue))
+
+    def greet(self, socket: Connection, standing: Standing) -> None:
+        self._note(standing.queue)
+        if socket.status is None:
+            self._tell(socket, standing)
+
+    def _note(self, queue: QueueSnapshot) -> None:
+        if self._queue and queue.now_ms < self._queue.now_ms:
+            return
+        if (queue.status, queue.message) != self._notice:
+            self._notice = (queue.status, queue.message)
+            if self._queue:
+                self.read_all_soon()
+        self._queue = queue
+
+    def _tell_all(self, member: str, standing: Standing) -> None:
+        for socket in self._sockets.get(member, ()):
+            self._tell(socket, standing)
+
+    def _tell(self, socket: Connection, standing: Standing) -> None:
+        # The newest snapshot speaks for the queue, whichever read the ticket came from.
+        queue = self._queue or standing.queue
+        kind = socket.news_in(standing, self._notice)
+        if kind == "position_changed" and standing.position:
+            message = {
+                "position": standing.position,
+                "waiting": queue.waiting,
+                "estimatedWaitSeconds": queue.estimated_wait_seconds(standing.position),
+            }
+        elif kind:
+            message = self._services.tickets.view(standing._replace(queue=queue))
+        else:
+            return
+        socket.send(orjson.dumps({"type": kind, **message}))
+        if not standing.ticket.is_live:
+            socket.close(Close.ENDED)
+
+    async def refresh_while_watched(self) -> None:
+        read_at = time.monotonic()
+        while self._sockets:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(0.1, read_at + TICK_SECONDS - time.monotonic())):
+                    await self._must_read_all.wait()
+            elapsed, read_at = time.monotonic() - read_at, time.monotonic()
+            share = 1 if self._must_read_all.is_set() else min(1, elapsed / self._round_seconds())
+            self._must_read_all.clear()
+            try:
+                await self._refresh(math.ceil(share * len(self._sockets)))
+            except Unavailable:
+                await asyncio.sleep(TICK_SECONDS / 2)
+                self.read_all_soon()
+            except NotFound:
+                for sockets in list(self._sockets.values()):
+                    for socket in sockets:
+                        socket.close(Close.NO_SUCH_TICKET, "no such ticket")
+
+    def _round_seconds(self) -> float:
+        abandon_seconds = self._queue.abandon_after_ms / 1000 if self._queue else 0
+        return max(TICK_SECONDS, min(LONGEST_ROUND_SECONDS, abandon_seconds / 4))
+
+    async def _refresh(self, count: int) -> None:
+        absent: list[Absent] = []
+        front_read_at = 0.0
+        for _ in range(math.ceil(count / BATCH_SIZE)):
+            members = list(islice(self._sockets, BATCH_SIZE))
+            for member in members:
+                self._sockets[member] = self._sockets.pop(member)
+            wants_front = (
+                len(self._sockets) > len(members)
+                and time.monotonic() - front_read_at > TICK_SECONDS
+            )
+            if wants_front:
+                front_read_at = time.monotonic()
+            absent += await self._read(members, FRONT if wants_front else None)
+        with suppress(Unavailable):
+            for start in range(0, len(absent), BATCH_SIZE):
+                await self._follow_to_history(absent[start : start + BATCH_SIZE])
+
+    async def _read(self, members: list[str], front: int | None) -> list[Absent]:
+        present_ms = int((self._round_seconds() + PRESENCE_SLACK_SECONDS) * 1000)
+        queue, entries, first_members = await self._services.engine.watch_many(
+            self.tenant_id, self.queue_id, members, present_ms=present_ms, front=front
+        )
+        self._note(queue)
+        read = list(zip(members, entries, strict=True))
+        for position, start in enumerate(range(0, len(first_members), MEMBER_LENGTH), 1):
+            member = first_members[start : start + MEMBER_LENGTH]
+            if member in self._sockets:
+                read.append((member, position))
+
+        absent = []
+        for member, entry in read:
+            sockets = self._sockets.get(member)
+            if not sockets or all(
+                socket.position == entry and socket.notice == self._notice for socket in sockets
+            ):
+                continue
+            found = watched(sockets[0].ticket_id, queue, entry)
+            if isinstance(found, Standing):
+                self._tell_all(member, found)
+            elif any(socket.status for socket in sockets):
+                absent.append(found)
+        return absent
+
+    async def _follow_to_history(self, absent: list[Absent]) -> None:
+        for standing in await self._services.tickets.ended(absent):
+            self._tell_all(member_of(standing.ticket.id), standing)
+        # What history lacks too was lost. Its token seats it again when the client reconnects.
+        for each in absent:
+            for socket in self._sockets.get(member_of(each.ticket_id), ()):
+                socket.close(Close.TRY_LATER, "reconnect")

@@ -1,0 +1,141 @@
+"""One socket, as a protocol with no task and no buffer of its own.
+
+uvicorn's own costs 27 KiB for each idle socket, with compression off.
+"""
+
+import asyncio
+from typing import TYPE_CHECKING, Any, cast
+
+import orjson
+from websockets import frames
+
+from waiting_room.gateway.handshake import open_socket
+from waiting_room.gateway.messages import PONG, Close, Told
+from waiting_room.gateway.pooled_parsers import Parser
+
+if TYPE_CHECKING:
+    from waiting_room.gateway.audience import Audience
+    from waiting_room.gateway.hub import Hub
+
+FRAME_ALLOWANCE = 100
+"""Frames that a client may send from one of our pings to the next: pings and fragments count."""
+FEED_BYTES = 1024
+_PING = frames.Frame(frames.Opcode.PING, b"").serialize(mask=False)
+
+
+class Connection(Told, asyncio.Protocol):
+    __slots__ = (
+        "_allowance",
+        "_hub",
+        "_parser",
+        "_transport",
+        "audience",
+        "has_token",
+        "is_closing",
+        "ping_turn",
+        "ticket_id",
+        "was_heard",
+    )
+
+    def __init__(self, hub: "Hub", **_: Any) -> None:
+        """uvicorn also passes its configuration and state, which a socket has no use for."""
+        super().__init__()
+        self._hub = hub
+        self._parser: Parser | None = None
+        self._allowance = FRAME_ALLOWANCE
+        self.ticket_id = ""
+        self.audience: Audience | None = None
+        self.ping_turn: int | None = None
+        self.has_token = False
+        self.is_closing = False
+        self.was_heard = True
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.is_closing = True
+        self._hub.forget(self)
+
+    def pause_writing(self) -> None:
+        # The client has stopped reading. It gets the whole state when it connects again.
+        self.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self.is_closing:
+            return
+        if self.ping_turn is None:
+            self._open(data)
+            return
+        self.was_heard = True
+        parser = self._parser or self._hub.parsers.borrow()
+        # In small pieces, so that a flood meets its limit before it is parsed.
+        for start in range(0, len(data), FEED_BYTES):
+            if not self.is_closing:
+                self._feed(parser, data[start : start + FEED_BYTES])
+        self._parser = self._hub.parsers.give_back(parser)
+
+    def _open(self, request: bytes) -> None:
+        opening = open_socket(request)
+        self._transport.write(opening.response)
+        if opening.ticket_id is None:
+            self.is_closing = True
+            self._transport.close()
+            return
+        self.ticket_id = opening.ticket_id
+        self._hub.welcome(self, opening.token)
+
+    def _feed(self, parser: Parser, data: bytes) -> None:
+        frame_count, messages, answer = parser.feed(data)
+        self._allowance -= frame_count
+        if self._allowance < 0 and parser.is_open:
+            self.close(Close.TOO_MANY, "too many messages")
+            return
+        self._write(answer)
+        if not parser.is_open:
+            self._finish()
+        for message in messages:
+            if not self.is_closing:
+                self._on_message(message)
+
+    def _on_message(self, text: bytes) -> None:
+        try:
+            message = orjson.loads(text)
+        except orjson.JSONDecodeError:
+            message = None
+        kind = message.get("type") if isinstance(message, dict) else None
+        if not self.has_token:
+            token = message.get("token") if kind == "auth" else None
+            self._hub.authenticate(self, token if isinstance(token, str) else "")
+        elif kind == "ping":
+            self.send(PONG)
+        elif not isinstance(kind, str):
+            self.close(Close.UNEXPECTED, "a message must be a JSON object with a type")
+
+    def send(self, message: bytes) -> None:
+        self._write(frames.Frame(frames.Opcode.TEXT, message).serialize(mask=False))
+
+    def ping(self) -> None:
+        self.was_heard, self._allowance = False, FRAME_ALLOWANCE
+        self._write(_PING)
+
+    def close(self, code: int, reason: str = "") -> None:
+        payload = frames.Close(code, reason).serialize()
+        self._write(frames.Frame(frames.Opcode.CLOSE, payload).serialize(mask=False))
+        self._finish()
+
+    def abort(self) -> None:
+        self.is_closing = True
+        self._transport.abort()
+
+    def _write(self, data: bytes) -> None:
+        if data and not self.is_closing and not self._transport.is_closing():
+            self._transport.write(data)
+
+    def _finish(self) -> None:
+        # Reading goes on until the client hangs up: closing on unread data would reset the
+        # connection, and could take the close frame with it.
+        if not self.is_closing and not self._transport.is_closing():
+            self.is_closing = True
+            self._transport.write_eof()
+            self._hub.await_hang_up(self)

@@ -1,0 +1,56 @@
+"""The socket's close codes, and what a visitor is to be told. No I/O."""
+
+from enum import IntEnum
+
+from waiting_room.model.ticket import Standing, TicketStatus
+
+PONG = b'{"type":"pong"}'
+_PROGRESS = {"waiting": 0, "admitted": 1}
+_FINAL = 2
+
+Notice = tuple[str, str | None]
+"""A queue's status and message. Everyone in it is told when either changes."""
+
+
+class Close(IntEnum):
+    ENDED = 1000
+    UNEXPECTED = 1008
+    RESTARTING = 1012
+    TRY_LATER = 1013
+    BAD_TOKEN = 4401
+    NO_SUCH_TICKET = 4404
+    TOO_MANY = 4429
+
+
+class Told:
+    """What one socket has been told. Updates come by two routes, so any may be stale or a repeat."""
+
+    __slots__ = ("notice", "position", "session_ends_ms", "status")
+
+    def __init__(self) -> None:
+        self.status: TicketStatus | None = None
+        self.position: int | None = None
+        self.notice: Notice | None = None
+        self.session_ends_ms = 0
+
+    def news_in(self, standing: Standing, notice: Notice) -> str | None:
+        """The type of the message that `standing` calls for, if any. It then counts as told."""
+        ticket = standing.ticket
+        session_ends_ms = ticket.session_expires_at_ms or 0
+        if self.status is None:
+            kind = "state"
+        elif _PROGRESS.get(ticket.status, _FINAL) < _PROGRESS.get(self.status, _FINAL):
+            return None
+        elif ticket.status != self.status:
+            kind = ticket.status
+        elif session_ends_ms < self.session_ends_ms:
+            return None
+        elif notice != self.notice or session_ends_ms > self.session_ends_ms:
+            kind = "state"
+        elif standing.position not in (None, self.position):
+            kind = "position_changed"
+        else:
+            return None
+        self.status, self.position = ticket.status, standing.position
+        self.notice, self.session_ends_ms = notice, session_ends_ms
+        return kind

@@ -1,0 +1,124 @@
+"""Runs the loops, and passes queues from one to another.
+
+A script wakes maintenance through Pub/Sub when it leaves work behind. That is only a hint, so every
+queue is also looked at after anything that may have lost a message, and now and then in any case.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from waiting_room.capacity.scripts import WAKE_CHANNEL
+from waiting_room.errors import Unavailable
+from waiting_room.maintenance.reconciler import reconcile
+from waiting_room.maintenance.recovery import Recovery
+from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
+from waiting_room.maintenance.sweeper import Sweeper
+from waiting_room.maintenance.turns import Turns
+from waiting_room.model.ids import QUEUE_ID
+from waiting_room.services import Services
+
+log = structlog.get_logger(__name__)
+
+FULL_SCAN_SECONDS = 600
+SCANNED_PER_SECOND = 2000
+
+
+async def repeat(work: Callable[[], Awaitable[None]], *, every_seconds: float) -> None:
+    while True:
+        try:
+            await work()
+        except Unavailable:
+            pass
+        except Exception:
+            log.exception("maintenance_failed")
+        await asyncio.sleep(every_seconds)
+
+
+class Maintenance:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._relay = Relay(services)
+        self._recovery = Recovery(services)
+        self._relays = Turns(self._relay_batch, concurrency=4, rest_seconds=0.1)
+        self._recoveries = Turns(self._recover, concurrency=4, rest_seconds=0.25)
+        sweeper = Sweeper(services, relay=self._relays.nudge, recover=self._recoveries.nudge)
+        self._sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
+        self._scan_due_at = 0.0
+        self._scanned_up_since_ms = 0
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        services = self._services
+        loops = [
+            services.valkey.listen(WAKE_CHANNEL, self._wake, self._scan_soon),
+            repeat(self._scan_if_due, every_seconds=0.1),
+            repeat(partial(reconcile, services), every_seconds=1),
+        ]
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(loop) for loop in loops]
+                await stopping.wait()
+                for task in tasks:
+                    task.cancel()
+        finally:
+            for turns in (self._sweeps, self._recoveries, self._relays):
+                await turns.close()
+
+    def _wake(self, message: bytes) -> None:
+        if QUEUE_ID.fullmatch(queue_id := message.decode("latin-1")):
+            self._sweeps.nudge(queue_id)
+
+    async def _relay_batch(self, queue_id: str) -> float | None:
+        try:
+            left = await self._relay.relay(queue_id)
+        except Superseded:
+            self._recoveries.nudge(queue_id)
+            return None
+        if left == 0:
+            return None
+        return 0 if left >= BATCH_SIZE else 0.1
+
+    async def _recover(self, queue_id: str) -> None:
+        if await self._recovery.recover(queue_id):
+            self._sweeps.nudge(queue_id)
+
+    def _scan_soon(self) -> None:
+        self._scan_due_at = 0
+
+    async def _scan_if_due(self) -> None:
+        # The heartbeat starts anew when Valkey is emptied, which drops no connection.
+        up_since_ms = self._services.scripts.up_since_ms
+        if time.monotonic() < self._scan_due_at and up_since_ms == self._scanned_up_since_ms:
+            return
+        queue_ids = set(await self._services.queues.control.enlisted())
+        self._scan_due_at = time.monotonic() + FULL_SCAN_SECONDS
+        self._scanned_up_since_ms = up_since_ms
+        await self._scan(queue_ids)
+        try:
+            await self._scan(set(await self._services.queues.all_ids()) - queue_ids)
+        except Unavailable:
+            self._scan_due_at = min(self._scan_due_at, time.monotonic() + 10)
+
+    async def _scan(self, queue_ids: set[str]) -> None:
+        for count, queue_id in enumerate(queue_ids, 1):
+            self._sweeps.nudge(queue_id)
+            if count % 100 == 0:
+                await asyncio.sleep(100 / SCANNED_PER_SECOND)
+
+
+async def restore_before_serving(services: Services, seconds: float) -> None:
+    """Spares the first visitors after a restart their 503. Maintenance does whatever is left."""
+    recovery = Recovery(services)
+    deadline = time.monotonic() + seconds
+    with suppress(Unavailable):
+        for queue_id in await services.queues.all_ids():
+            if time.monotonic() < deadline:
+                await recovery.recover(queue_id)
+
+
+async def run(services: Services, stopping: asyncio.Event) -> None:
+    await Maintenance(services).run(stopping)

@@ -1,0 +1,69 @@
+"""Moves a queue's records from Valkey into history, each exactly once.
+
+The queue's row is locked while a batch is written, and keeps the last sequence number written. So
+batches commit in order, and a batch that is read twice is written once. The stream is trimmed only
+after the commit.
+"""
+
+from sqlalchemy import func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlmodel import col
+
+from waiting_room.capacity.records import Records, RecordStream
+from waiting_room.notifications import outbox
+from waiting_room.services import Services
+from waiting_room.store.history_writer import HistoryBatch
+from waiting_room.store.tables import QueueRow
+
+BATCH_SIZE = 2000
+WRITE_SECONDS = 20
+
+
+class Superseded(Exception):
+    """The records belong to a past that a restore has given up."""
+
+
+class Relay:
+    def __init__(self, services: Services) -> None:
+        self._database = services.database
+        self._stream = RecordStream(services.scripts)
+
+    async def relay(self, queue_id: str) -> int:
+        """Relays one batch, and returns how many records are left."""
+        records = await self._stream.peek(queue_id, BATCH_SIZE)
+        if records is None:
+            return 0
+        async with self._database.transaction(WRITE_SECONDS) as connection:
+            batch = await _write(connection, queue_id, records)
+        return await self._stream.trim(queue_id, records, batch.ended) if batch else 0
+
+
+async def _write(
+    connection: AsyncConnection, queue_id: str, records: Records
+) -> HistoryBatch | None:
+    of_queue = col(QueueRow.id) == queue_id
+    wanted = (QueueRow.tenant_id, QueueRow.epoch, QueueRow.relayed_seq, QueueRow.totals)
+    locked = select(*map(col, wanted)).where(of_queue).with_for_update(key_share=True)
+    queue = (await connection.execute(locked)).first()
+    if queue is None:
+        return None
+    if records.epoch < queue.epoch:
+        raise Superseded
+    batch = HistoryBatch(queue_id, records.entries, queue.relayed_seq)
+    if batch.last_seq is None:
+        return batch
+
+    await batch.write(connection, queue.tenant_id)
+    await outbox.enqueue(connection, queue.tenant_id, queue_id, queue.relayed_seq, batch.last_seq)
+    counts, totals = batch.type_counts(), dict(queue.totals)
+    for kind, count in counts.items():
+        if kind.startswith("ticket."):
+            name = kind.removeprefix("ticket.")
+            totals[name] = totals.get(name, 0) + count
+    changes = update(QueueRow).where(of_queue).values(relayed_seq=batch.last_seq, totals=totals)
+    if batch.levers is not None:
+        changes = changes.values(levers=batch.levers)
+    if "queue.deleted" in counts:
+        changes = changes.values(deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
+    await connection.execute(changes)
+    return batch

@@ -1,0 +1,47 @@
+"""Does what time makes due: ends sessions and waits, opens and closes, admits at a pace."""
+
+from collections.abc import Callable
+
+from waiting_room.capacity.scripts import Restoring
+from waiting_room.errors import NotFound, Unavailable
+from waiting_room.services import Services
+
+
+class Sweeper:
+    def __init__(
+        self, services: Services, *, relay: Callable[[str], None], recover: Callable[[str], None]
+    ) -> None:
+        self._services = services
+        self._relay = relay
+        self._recover = recover
+        self._tenant_ids: dict[str, str] = {}
+
+    async def sweep(self, queue_id: str) -> float | None:
+        """Sweeps one batch. Returns the seconds until more is due, or None for an idle queue."""
+        control = self._services.queues.control
+        try:
+            swept = await control.sweep(queue_id, await self._push_channels(queue_id))
+        except Restoring:
+            self._recover(queue_id)
+            return None
+        except NotFound:
+            return None
+        if swept.backlog:
+            self._relay(queue_id)
+        elif swept.is_deleted:
+            await control.forget(queue_id)
+        if swept.due_in_ms is None:
+            self._tenant_ids.pop(queue_id, None)
+            return None
+        self._tenant_ids[queue_id] = swept.tenant_id
+        return swept.due_in_ms / 1000
+
+    async def _push_channels(self, queue_id: str) -> list[str] | None:
+        """None when they are not known. Every device then holds its place, to be safe."""
+        if queue_id not in self._tenant_ids:
+            return None
+        try:
+            tenant = await self._services.tenants.get(self._tenant_ids[queue_id])
+        except (Unavailable, NotFound):
+            return None
+        return list(tenant.config.get("pushChannels", ()))

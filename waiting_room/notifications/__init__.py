@@ -1,0 +1,1 @@
+"""Push credentials and texts, webhook endpoints, and the table of deliveries."""

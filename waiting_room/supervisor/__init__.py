@@ -1,0 +1,1 @@
+"""`serve`: checks and prepares the stores, then keeps one process running for each job."""

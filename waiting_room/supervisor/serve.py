@@ -1,0 +1,69 @@
+"""Runs the whole service until SIGINT or SIGTERM."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from starlette.routing import BaseRoute
+
+from waiting_room import dispatchers
+from waiting_room.api import route_table
+from waiting_room.app.worker import serve_web
+from waiting_room.embedded import open_stores
+from waiting_room.gateway.hub import socket_limit
+from waiting_room.maintenance import loops
+from waiting_room.services import open_services
+from waiting_room.settings import Role, Settings
+from waiting_room.supervisor.child import Job
+from waiting_room.supervisor.listeners import check_port, open_listeners, raise_open_file_limit
+from waiting_room.supervisor.preparation import prepare_stores
+from waiting_room.supervisor.processes import Processes
+
+ExtraRoutes = Callable[[], Sequence[BaseRoute]]
+
+
+def serve(
+    settings: Settings, extra_routes: ExtraRoutes, on_ready: Callable[[Settings, int], None]
+) -> None:
+    """`on_ready` gets the settings in force, and how many sockets the workers can hold."""
+    # Until there are processes to drain, a signal only has to unwind the stack.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    raise_open_file_limit()
+    settings = settings.model_copy(update={"port": check_port(settings.host, settings.port)})
+    route_table()  # imported once, here, for all workers to share
+    with open_stores(settings) as settings:
+        asyncio.run(_prepare(settings))
+        serves_web = Role.API in settings.role or Role.GATEWAY in settings.role
+        # With neither role, one worker still answers the health checks.
+        workers = settings.workers if serves_web else 1
+        listeners = open_listeners(settings.host, settings.port, workers)
+        processes = Processes(settings, _jobs(settings, listeners, extra_routes))
+        try:
+            processes.start()
+            on_ready(settings, workers * socket_limit() if Role.GATEWAY in settings.role else 0)
+            processes.supervise_until_signalled()
+        finally:
+            processes.stop()
+
+
+async def _prepare(settings: Settings) -> None:
+    async with open_services(settings) as services:
+        await prepare_stores(services, for_serving=True)
+
+
+def _jobs(
+    settings: Settings, listeners: Sequence[socket.socket], extra_routes: ExtraRoutes
+) -> list[Job]:
+    serves_visitors = Role.API in settings.role
+    jobs = [
+        Job("web", partial(serve_web, listener, extra_routes), listener, serves_visitors)
+        for listener in listeners
+    ]
+    if Role.MAINTENANCE in settings.role:
+        jobs.append(Job("maintenance", loops.run))
+    if Role.DISPATCHERS in settings.role:
+        jobs.append(Job("dispatchers", dispatchers.run))
+    return jobs

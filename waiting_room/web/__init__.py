@@ -1,0 +1,1 @@
+"""What every HTTP route shares: the route table, credentials, input, problems and CORS."""

@@ -1,0 +1,79 @@
+"""Serves the route table through Starlette: the plain way, which every request can take."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from starlette import routing
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from waiting_room.errors import InvalidJson, MethodNotAllowed, NotFound, Problem
+from waiting_room.web.call import Call
+from waiting_room.web.cors import preflight
+from waiting_room.web.parsing import MOST_BODY_BYTES, too_large
+from waiting_room.web.replies import Reply, problem_reply
+from waiting_room.web.routes import ANY_METHOD, Route
+
+
+async def read_body(request: Request) -> bytes:
+    if int(request.headers.get("content-length", 0)) > MOST_BODY_BYTES:
+        raise too_large()
+    body = b""
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MOST_BODY_BYTES:
+                raise too_large()
+    except ClientDisconnect:
+        raise InvalidJson("The body ended early.") from None
+    return body
+
+
+class Resource:
+    """The routes of one path."""
+
+    def __init__(self, routes: Iterable[Route]) -> None:
+        self._routes = {route.method: route for route in routes}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reply = await self._serve(Request(scope, receive))
+        await reply.as_response()(scope, receive, send)
+
+    async def _serve(self, request: Request) -> Reply:
+        method = "GET" if request.method == "HEAD" else request.method
+        call = Call(
+            request.app.state.services,
+            request.path_params,
+            request.scope["headers"],
+            request.scope["query_string"],
+            b"",
+            request.client.host if request.client else "",
+            request,
+        )
+        if ANY_METHOD in self._routes:
+            return await self._routes[ANY_METHOD].serve(call)
+        if method in self._routes:
+            call.body = await read_body(request)
+            return await self._routes[method].serve(call)
+        if method == "OPTIONS" and any(route.cors for route in self._routes.values()):
+            return await preflight(call)
+        allowed = ", ".join(self._routes)
+        reply = problem_reply(MethodNotAllowed(f"This path takes {allowed}."))
+        reply.headers.append(("allow", allowed))
+        return reply
+
+
+def starlette_routes(routes: Iterable[Route]) -> list[routing.BaseRoute]:
+    by_path = defaultdict(list)
+    for route in routes:
+        by_path[route.path].append(route)
+    return [routing.Route(path, Resource(group)) for path, group in by_path.items()]
+
+
+async def answer_exception(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        error = MethodNotAllowed(f"This path does not take {request.method}.")
+    problem = error if isinstance(error, Problem) else NotFound("There is no such route.")
+    return problem_reply(problem).as_response()

@@ -1,0 +1,24 @@
+"""The `Idempotency-Key` header."""
+
+import hashlib
+
+from waiting_room.errors import InvalidRequest
+from waiting_room.web.call import Call
+
+LONGEST_KEY = 128
+SHORTEST_PUBLIC_KEY = 16
+
+
+def replay_name(call: Call, scope: str) -> str | None:
+    """What the engine remembers the request by. Only the same kind of key and scope can match."""
+    key = call.headers.get(b"idempotency-key")
+    if key is None:
+        return None
+    # A replay hands out a token, so a key that anyone may send must not be guessable.
+    shortest = SHORTEST_PUBLIC_KEY if call.key.kind == "publishable" else 1
+    if not shortest <= len(key) <= LONGEST_KEY:
+        raise InvalidRequest(
+            ("Idempotency-Key", f"must have {shortest} to {LONGEST_KEY} characters")
+        )
+    scoped = b"\0".join((call.key.kind.encode(), scope.encode(), key))
+    return hashlib.sha256(scoped).hexdigest()[:24]

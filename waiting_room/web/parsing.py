@@ -1,0 +1,88 @@
+"""Bodies and query strings, read into models. Each refusal names its cause."""
+
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import orjson
+from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
+
+from waiting_room.errors import InvalidJson, InvalidRequest, TooLarge
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MOST_BODY_BYTES = 64 * 1024
+DEEPEST_NESTING = 32
+MOST_FAULTS = 10
+NUL_FAULT = "must not contain the NUL character"
+
+
+def too_large() -> TooLarge:
+    return TooLarge(f"The body is larger than {MOST_BODY_BYTES // 1024} KiB.")
+
+
+def parse_body(model: type[Model], body: bytes) -> Model:
+    """An empty body is an empty object, whatever the content type says."""
+    body = body.strip() or b"{}"
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise InvalidJson(f"The body is not valid JSON in UTF-8: {error}") from None
+    if not isinstance(document, dict):
+        raise InvalidRequest(("body", "must be a JSON object"))
+    _refuse_repeats(list(document))
+    for name, value in document.items():
+        _refuse_unstorable(name, value, depth=1)
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        raise invalid_request(error) from None
+
+
+def parse_query(model: type[Model], query: bytes) -> Model:
+    try:
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidRequest(("query", "is not UTF-8")) from None
+    _refuse_repeats([name for name, _ in pairs])
+    for name, value in pairs:
+        _refuse_unstorable(name, value, depth=1)
+    try:
+        return model.model_validate(dict(pairs))
+    except ValidationError as error:
+        raise invalid_request(error) from None
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    seen = set()
+    for name in names:
+        spelled = to_camel(name) if "_" in name else name
+        if spelled in seen:
+            raise InvalidRequest((name, "is given twice"))
+        seen.add(spelled)
+
+
+def _refuse_unstorable(field: str, value: Any, depth: int) -> None:
+    """Postgres refuses NUL, and one such row would hold up a queue's whole history."""
+    if isinstance(value, str):
+        if "\0" in value:
+            raise InvalidRequest((field, NUL_FAULT))
+    elif isinstance(value, dict | list):
+        if depth >= DEEPEST_NESTING:
+            raise InvalidRequest((field, f"is nested deeper than {DEEPEST_NESTING} levels"))
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _refuse_unstorable(field, item, depth + 1)
+
+
+def invalid_request(error: ValidationError) -> InvalidRequest:
+    return InvalidRequest(
+        *(
+            (
+                ".".join(str(part) for part in fault["loc"]) or "body",
+                "is not a known field"
+                if fault["type"] == "extra_forbidden"
+                else fault["msg"].removeprefix("Value error, "),
+            )
+            for fault in error.errors(include_url=False)[:MOST_FAULTS]
+        )
+    )

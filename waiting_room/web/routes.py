@@ -1,0 +1,93 @@
+"""The route table. Serving and the OpenAPI document both come from it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+import structlog
+from pydantic import BaseModel
+
+from waiting_room.errors import InternalError, NotFound, Problem
+from waiting_room.model import Input
+from waiting_room.model.ids import QUEUE_ID, TICKET_ID
+from waiting_room.web.call import Call
+from waiting_room.web.cors import allow_origin
+from waiting_room.web.credentials import Callers, authorise
+from waiting_room.web.parsing import parse_body, parse_query
+from waiting_room.web.replies import Reply, problem_reply
+
+log = structlog.get_logger(__name__)
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Reply]])
+ANY_METHOD = "*"
+"""Such a route gets its path, query and body unchecked."""
+_ID_SHAPES = {"queueId": (QUEUE_ID, "queue"), "ticketId": (TICKET_ID, "ticket")}
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Reply]]
+    callers: Callers
+    replies: Mapping[int, type[BaseModel] | None]
+    """The replies that are not problems."""
+    body: type[BaseModel] | None
+    query: type[BaseModel] | None
+    cors: bool
+    """Whether a browser on one of the queue's allowed origins may call it."""
+
+    async def serve(self, call: Call) -> Reply:
+        try:
+            await authorise(call, self.callers)
+            reply = await self.handler(call, **self._arguments(call))
+        except Problem as problem:
+            reply = problem_reply(problem)
+        except Exception:
+            log.exception("request_failed", method=self.method, route=self.path)
+            reply = problem_reply(InternalError())
+        if self.cors and b"origin" in call.headers:
+            await allow_origin(call, reply)
+        return reply
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
+        for name, value in call.params.items():
+            shape, noun = _ID_SHAPES.get(name, (None, "resource"))
+            is_malformed = not shape.fullmatch(value) if shape else "\0" in value
+            if is_malformed and self.method != ANY_METHOD:
+                raise NotFound(f"There is no such {noun}: the id is malformed.")
+        arguments = {}
+        if self.query is not None:
+            arguments["query"] = parse_query(self.query, call.query)
+        if self.body is not None:
+            arguments["body"] = parse_body(self.body, call.body)
+        elif call.body and self.method != ANY_METHOD:
+            parse_body(Input, call.body)
+        return arguments
+
+
+class Routes(list[Route]):
+    def of(self, handler: object) -> Route:
+        return next(route for route in self if route.handler is handler)
+
+    def add(
+        self,
+        method: str,
+        path: str,
+        *,
+        by: Callers,
+        replies: Mapping[int, type[BaseModel] | None],
+        cors: bool = False,
+    ) -> Callable[[Handler], Handler]:
+        """Registers `async def handler(call, body: Model, query: Model)`; both are optional.
+
+        The handler's docstring describes the route in the OpenAPI document.
+        """
+
+        def register(handler: Handler) -> Handler:
+            hints = get_type_hints(handler)
+            body, query = hints.get("body"), hints.get("query")
+            self.append(Route(method, path, handler, by, replies, body, query, cors))
+            return handler
+
+        return register
