@@ -10,6 +10,7 @@ from waiting_room.errors import SetupError
 FORMAT = "1"
 FORMAT_FILE = "waiting-room-format"
 SECRET_FILE = "secret"
+SECRET_BYTES = 32
 
 
 def user_folder(variable: str, default: str) -> Path:
@@ -40,7 +41,10 @@ def prepare(folder: Path) -> None:
 
 
 def root_secret(folder: Path) -> str:
-    return read_or_create(folder / SECRET_FILE, secrets.token_hex(32))
+    secret = read_or_create(folder / SECRET_FILE, secrets.token_hex(SECRET_BYTES))
+    if len(secret) < SECRET_BYTES:
+        raise SetupError(f"{folder / SECRET_FILE} is damaged: put it back from a backup")
+    return secret
 
 
 def read_or_create(path: Path, text: str) -> str:

@@ -42,6 +42,8 @@ class Lease:
         self._use.close()
         if self.folder.exists():
             wait_until(self._is_settled, 3 * STOP_SECONDS, f"{self.kind.name} to stop")
+        elif self._keeper:
+            self._keeper.wait(3 * STOP_SECONDS)
 
     def wait_for_url(self) -> str:
         awaited = f"{self.kind.name} to start: see {self.folder / 'server.log'}"
