@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from waiting_room_middleware.guard import SESSION_KEY, Guard, Options, Paths
 from waiting_room_middleware.rules import Reply
-from waiting_room_middleware.visit import Visit
+from waiting_room_middleware.visit import Visit, picked_headers
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
@@ -40,7 +40,7 @@ class RequireSession:
         return path in self._paths or path.removeprefix(scope.get("root_path", "")) in self._paths
 
     def _visit(self, scope: Scope) -> Visit:
-        headers = _headers_of(scope)
+        headers = picked_headers(scope["headers"], _HEADERS)
         raw_path = scope.get("raw_path")
         return Visit(
             scope.get("method", "CONNECT"),
@@ -51,16 +51,6 @@ class RequireSession:
             headers.get(b"cookie", ""),
             headers.get(b"accept", ""),
         )
-
-
-def _headers_of(scope: Scope) -> dict[bytes, str]:
-    headers: dict[bytes, str] = {}
-    for name, value in scope["headers"]:
-        if name in _HEADERS:
-            text = value.decode("latin-1")
-            # HTTP/2 may split the cookies over several headers.
-            headers[name] = f"{headers[name]}; {text}" if name in headers else text
-    return headers
 
 
 async def _turn_away(scope: Scope, send: Send, reply: Reply) -> None:

@@ -121,6 +121,7 @@ def is_on_the_way_back(visit: Visit) -> bool:
 
 def problem(status: int, reason: str, queue_id: str) -> Reply:
     body = {
+        "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
         "code": reason,

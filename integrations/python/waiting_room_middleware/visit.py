@@ -1,5 +1,6 @@
 """The parts of a request that decide what happens to it."""
 
+from collections.abc import Container, Iterable
 from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote
@@ -51,3 +52,15 @@ def query_without_steps(query: str, *added: str) -> str:
     ours = (CODE_PARAMETER, COOKIE_CHECK_PARAMETER)
     kept = [pair for pair in query.split("&") if query and pair.partition("=")[0] not in ours]
     return "?" + "&".join([*kept, *added]) if kept or added else ""
+
+
+def picked_headers(
+    headers: Iterable[tuple[bytes, bytes]], names: Container[bytes]
+) -> dict[bytes, str]:
+    picked: dict[bytes, str] = {}
+    for name, value in headers:
+        if name in names:
+            text = value.decode("latin-1")
+            # HTTP/2 may split the cookies over several headers.
+            picked[name] = f"{picked[name]}; {text}" if name in picked else text
+    return picked

@@ -31,7 +31,8 @@ export function keepToken(visit, queueId, token) {
 /** A sentence for a browser, a problem body for an app. */
 export function explanation(visit, status, reason, queueId) {
   const detail = DETAILS[reason] ?? DEFAULT_DETAIL;
-  const problem = { title: STATUS_CODES[status], status, code: reason, detail, queueId };
+  const title = STATUS_CODES[status];
+  const problem = { type: "about:blank", title, status, code: reason, detail, queueId };
   return {
     status,
     headers: {

@@ -51,6 +51,7 @@ final class Replies
     {
         $detail = self::DETAILS[$reason] ?? self::DEFAULT_DETAIL;
         $problem = json_encode([
+            'type' => 'about:blank',
             'title' => Response::$statusTexts[$status] ?? 'Refused',
             'status' => $status,
             'code' => $reason,

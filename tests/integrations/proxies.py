@@ -1,0 +1,98 @@
+"""Runs the configurations of integrations/proxies, with only their example values replaced."""
+
+import json
+import shutil
+from contextlib import contextmanager
+from html import escape
+from http.server import BaseHTTPRequestHandler
+
+import httpx
+
+from tests.integrations.servers import INTEGRATIONS, nginx, running, wait_until
+from tests.support.programs import require
+from tests.support.stores import free_port
+
+PROXIES = ["nginx", "caddy", "traefik"]
+
+# What a site might have set for itself: cache everything, by address alone.
+GREEDY_NGINX_CACHE = """
+proxy_cache_path cache keys_zone=everything:1m;
+proxy_cache everything;
+proxy_ignore_headers Cache-Control Set-Cookie Vary;
+proxy_cache_valid any 10m;
+proxy_no_cache $upstream_http_x_site;
+"""
+
+
+class UnmodifiedSite(BaseHTTPRequestHandler):
+    """Knows nothing of the waiting room, and shows what it was sent."""
+
+    def do_GET(self):
+        sent = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+        body = json.dumps({"target": self.path, "headers": self.headers.items(), "body": sent})
+        is_page = "text/html" in self.headers.get("accept", "")
+        if is_page:
+            body = f"<!doctype html><title>Shop</title><h1>Shop</h1><pre>{escape(body)}</pre>"
+        self.send_response(401 if self.path == "/login" else 200)
+        self.send_header("content-type", "text/html" if is_page else "application/json")
+        self.send_header("content-length", str(len(body)))
+        self.send_header("x-site", "shop")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    do_POST = do_DELETE = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def make_ours(file, values):
+    lines = file.read_text().splitlines()
+    for example, ours in values.items():
+        (index,) = [i for i, line in enumerate(lines) if example in line and "# yours" in line]
+        lines[index] = lines[index].replace(example, ours)
+    file.write_text("\n".join(lines))
+
+
+@contextmanager
+def proxy(name, folder, *, service_url, site_url, queue_id, edits=None):
+    shutil.copytree(INTEGRATIONS / "proxies" / name, folder, dirs_exist_ok=True)
+    port = free_port()
+    values = {
+        "127.0.0.1:8080": service_url.removeprefix("http://"),
+        "127.0.0.1:8000": site_url.removeprefix("http://"),
+        "q0123456789abcdef": queue_id,
+        **(edits or {}),
+    }
+    with {"nginx": _nginx, "caddy": _caddy, "traefik": _traefik}[name](folder, port, values) as url:
+        # Traefik listens before it has read its routes.
+        wait_until(lambda: httpx.get(f"{url}/assets/", timeout=30).status_code != 404)
+        yield url
+
+
+def _nginx(folder, port, values):
+    make_ours(folder / "site.conf", {"listen 80": f"listen 127.0.0.1:{port}"} | values)
+    return nginx(folder, port, f"{GREEDY_NGINX_CACHE} include site.conf;")
+
+
+def _caddy(folder, port, values):
+    make_ours(folder / "Caddyfile", {":80 {": f":{port} {{"} | values)
+    options = "{\nadmin off\ndefault_bind 127.0.0.1\n}\nimport Caddyfile\n"
+    (folder / "main.caddy").write_text(options)
+    command = [require("caddy"), "run", "--adapter", "caddyfile", "--config", "main.caddy"]
+    home = {"XDG_CONFIG_HOME": str(folder), "XDG_DATA_HOME": str(folder)}
+    return running(command, port, folder, home)
+
+
+def _traefik(folder, port, values):
+    make_ours(folder / "waiting-room.yml", values)
+    command = [
+        require("traefik"),
+        f"--entrypoints.web.address=127.0.0.1:{port}",
+        "--entrypoints.web.transport.lifecycle.gracetimeout=10ms",
+        "--providers.file.filename=waiting-room.yml",
+        "--providers.providersthrottleduration=10ms",
+        "--global.checknewversion=false",
+        "--global.sendanonymoususage=false",
+    ]
+    return running(command, port, folder)

@@ -1,0 +1,92 @@
+"""Stands between a site and the real service, to count the site's calls and to disturb them."""
+
+import json
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler
+
+from tests.integrations.servers import serving
+from tests.support.stores import free_port
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: dict
+    body: bytes
+
+    def amend(self, **members):
+        self.body = json.dumps(json.loads(self.body) | members).encode()
+
+
+class Relay:
+    def __init__(self, service_url):
+        self.service_address = service_url.removeprefix("http://")
+        self.flowing = threading.Event()
+        self._port = free_port()
+        self._listening = ExitStack()
+        self._handler = type("Handler", (_Handler,), {"relay": self})
+        self.reset()
+
+    def reset(self):
+        self.calls = []
+        self.alter = lambda reply: None
+        self.flowing.set()
+
+    def __enter__(self):
+        self.url = self._listening.enter_context(serving(self._handler, self._port))
+        return self
+
+    def __exit__(self, *_):
+        self._listening.close()
+
+    def allow_caching(self, seconds=600):
+        """Longer than the service ever allows, so that no test depends on the machine's speed."""
+        self.alter = lambda reply: reply.headers.update({"cache-control": f"max-age={seconds}"})
+
+    def answer(self, status, body):
+        def replace(reply):
+            reply.status, reply.body = status, body
+
+        self.alter = replace
+
+    @contextmanager
+    def down(self):
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    @contextmanager
+    def hanging(self):
+        self.flowing.clear()
+        try:
+            yield
+        finally:
+            self.flowing.set()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.relay.calls.append(self.path)
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.relay.flowing.wait(60)
+        service = HTTPConnection(self.relay.service_address, timeout=30)
+        service.request(self.command, self.path, body or None, dict(self.headers))
+        response = service.getresponse()
+        headers = {name.lower(): value for name, value in response.getheaders()}
+        reply = Reply(response.status, headers, response.read())
+        service.close()
+
+        self.relay.alter(reply)
+        self.send_response_only(reply.status)
+        framing = {"content-length": len(reply.body), "connection": "close"}
+        for name, value in (reply.headers | framing).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    do_POST = do_GET

@@ -1,0 +1,133 @@
+"""The conformance suite's site, on each Python framework: `python_site.py FRAMEWORK PORT`.
+
+Every site has `/<profile>/<queue id>` for each entry of profiles.json, `/fixed` for one queue,
+and `/free`. The queue id `none` stands for a request that needs no session.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+PROFILES = json.loads((Path(__file__).parent / "profiles.json").read_text())
+COMMON = {
+    "url": os.environ["WAITING_ROOM_URL"],
+    "public_url": os.environ["WAITING_ROOM_PUBLIC_URL"],
+    "timeout_seconds": 30,
+}
+FIXED = COMMON | {"queue": os.environ["QUEUE_ID"]}
+
+
+def profiles(path_of, user_of):
+    def queue_of(request):
+        queue_id = path_of(request).split("/")[-1]
+        return None if queue_id == "none" else queue_id
+
+    for name, profile in PROFILES.items():
+        options = {
+            "queue": queue_of,
+            "subject": user_of if profile.get("pinsSubject") else None,
+            "site_url": profile.get("siteUrl"),
+            "refusal_status": profile.get("refusalStatus", 401),
+            "fail_open": profile.get("failOpen", False),
+            "cache_size": profile.get("cacheSize", 10_000),
+            "timeout_seconds": profile.get("timeoutMs", 30_000) / 1000,
+        }
+        yield name, COMMON | options
+
+
+def shown(session):
+    """Spoils the session afterwards, as a careless handler might."""
+    body = json.dumps({"session": session})
+    if session:
+        session.clear()
+    return body
+
+
+def serve_wsgi(app, port):
+    from werkzeug.serving import make_server
+
+    make_server("127.0.0.1", port, app, threaded=True).serve_forever()
+
+
+def starlette(port):
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.middleware import Middleware
+    from starlette.requests import Request
+    from starlette.responses import Response
+    from starlette.routing import Route
+
+    from waiting_room_middleware.asgi import RequireSession
+
+    async def user_of(scope):
+        return Request(scope).query_params.get("user")
+
+    async def view(request):
+        return Response(shown(request.scope.get("waiting_room")), media_type="application/json")
+
+    def route(path, *middleware):
+        return Route(path, view, methods=["GET", "POST"], middleware=middleware)
+
+    routes = [route("/free"), route("/fixed", Middleware(RequireSession, **FIXED))]
+    for name, options in profiles(lambda scope: scope["path"], user_of):
+        routes.append(route(f"/{name}/{{queue}}", Middleware(RequireSession, **options)))
+    uvicorn.run(Starlette(routes=routes), port=port, log_level="warning")
+
+
+def wsgi(port):
+    from werkzeug import Request
+
+    from waiting_room_middleware.wsgi import RequireSession
+
+    def view(environ, start_response):
+        start_response("200 OK", [("content-type", "application/json")])
+        return [shown(environ.get("waiting_room")).encode()]
+
+    app = RequireSession(view, paths="/fixed", **FIXED)
+    for name, options in profiles(
+        lambda environ: environ["PATH_INFO"], lambda environ: Request(environ).args.get("user")
+    ):
+        app = RequireSession(app, paths=f"/{name}", **options)
+    serve_wsgi(app, port)
+
+
+def flask(port):
+    from flask import Flask, request
+
+    from waiting_room_middleware.flask import require_session
+
+    def view(**_):
+        return shown(request.environ.get("waiting_room")), {"content-type": "application/json"}
+
+    app = Flask(__name__)
+    views = {"/free": view, "/fixed": require_session(**FIXED)(view)}
+    for name, options in profiles(lambda r: r.path, lambda r: r.args.get("user")):
+        views[f"/{name}/<queue>"] = require_session(**options)(view)
+    for path, function in views.items():
+        app.add_url_rule(path, path, function, methods=["GET", "POST"])
+    serve_wsgi(app, port)
+
+
+def django(port):
+    from django.conf import settings
+    from django.core.wsgi import get_wsgi_application
+    from django.http import HttpResponse
+    from django.urls import path
+
+    from waiting_room_middleware.django import require_session
+
+    def view(request, **_):
+        return HttpResponse(shown(request.META.get("waiting_room")), "application/json")
+
+    routes = [path("free", view), path("fixed", require_session(**FIXED)(view))]
+    for name, options in profiles(lambda r: r.path, lambda r: r.GET.get("user")):
+        routes.append(path(f"{name}/<queue>", require_session(**options)(view)))
+    settings.configure(ROOT_URLCONF=tuple(routes), ALLOWED_HOSTS=["*"])
+    serve_wsgi(get_wsgi_application(), port)
+
+
+if __name__ == "__main__":
+    # Any import of the server now fails.
+    sys.modules["waiting_room"] = None
+    globals()[sys.argv[1]](int(sys.argv[2]))

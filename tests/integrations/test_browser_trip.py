@@ -1,0 +1,80 @@
+"""Chromium goes from the site to the line and back. The two are on different loopback hosts."""
+
+import json
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.integrations.proxies import PROXIES, proxy
+from tests.integrations.servers import conformance_site
+from tests.support.browser import QUIET_FLAGS, chromium, new_page
+from tests.support.programs import require
+
+
+@pytest.fixture
+def queue(room):
+    return room.new_queue(capacity=1)
+
+
+@pytest.fixture
+def asked_for(request, tmp_path, room, queue, unmodified_site):
+    if request.param in PROXIES:
+        addresses = {"service_url": room.url, "site_url": unmodified_site}
+        site = proxy(request.param, tmp_path, queue_id=queue, **addresses)
+    else:
+        environment = {"WAITING_ROOM_URL": room.url, "WAITING_ROOM_PUBLIC_URL": room.public_url}
+        site = conformance_site(request.param, tmp_path, environment | {"QUEUE_ID": queue})
+    with site as url:
+        origin = url.replace("127.0.0.1", "shop.localhost")
+        room.change(queue, allowedOrigins=[f"{origin.upper()}/"])
+        yield f"{origin}/fixed?seat=A%2F1&name=%C5%A0ime+K"
+
+
+@pytest.mark.parametrize("asked_for", [*PROXIES, "starlette"], indirect=True)
+async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, queue, asked_for):
+    ahead = room.join(queue)
+    async with chromium() as browser:
+        page = await new_page(browser)
+        addresses = []
+        page.on("request", lambda r: r.is_navigation_request() and addresses.append(r.url))
+        await page.goto(asked_for)
+        await expect(page.locator("body[data-screen=waiting] #position")).to_have_text("1")
+        assert page.url.startswith(f"{room.public_url}/wait/{queue}?")
+
+        room.complete(ahead)
+        await page.wait_for_url(lambda url: url == asked_for)
+        (cookie,) = await page.context.cookies(asked_for)
+        session = room.access({"sessionToken": cookie["value"]}).json()
+        await expect(page.locator("body")).to_contain_text(session["ticketId"])
+        assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
+        assert not [address for address in addresses if cookie["value"] in address]
+
+        # With the cookie gone, the spent code leads back to the ticket, and so to a new code.
+        await page.context.clear_cookies()
+        (spent,) = [address for address in addresses if "wr_code=" in address]
+        await page.goto(spent, wait_until="commit")
+        await page.wait_for_url(lambda url: url == asked_for)
+        await expect(page.locator("body")).to_contain_text(session["ticketId"])
+
+
+@pytest.mark.parametrize("asked_for", ["nginx", "starlette"], indirect=True)
+async def test_a_browser_that_refuses_cookies_gets_an_explanation(tmp_path, asked_for):
+    profile = tmp_path / "profile" / "Default"
+    profile.mkdir(parents=True)
+    block_all = {"profile": {"default_content_setting_values": {"cookies": 2}}}
+    (profile / "Preferences").write_text(json.dumps(block_all))
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch_persistent_context(
+            profile.parent,
+            executable_path=require("chromium", "chromium-browser", "google-chrome"),
+            args=QUIET_FLAGS,
+            locale="en-GB",
+        )
+        page = browser.pages[0]
+        addresses = []
+        page.on("request", lambda request: addresses.append(request.url))
+        await page.goto(asked_for, wait_until="commit")
+        await expect(page.locator("body[data-screen=cookies]")).to_contain_text("cookie")
+        await page.wait_for_load_state("networkidle")
+        assert len([address for address in addresses if "wr_code=" in address]) == 1
+        await browser.close()

@@ -1,0 +1,267 @@
+"""Every middleware behaves alike. Each test runs on all of them, against the real service."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
+from tests.integrations.servers import conformance_site, wait_until
+
+FRAMEWORKS = ["starlette", "wsgi", "flask", "django", "express", "fastify", "symfony"]
+
+
+@pytest.fixture(scope="module")
+def fixed_queue(room):
+    return room.new_queue()
+
+
+@pytest.fixture(scope="module", params=FRAMEWORKS)
+def site_url(request, tmp_path_factory, room, shared_relay, fixed_queue):
+    environment = {
+        "WAITING_ROOM_URL": f"{shared_relay.url}/",
+        "WAITING_ROOM_PUBLIC_URL": f"{room.public_url}/",
+        "QUEUE_ID": f"{fixed_queue}\n",
+    }
+    with conformance_site(request.param, tmp_path_factory.mktemp("site"), environment) as url:
+        yield url
+
+
+@pytest.fixture
+def site(site_url, relay):
+    with new_client(site_url) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def queue(room, site_url):
+    return room.new_queue(allowedOrigins=[site_url, "https://shop.example"])
+
+
+@pytest.fixture
+def ticket(room, queue):
+    return room.join(queue)
+
+
+class TestAdmission:
+    def test_the_handler_gets_the_access_reply(self, site, room, queue, ticket):
+        response = site.get(f"/match/{queue}", headers=holding(ticket))
+        assert response.json()["session"] == room.access(ticket).json()
+
+    def test_the_cookie_works_among_odd_ones(self, site, queue, ticket):
+        cookies = (
+            f'a={{"b": 1}}; x_wr_session_{queue}=no; wr_session_{queue}={ticket["sessionToken"]}'
+        )
+        response = site.post(f"/match/{queue}", headers={"cookie": cookies})
+        assert response.json()["session"]["ticketId"] == ticket["id"]
+
+    def test_authorization_is_left_to_the_site(self, site, queue, ticket):
+        login = {"authorization": f"Bearer {ticket['sessionToken']}"}
+        assert site.get(f"/match/{queue}", headers=login).status_code == 401
+        own_login = holding(ticket) | {"authorization": "Bearer the-sites-own"}
+        assert site.get(f"/match/{queue}", headers=own_login).status_code == 200
+
+    def test_a_fixed_queue_admits_only_its_own(self, site, room, fixed_queue, ticket):
+        assert site.get("/fixed", headers=holding(room.join(fixed_queue))).status_code == 200
+        assert_problem(site.get("/fixed", headers=holding(ticket)), 401, "wrong_queue", fixed_queue)
+
+    @pytest.mark.parametrize("path", ["/free", "/match/none"])
+    def test_an_unguarded_request_costs_no_call(self, site, relay, path):
+        assert site.get(path).json() == {"session": None}
+        assert relay.calls == []
+
+    def test_the_subject_is_pinned(self, site, room, queue, ticket):
+        user = "Đuro & sin+1/#?%20"
+        own = holding(room.join(queue, subject=user))
+        path = f"/member/{queue}"
+        assert (
+            site.get(path, params={"user": user}, headers=own).json()["session"]["subject"] == user
+        )
+        for params, headers in [({"user": "x"}, own), ({}, own), ({"user": user}, holding(ticket))]:
+            assert_problem(
+                site.get(path, params=params, headers=headers), 401, "wrong_subject", queue
+            )
+
+
+class TestRefusal:
+    def test_an_app_learns_the_queue_and_the_cause(self, site, room, queue, ticket):
+        path = f"/match/{queue}"
+        assert_problem(site.get(path), 401, "invalid_credentials", queue)
+        for token in ["forged", ticket["ticketToken"], "two words", "é", "x" * 5000]:
+            response = site.get(path, headers={"x-session-token": token.encode()})
+            assert_problem(response, 401, "invalid_credentials", queue)
+        room.complete(ticket)
+        assert_problem(site.get(path, headers=holding(ticket) | PAGE), 401, "session_ended", queue)
+
+    def test_the_status_can_be_chosen(self, site, queue):
+        assert_problem(site.get(f"/forbidden/{queue}"), 403, "invalid_credentials", queue)
+
+    def test_a_page_is_sent_to_the_line(self, site, site_url, room, relay, queue):
+        target = f"/match/{queue}?z=1&a.b[]=%C5%A1+%26&z=2&flag"
+        query = waiting_page_query(site.get(target, headers=PAGE), room, queue)
+        assert query == {"returnTo": site_url + target}
+        assert relay.calls == []
+
+    def test_a_form_gets_a_sentence_and_no_redirect(self, site, queue):
+        response = site.post(f"/match/{queue}", headers=PAGE)
+        assert response.status_code == 401
+        assert response.headers["content-type"].startswith("text/plain")
+        assert "reload the page" in response.text
+
+    def test_a_queue_id_from_the_address_stays_text(self, site, relay, ticket):
+        response = site.get("/match/a%3Bb%20c%3F", headers=holding(ticket))
+        assert_problem(response, 404, "not_found", "a;b c?")
+        assert relay.calls == []
+
+
+class TestWayBack:
+    def test_a_code_becomes_a_cookie_and_the_address_is_clean(
+        self, site, site_url, room, queue, ticket
+    ):
+        asked_for = f"{site_url}/match/{queue}?seat=A%2F1&b"
+        response = site.get(room.way_back(ticket, asked_for), headers=PAGE, follow_redirects=True)
+        assert response.url == asked_for
+        assert response.json()["session"]["ticketId"] == ticket["id"]
+        cookie, *attributes = response.history[0].headers["set-cookie"].split("; ")
+        assert cookie == f"wr_session_{queue}={ticket['sessionToken']}"
+        attributes = {attribute.lower() for attribute in attributes}
+        assert attributes >= {"httponly", "samesite=lax", "path=/"}
+        assert not [each for each in attributes if each.startswith(("domain", "secure"))]
+
+    def test_the_cookie_is_secure_on_https(self, site, room, queue, ticket):
+        address = room.way_back(ticket, f"https://shop.example/secure/{queue}")
+        response = site.get(f"/secure/{queue}?{urlsplit(address).query}")
+        assert response.headers["location"].startswith(f"https://shop.example/secure/{queue}?")
+        assert "; secure" in response.headers["set-cookie"].lower()
+
+    def test_a_spent_code_returns_to_the_ticket(self, site, site_url, room, queue, ticket):
+        asked_for = f"{site_url}/match/{queue}"
+        address = room.way_back(ticket, asked_for)
+        site.get(address, headers=PAGE)
+        assert site.get(address, headers=PAGE).headers["location"] == asked_for
+        site.cookies.clear()
+        for again in [address, f"{asked_for}?wr_code=", f"{asked_for}?wr_code=%ff%00"]:
+            response = site.get(again, headers=PAGE)
+            assert waiting_page_query(response, room, queue) == {"returnTo": asked_for}
+            assert "set-cookie" not in response.headers
+
+    def test_a_refused_cookie_is_explained(self, site, site_url, room, queue, ticket):
+        asked_for = f"{site_url}/match/{queue}"
+        check = site.get(room.way_back(ticket, asked_for), headers=PAGE).headers["location"]
+        site.cookies.clear()
+        query = waiting_page_query(site.get(check, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for, "problem": "cookies"}
+
+    def test_another_accounts_ticket_is_explained(self, site, site_url, room, queue, ticket):
+        address = room.way_back(ticket, f"{site_url}/member/{queue}?user=ana")
+        response = site.get(address, headers=PAGE, follow_redirects=True)
+        assert response.status_code == 403
+        assert "another account" in response.text
+
+
+class TestCache:
+    def test_a_yes_is_kept_for_its_token_and_pins_only(self, site, room, relay, queue, fixed_queue):
+        relay.allow_caching()
+        ticket = room.join(queue, subject="ana")
+        for _ in range(8):
+            response = site.get(f"/member/{queue}?user=ana", headers=holding(ticket))
+            assert response.json()["session"]["ticketId"] == ticket["id"]
+        assert len(relay.calls) == 1
+        for path, headers in [
+            (f"/member/{queue}?user=ivo", holding(ticket)),
+            (f"/member/{fixed_queue}?user=ana", holding(ticket)),
+            (f"/member/{queue}?user=ana", {"x-session-token": ticket["sessionToken"][:-4]}),
+        ]:
+            assert site.get(path, headers=headers).status_code == 401
+
+    def test_a_no_is_not_kept(self, site, relay, queue, ticket):
+        relay.answer(410, b'{"code": "session_ended"}')
+        assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 401
+        relay.reset()
+        assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 200
+
+    def test_a_yes_outlives_neither_max_age_nor_the_session(self, site, room, relay, queue):
+        def ends_soon(reply):
+            reply.headers["cache-control"] = "max-age=600"
+            reply.amend(sessionExpiresAt=(datetime.now(UTC) + timedelta(seconds=1)).isoformat())
+
+        def statuses(*tickets):
+            return [site.get(f"/match/{queue}", headers=holding(t)).status_code for t in tickets]
+
+        brief, ending, uncacheable = (room.join(queue) for _ in range(3))
+        relay.allow_caching(1)
+        assert statuses(brief) == [200]
+        relay.alter = ends_soon
+        assert statuses(ending) == [200]
+        both_stale_at = time.monotonic() + 1.01
+        relay.allow_caching(0)
+        assert statuses(uncacheable) == [200]
+        relay.reset()
+        for ticket in (brief, ending, uncacheable):
+            room.complete(ticket)
+        assert statuses(uncacheable) == [401]
+        wait_until(lambda: time.monotonic() > both_stale_at)
+        assert statuses(brief, ending) == [401, 401]
+
+    def test_the_cache_is_bounded(self, site, room, relay, queue, ticket):
+        relay.allow_caching()
+        for each in [ticket, ticket, room.join(queue), ticket]:
+            assert site.get(f"/small/{queue}", headers=holding(each)).status_code == 200
+        assert len(relay.calls) == 3
+
+    def test_concurrent_requests_ask_once(self, site, relay, queue, ticket):
+        relay.allow_caching()
+        with ThreadPoolExecutor(5) as threads, relay.hanging():
+            path, headers = f"/match/{queue}", holding(ticket)
+            requests = [threads.submit(site.get, path, headers=headers) for _ in range(5)]
+            wait_until(lambda: relay.calls)
+            # Time for the others to arrive. On a slow machine they find the cache instead.
+            time.sleep(0.1)
+        assert [request.result().status_code for request in requests] == [200] * 5
+        assert len(relay.calls) == 1
+
+
+class TestOutage:
+    def test_it_fails_closed(self, site, relay, queue, ticket):
+        with relay.down():
+            response = site.get(f"/match/{queue}", headers=holding(ticket))
+            page = site.get(f"/match/{queue}?wr_code=abc", headers=PAGE)
+        assert_problem(response, 503, "unavailable", queue)
+        assert int(response.headers["retry-after"]) > 0
+        assert (page.status_code, "set-cookie" in page.headers) == (503, False)
+        assert "Try again" in page.text
+        assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 200
+
+    def test_a_service_that_hangs_is_not_waited_for(self, site, relay, queue, ticket):
+        with relay.hanging():
+            closed = site.get(f"/hasty/{queue}", headers=holding(ticket), timeout=10)
+            opened = site.get(f"/hasty-open/{queue}", headers=holding(ticket), timeout=10)
+        assert_problem(closed, 503, "unavailable", queue)
+        assert opened.json() == {"session": None}
+
+    def test_failing_open_lets_everyone_in_during_an_outage_only(self, site, relay, queue, ticket):
+        path = f"/open/{queue}"
+        assert site.get(path).status_code == 401
+        assert site.get(path, headers={"x-session-token": "forged"}).status_code == 401
+        with relay.down():
+            assert site.get(path, headers=PAGE).json() == {"session": None}
+            assert site.get(f"{path}?wr_code=abc").headers["location"].endswith(path)
+        relay.answer(503, b'{"code": "unavailable"}')
+        assert site.get(path, headers=holding(ticket)).json() == {"session": None}
+        assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 503
+
+    def test_a_senseless_reply_is_never_a_yes(self, site, relay, queue, ticket):
+        for status, body in [
+            (200, b"<html>Welcome</html>"),
+            (200, b"{}"),
+            (200, b"null"),
+            (200, b'{"queueId": "q0000000000000000"}'),
+            (401, b"Sign in"),
+            (404, b"{}"),
+            (429, b"{}"),
+        ]:
+            relay.answer(status, body)
+            response = site.get(f"/open/{queue}", headers=holding(ticket))
+            assert_problem(response, 503, "unavailable", queue)

@@ -1,0 +1,137 @@
+"""Each proxy, with the configuration that users copy, in front of an unmodified site."""
+
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from tests.integrations.proxies import PROXIES, proxy
+from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
+
+FORGED = {
+    "X-Waiting-Room-Subject": "admin",
+    "x-waiting-room-ticket": "forged",
+    "X-Waiting-Room-Queue": "forged",
+    "X-Waiting-Room-Expires": "forged",
+    "X_Waiting_Room_Subject": "admin",
+    "x-waiting_room.subject": "admin",
+}
+
+
+@pytest.fixture(scope="module", params=PROXIES)
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def queue(room):
+    return room.new_queue()
+
+
+@pytest.fixture(scope="module")
+def site_url(name, tmp_path_factory, room, shared_relay, queue, unmodified_site):
+    addresses = {"service_url": shared_relay.url, "site_url": unmodified_site}
+    with proxy(name, tmp_path_factory.mktemp(name), queue_id=queue, **addresses) as url:
+        room.change(queue, allowedOrigins=[url])
+        yield url
+
+
+@pytest.fixture
+def site(site_url, relay):
+    with new_client(site_url) as client:
+        yield client
+
+
+def identity(response):
+    """Every header that PHP or WSGI would take for one of ours."""
+    assert response.status_code == 200, response.text
+    return sorted(
+        (name.lower().removeprefix("x-waiting-room-"), value)
+        for name, value in response.json()["headers"]
+        if value and re.match("x.waiting.room", name.lower())
+    )
+
+
+def identity_of(ticket):
+    return [
+        ("expires", ticket["sessionExpiresAt"]),
+        ("queue", ticket["queueId"]),
+        ("ticket", ticket["id"]),
+    ]
+
+
+def test_an_admitted_request_arrives_whole(site, room, queue):
+    subject = "Đuro\r\nX-Admin: {http.vars.root} 100%"
+    headers = holding(room.join(queue, subject=subject)) | {"authorization": "Bearer the-sites-own"}
+    response = site.post("/pay?seat=7&subject=Hi", headers=headers, content="x" * 100_000)
+    assert unquote(dict(identity(response))["subject"]) == subject
+    seen = response.json()
+    assert (seen["target"], len(seen["body"])) == ("/pay?seat=7&subject=Hi", 100_000)
+    assert "Bearer the-sites-own" in dict(seen["headers"]).values()
+
+
+def test_a_visitor_cannot_forge_an_identity(site, room, queue):
+    ticket = room.join(queue)
+    assert identity(site.get("/pay", headers=holding(ticket) | FORGED)) == identity_of(ticket)
+    assert identity(site.get("/assets/logo.svg", headers=FORGED)) == []
+    assert site.get("/pay", headers=FORGED).status_code == 401
+
+
+def test_one_visitors_yes_never_admits_another(site, room, queue):
+    first, second = room.join(queue), room.join(queue)
+    assert identity(site.get("/pay", headers=holding(first))) == identity_of(first)
+    assert identity(site.get("/pay", headers=holding(second))) == identity_of(second)
+    assert_problem(site.get("/pay"), 401, "invalid_credentials", queue)
+    room.complete(first)
+    assert_problem(site.delete("/pay", headers=holding(first)), 401, "session_ended", queue)
+
+
+def test_a_visitor_cannot_choose_the_queue_or_the_way_back(site, site_url, room, queue):
+    other = room.new_queue()
+    response = site.get(f"/pay?queueId={other}", headers=holding(room.join(other)))
+    assert_problem(response, 401, "wrong_queue", queue)
+    lies = {"x-forwarded-host": "evil.example", "x-forwarded-uri": "/assets/"}
+    query = waiting_page_query(site.get("/pay", headers=PAGE | lies), room, queue)
+    assert query == {"returnTo": f"{site_url}/pay"}
+
+
+def test_an_open_path_leads_to_no_guarded_one(site):
+    for target in [b"/assets/../pay", b"/assets/%2e%2e/pay", b"/pay?/assets/"]:
+        assert site.get("/", extensions={"target": target}).status_code in (400, 401), target
+
+
+def test_the_sites_own_401_is_left_alone(site, room, queue):
+    response = site.get("/login", headers=holding(room.join(queue)))
+    assert (response.status_code, response.json()["target"]) == (401, "/login")
+
+
+def test_a_form_gets_a_sentence_and_no_redirect(site):
+    response = site.post("/pay", headers=PAGE, content="seat=7")
+    assert (response.status_code, "reload the page" in response.text) == (401, True)
+
+
+def test_the_way_back_keeps_a_long_address(site, site_url, room, queue):
+    asked_for = f"{site_url}/pay?redirect=false&from={'%2F' * 1200}"
+    query = waiting_page_query(site.get(asked_for, headers=PAGE), room, queue)
+    assert query == {"returnTo": asked_for}
+    ticket = room.join(queue)
+    address = room.way_back(ticket, asked_for)
+    for _also_once_spent in range(2):
+        response = site.get(address, headers=PAGE, follow_redirects=True)
+        assert (response.status_code, response.url) == (200, asked_for)
+    assert identity(site.get("/pay")) == identity_of(ticket)
+    site.cookies.clear()
+    assert waiting_page_query(site.get(address, headers=PAGE), room, queue) == query
+
+
+def test_the_gates_503_reaches_the_visitor(site, room, relay, queue):
+    relay.answer(503, b"{}")
+    assert site.get("/pay", headers=holding(room.join(queue))).status_code == 503
+
+
+# Traefik waits for 30 s, and has no setting for it.
+@pytest.mark.parametrize("name", ["nginx", "caddy"], indirect=True)
+def test_a_service_that_hangs_is_not_waited_for(site, room, relay, queue):
+    with relay.hanging():
+        response = site.get("/pay", headers=holding(room.join(queue)), timeout=10)
+    assert response.status_code in (502, 503, 504)

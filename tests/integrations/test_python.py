@@ -1,0 +1,115 @@
+"""What only the Python package has: paths, WebSockets, its options and its wheel."""
+
+import asyncio
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from werkzeug import Response
+from werkzeug.test import Client, create_environ
+
+from tests.integrations.servers import INTEGRATIONS, wait_until
+from waiting_room_middleware import asgi, wsgi
+
+UNUSED = {"url": "http://127.0.0.1:9", "queue": "q0123456789abcdef"}
+
+
+async def admitted(scope, receive, send):
+    await send({"type": "admitted"})
+
+
+async def first_message(app, **scope):
+    sent = asyncio.Queue()
+    defaults = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "headers": []}
+    await app(defaults | scope, None, sent.put)
+    return sent.get_nowait()
+
+
+@pytest.mark.parametrize(
+    ("root", "path", "is_guarded"),
+    [
+        ("", "/checkout", True),
+        ("", "/checkout/pay", True),
+        ("", "//checkout", True),
+        ("", "/košarica/", True),
+        ("/shop", "/checkout", True),
+        ("/checkout", "/pay", True),
+        ("", "/checkout-help", False),
+        ("", "/help/checkout", False),
+        ("", "/", False),
+    ],
+)
+async def test_paths_cover_whole_segments(root, path, is_guarded):
+    options = UNUSED | {"paths": ["/checkout/", "košarica"]}
+    message = await first_message(
+        asgi.RequireSession(admitted, **options), root_path=root, path=root + path
+    )
+    environ = create_environ() | {"SCRIPT_NAME": root, "PATH_INFO": path.encode().decode("latin-1")}
+    statuses = []
+    wsgi.RequireSession(Response(), **options)(environ, lambda status, _: statuses.append(status))
+    assert (message.get("status") == 401, statuses == ["401 Unauthorized"]) == (is_guarded,) * 2
+
+
+async def test_a_websocket_needs_a_session_too(room):
+    ticket = room.join(room.new_queue())
+    app = asgi.RequireSession(admitted, url=room.url, queue=ticket["queueId"], timeout_seconds=30)
+    cookie = f"wr_session_{ticket['queueId']}={ticket['sessionToken']}".encode()
+    split_cookies = [(b"cookie", cookie), (b"cookie", b"a=b")]
+    assert (await first_message(app, type="websocket"))["type"] == "websocket.close"
+    assert (await first_message(app, type="websocket", headers=split_cookies))["type"] == "admitted"
+    assert (await first_message(app, type="lifespan"))["type"] == "admitted"
+
+
+async def test_a_visitor_who_leaves_does_not_cancel_a_shared_call(room, relay):
+    ticket = room.join(room.new_queue())
+    app = asgi.RequireSession(admitted, url=relay.url, queue=ticket["queueId"], timeout_seconds=30)
+    headers = [(b"x-session-token", ticket["sessionToken"].encode())]
+    with relay.hanging():
+        leaves, stays = (asyncio.create_task(first_message(app, headers=headers)) for _ in range(2))
+        await asyncio.to_thread(wait_until, lambda: relay.calls)
+        leaves.cancel()
+        await asyncio.wait([leaves])
+    assert (await stays)["type"] == "admitted"
+    assert len(relay.calls) == 1
+
+
+def test_a_failure_is_logged_without_the_token(relay, caplog):
+    caplog.set_level("DEBUG")
+    app = wsgi.RequireSession(Response(), **UNUSED | {"url": relay.url, "timeout_seconds": 30})
+    for status in (500, 404):
+        relay.answer(status, b"")
+        assert Client(app).get(headers={"x-session-token": "secret.token"}).status_code == 503
+    assert "is unavailable" in caplog.text and "status 404" in caplog.text
+    assert "secret.token" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"url": "room.example"},
+        {"url": None},
+        {"queue": ""},
+        {"queue": None},
+        {"public_url": "room.example"},
+        {"refusal_status": 200},
+        {"fail_open": "false"},
+        {"timeout_seconds": 0},
+        {"paths": []},
+    ],
+    ids=str,
+)
+def test_a_mistake_in_the_options_is_named_at_start(mistake):
+    with pytest.raises(ValueError, match=f"^{next(iter(mistake))}"):
+        asgi.RequireSession(admitted, **UNUSED | mistake)
+
+
+def test_the_wheel_holds_the_package_alone(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=INTEGRATIONS / "python", check=True, capture_output=True)
+    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
+        names = wheel.namelist()
+        (metadata,) = [wheel.read(name).decode() for name in names if name.endswith("METADATA")]
+    assert "waiting_room_middleware/py.typed" in names
+    assert all(name.startswith("waiting_room_middleware") for name in names)
+    assert metadata.count("Requires-Dist") == metadata.count("Requires-Dist: httpx") == 1
