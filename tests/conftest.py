@@ -1,0 +1,106 @@
+"""Real stores and a running service, shared by every test that breaks neither.
+
+Tests keep apart by each having a tenant of their own.
+"""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.api import Api  # noqa: E402
+from tests.support.deployment import Deployment  # noqa: E402
+from tests.support.stores import PostgresServer, ValkeyServer  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def new_folder():
+    """Makes folders that Postgres can reach. It does not run as root, and `tmp_path` is closed."""
+    root = Path(tempfile.mkdtemp(prefix="waiting-room-tests-"))
+    root.chmod(0o755)
+
+    def make():
+        folder = Path(tempfile.mkdtemp(dir=root))
+        folder.chmod(0o755)
+        return folder
+
+    yield make
+    shutil.rmtree(root, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def postgres(new_folder):
+    with PostgresServer(new_folder()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def deployment(new_folder, postgres):
+    with ValkeyServer(new_folder()) as valkey:
+        yield Deployment(new_folder(), valkey.url, postgres.create_database())
+
+
+@pytest.fixture(scope="session")
+def service(deployment):
+    with deployment.instance() as instance:
+        yield instance
+    assert "Traceback" not in instance.log, instance.log
+
+
+@pytest.fixture(scope="session")
+def second_service(deployment, service):
+    with deployment.instance() as instance:
+        yield instance
+    assert "Traceback" not in instance.log, instance.log
+
+
+@pytest.fixture
+def tenant(deployment):
+    return deployment.create_tenant()
+
+
+@pytest.fixture
+async def api(service, tenant):
+    async with Api(service.url, tenant) as client:
+        yield client
+
+
+@pytest.fixture
+async def second_api(second_service, tenant):
+    """The same tenant, on another instance."""
+    async with Api(second_service.url, tenant) as client:
+        yield client
+
+
+@pytest.fixture
+async def stranger(deployment, service):
+    """Another tenant."""
+    async with Api(service.url, deployment.create_tenant()) as client:
+        yield client
+
+
+@pytest.fixture
+def own_deployment(new_folder, postgres):
+    """An empty database and a Valkey, as `.valkey`, for this test alone. Nothing serves yet."""
+    with ValkeyServer(new_folder()) as valkey:
+        own = Deployment(new_folder(), valkey.url, postgres.create_database())
+        own.valkey = valkey
+        yield own
