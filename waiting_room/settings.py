@@ -25,7 +25,7 @@ VALKEY_SCHEMES = tuple(
     f"{name}{tls}{topology}"
     for name in ("valkey", "redis")
     for tls in ("", "s")
-    for topology in ("",)
+    for topology in ("", "+sentinel", "+cluster")
 )
 DATABASE_SCHEMES = ("postgresql", "postgres", "postgresql+asyncpg")
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import jwt
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
-from pydantic.alias_generators import to_camel
+from pydantic import Field, StringConstraints
 
 from waiting_room.entry.signing_keys import ALGORITHMS, SigningKeys
 from waiting_room.errors import InvalidCredentials
+from waiting_room.model import Input
 from waiting_room.outbound import LONGEST_URL, Outbound
 
 CLOCK_SKEW_SECONDS = 5
@@ -34,10 +34,8 @@ Line = Annotated[
 ]
 
 
-class IdentityConfig(BaseModel):
+class IdentityConfig(Input):
     """The OpenID Connect provider whose tokens a join may present as `identityToken`."""
-
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, extra="forbid")
 
     issuer: Line = Field(description="The tokens' `iss`, exactly.")
     audience: Line = Field(description="A value that the tokens' `aud` must hold.")
@@ -64,7 +62,7 @@ class Identities:
         """Raises InvalidCredentials for a bad token, and Unavailable when we cannot tell."""
         if config is None:
             raise _refusal("cannot be checked: no provider is set with PUT /identity")
-        provider = IdentityConfig.model_validate(config)
+        provider = IdentityConfig.model_validate(config, extra="ignore")
         try:
             claims = await self._claims(tenant_id, provider, token)
         except jwt.MissingRequiredClaimError as error:

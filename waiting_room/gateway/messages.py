@@ -23,7 +23,7 @@ class Close(IntEnum):
 
 
 class Told:
-    """What one socket has been told. Updates come by two routes, so any may be stale or a repeat."""
+    """What one socket has been told. Updates come by two routes, so any may be stale."""
 
     __slots__ = ("notice", "position", "session_ends_ms", "status")
 

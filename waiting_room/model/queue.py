@@ -68,6 +68,8 @@ class QueueSettings(Input):
     """Proof of work before a join: the mean number of hashes that a visitor must try."""
     retention_days: int = Field(90, ge=1, le=LONGEST_RETENTION_DAYS)
     """Ended tickets, with their events and deliveries, are erased after this."""
+    rehearsal: bool = False
+    """A rehearsal's queue sends no push and no webhook. Fixed when the queue is created."""
 
     def check_consistency(self) -> None:
         faults = []

@@ -20,6 +20,8 @@ from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.store.database import Database
 from waiting_room.store.tables import QueueRow
 
+FIXED_SETTINGS = ("mode", "rehearsal")
+
 
 def settings_of(row: QueueRow) -> QueueSettings:
     return QueueSettings.model_validate_json(orjson.dumps(row.settings), extra="ignore")
@@ -54,11 +56,9 @@ class Queues:
     def last_known_view(self, queue_id: str) -> QueueView | None:
         return self._views.last_known(queue_id)
 
-    async def create(
-        self, tenant_id: str, settings: QueueSettings, *, rehearsal: bool = False
-    ) -> tuple[str, bool]:
+    async def create(self, tenant_id: str, settings: QueueSettings) -> tuple[str, bool]:
         """Returns the queue's id, and whether it is new: its external id may exist already."""
-        row = QueueRow(id=new_id("q"), tenant_id=tenant_id, rehearsal=rehearsal)
+        row = QueueRow(id=new_id("q"), tenant_id=tenant_id, rehearsal=settings.rehearsal)
         _store_settings(row, settings)
         try:
             async with self._database.session() as session:
@@ -82,8 +82,9 @@ class Queues:
                 if row is None:
                     raise no_such_queue()
                 settings = settings_of(row)
-                if changes.get("mode", settings.mode) != settings.mode:
-                    raise InvalidRequest(("mode", "is fixed when the queue is created"))
+                for name in changes.keys() & FIXED_SETTINGS:
+                    if changes[name] != getattr(settings, name):
+                        raise InvalidRequest((name, "is fixed when the queue is created"))
                 _store_settings(row, settings.model_copy(update=changes))
                 row.version += 1
         except IntegrityError:

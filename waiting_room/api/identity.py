@@ -1,0 +1,34 @@
+"""The OpenID Connect provider whose tokens prove a tenant's visitors."""
+
+from waiting_room.entry.identity import IdentityConfig
+from waiting_room.errors import NotFound
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ADMIN
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+@routes.add("PUT", "/identity", by=ADMIN, replies={200: IdentityConfig})
+async def set_identity(call: Call, body: IdentityConfig) -> Reply:
+    """Sets the provider whose tokens a join may send as `identityToken`."""
+    await call.services.outbound.check(body.jwks_url, "jwksUrl")
+    await call.services.tenants.configure(call.tenant_id, "identity", body.model_dump())
+    return json_reply(body)
+
+
+@routes.add("GET", "/identity", by=ADMIN, replies={200: IdentityConfig})
+async def read_identity(call: Call) -> Reply:
+    """Reads the provider."""
+    tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
+    if "identity" not in tenant.config:
+        raise NotFound("No identity provider is set.")
+    return json_reply(tenant.config["identity"])
+
+
+@routes.add("DELETE", "/identity", by=ADMIN, replies={204: None})
+async def remove_identity(call: Call) -> Reply:
+    """Removes the provider. Tickets keep their subjects."""
+    await call.services.tenants.configure(call.tenant_id, "identity", None)
+    return no_content()
