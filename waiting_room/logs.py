@@ -21,7 +21,7 @@ def configure_logs(level: str) -> None:
         else structlog.processors.JSONRenderer()
     )
     # Plain tracebacks: the richer kind prints local variables, and with them tokens.
-    final = [
+    final: list[structlog.typing.Processor] = [
         structlog.stdlib.ProcessorFormatter.remove_processors_meta,
         structlog.processors.format_exc_info,
         renderer,

@@ -134,7 +134,7 @@ async def read_queue(call: Call) -> Reply:
 
 
 @routes.add("PATCH", "/queues/{queueId}", by=OPERATOR, replies={200: Queue})
-async def change_queue(call: Call, body: QueueChanges) -> Reply:  # type: ignore[valid-type]
+async def change_queue(call: Call, body: QueueChanges) -> Reply:
     """Changes settings, also while people wait."""
     changes = {name: getattr(body, name) for name in cast(Input, body).model_fields_set}
     await call.services.queues.change(call.tenant_id, call.queue_id, changes)

@@ -131,7 +131,7 @@ class History:
         values = (queue.tenant_id, queue.id, status, after_seq, limit)
         async with self._database.transaction() as connection:
             rows = await connection.exec_driver_sql(SQL["live_tickets"], values)
-        return [(seq, Ticket(*fields)) for seq, *fields in rows]
+        return [(row[0], Ticket(*row[1:])) for row in rows]
 
     async def replays(self, queue: QueueRow, after_seq: int) -> Sequence[tuple[str, str]]:
         """The idempotency keys of the joins since then, each with its ticket's id."""
