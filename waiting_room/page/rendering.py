@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from waiting_room.i18n import translations
+from waiting_room.model.branding import Branding
 from waiting_room.page.assets import Content, assets_version
-from waiting_room.page.branding import Branding
 from waiting_room.page.colors import palette
 from waiting_room.page.screens import REFUSALS, SCREENS, Screen
 

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field
 
 from waiting_room.i18n import LANGUAGES
 from waiting_room.model.fields import Input, Name
+from waiting_room.model.logo import Logo
 from waiting_room.model.tenant import Tenant
-from waiting_room.page.logo import Logo
 
 SECTION = "branding"
 FORMAT = 1
@@ -74,9 +74,9 @@ class Branding(Input):
     """By language (`hr`), or under `default` for every language."""
 
     @classmethod
-    def of(cls, tenant: Tenant) -> Self | None:
+    def of(cls, tenant: Tenant) -> Self:
         section = tenant.config.get(SECTION)
-        return cls.model_validate(section["branding"]) if section else None
+        return cls.model_validate(section["branding"]) if section else cls()
 
     def as_section(self) -> dict[str, Any]:
         return {"format": FORMAT, "branding": self.model_dump(exclude_none=True)}

@@ -1,0 +1,142 @@
+import pytest
+
+from tests.page.samples import BADGE, settings_in
+from tests.support.api import body_of, problem_of
+from waiting_room.page.assets import assets_version
+
+SHOP = "https://shop.example"
+
+
+async def test_the_page_is_the_same_for_everyone_and_strictly_confined(api):
+    queue_id = await api.create_queue(name="Dinamo v Hajduk")
+    reply = await api.get(f"/wait/{queue_id}")
+
+    assert (reply.status_code, reply.headers["content-encoding"]) == (200, "gzip")
+    assert "Dinamo v Hajduk" in reply.text
+    assert settings_in(reply)["publishableKey"] == api.tenant.publishable_key
+    assert "set-cookie" not in reply.headers
+    assert "Accept-Language" in reply.headers["vary"]
+    policy = reply.headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy
+    plain = await api.get(f"/wait/{queue_id}", headers={"Accept-Encoding": "identity"})
+    assert (plain.text, plain.headers.get("content-encoding")) == (reply.text, None)
+    assert (await api.head(f"/wait/{queue_id}")).status_code == 200
+
+
+async def test_the_key_is_shown_only_where_the_page_can_join(api):
+    queue_id = await api.create_queue(join_policy="backend")
+    assert "wr_pk_" not in (await api.get(f"/wait/{queue_id}")).text
+
+
+@pytest.mark.parametrize("queue_id", ["q0123456789abcdef", "nonsense", "%00", "assets"])
+async def test_an_unknown_queue_is_explained(api, queue_id):
+    reply = await api.get(f"/wait/{queue_id}")
+    assert reply.status_code == 404
+    assert "There is no such queue" in reply.text
+
+
+async def test_a_link_with_a_trailing_slash_works(api):
+    queue_id = await api.create_queue(allowed_origins=[SHOP])
+    address = f"/wait/{queue_id}/?returnTo=https%3A%2F%2Fshop.example%2Fa%3Fb%3D%2525"
+    reply = await api.get(address, follow_redirects=True)
+    assert (reply.status_code, reply.url.params["returnTo"]) == (200, f"{SHOP}/a?b=%25")
+
+
+async def test_return_to_is_held_to_the_allowed_origins(api):
+    queue_id = await api.create_queue(
+        allowed_origins=["https://a.example", "HTTPS://Shop.Example/"]
+    )
+
+    reply = await api.get(f"/wait/{queue_id}", params={"returnTo": "https://SHOP.example:443?a=/b"})
+    assert settings_in(reply)["site"] == SHOP
+    for resembling in [
+        "https://shop.example.evil.test/",
+        "https://shop.example@evil.test/",
+        "https://evil.test\\@shop.example/",
+        "https://shop.example:8443/",
+        "http://shop.example/",
+        "//shop.example/",
+        "javascript:alert(1)//https://shop.example",
+    ]:
+        reply = await api.get(f"/wait/{queue_id}", params={"returnTo": resembling})
+        assert reply.status_code == 422, resembling
+        assert "<script" not in reply.text
+        assert "evil" not in reply.text
+
+
+async def test_without_return_to_the_first_origin_is_the_site_but_not_for_a_desk(api):
+    for mode, site in [("capacity", SHOP), ("operator", None)]:
+        queue_id = await api.create_queue(mode=mode, allowed_origins=[SHOP, "https://b.example"])
+        assert settings_in(await api.get(f"/wait/{queue_id}"))["site"] == site
+
+
+async def test_the_language_follows_the_browser_unless_the_link_names_one(api):
+    queue_id = await api.create_queue()
+    for accepted, query, language in [
+        ("ja, hr-HR;q=0.8, en;q=0.5", {}, "hr"),
+        ("ja", {}, "en"),
+        ("de", {"lang": "fr_CA"}, "fr"),
+    ]:
+        headers = {"Accept-Language": accepted}
+        reply = await api.get(f"/wait/{queue_id}", params=query, headers=headers)
+        assert f'<html lang="{language}">' in reply.text
+
+
+async def test_only_this_release_s_assets_may_be_kept(api):
+    current = await api.get(f"/wait/assets/{assets_version()}/client/index.js")
+    other = await api.get("/wait/assets/0123456789ab/client/index.js")
+
+    assert "immutable" in current.headers["cache-control"]
+    assert (other.text, other.headers["cache-control"]) == (current.text, "no-store")
+    assert (await api.get("/wait/assets/x/..%2Froutes.py")).status_code == 404
+
+
+async def test_branding_is_saved_shown_and_removed(api, stranger):
+    queue_id = await api.create_queue()
+    defaults = body_of(await api.get("/branding"))
+    branding = {
+        "name": "Harbour FC",
+        "logo": BADGE,
+        "colors": {"primary": " 0A5 "},
+        "texts": {"hr": {"soldOut": {"title": "Nema više"}}, "default": {"footer": "Call us"}},
+    }
+
+    saved = body_of(await api.put("/branding", json=branding))
+    assert saved["colors"]["primary"] == "#00aa55"
+    assert body_of(await api.get("/branding")) == saved
+    assert body_of(await api.put("/branding", json=saved)) == saved
+    assert body_of(await stranger.get("/branding")) == defaults
+    page = await api.get(f"/wait/{queue_id}", params={"preview": "sold_out", "lang": "hr"})
+    assert settings_in(page)["screens"]["sold_out"]["title"] == "Nema više"
+    assert all(part in page.text for part in ["Harbour FC", "#00aa55", "Call us", "/logo?v="])
+    assert "frame-ancestors 'self'" in page.headers["content-security-policy"]
+    logo = await api.get(f"/wait/{queue_id}/logo")
+    assert logo.headers["content-type"] == "image/svg+xml"
+    assert "sandbox" in logo.headers["content-security-policy"]
+
+    assert (await api.delete("/branding")).status_code == 204
+    assert body_of(await api.get("/branding")) == defaults
+    assert problem_of(await api.get(f"/wait/{queue_id}/logo")) == (404, "not_found")
+
+
+async def test_bad_branding_is_refused_with_its_cause(api):
+    for branding, cause in [
+        ({"colors": {"primary": "red;}body{display:none"}}, "hexadecimal colour"),
+        ({"logo": "https://cdn.example/logo.png"}, "the image itself"),
+        ({"logo": "data:image/png;base64,PGh0bWw+PHN2Zz4="}, "PNG, JPEG"),
+        ({"logo": "data:image/png;base64,žž"}, "base64"),
+        ({"logo": "data:image/png;base64," + "A" * 56_000}, "scale it"),
+        ({"texts": {"klingon": {}}}, "one of en, de"),
+        ({"texts": {"en": {"wating": {}}}}, "wating"),
+        ({"name": "a\0b"}, "name"),
+    ]:
+        reply = await api.put("/branding", json=branding)
+        assert problem_of(reply) == (422, "invalid_request")
+        assert cause in reply.json()["detail"]
+
+
+async def test_an_unknown_preview_lists_the_screens(api):
+    reply = await api.get(f"/wait/{await api.create_queue()}", params={"preview": "nope"})
+    assert "sold_out" in body_of(reply, 422)["detail"]

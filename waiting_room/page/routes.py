@@ -1,0 +1,163 @@
+"""Serves the page, its logo and its assets. Only Valkey is asked, and that once a second."""
+
+import random
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from waiting_room.entry.return_to import checked_return_to
+from waiting_room.errors import InvalidRequest, NotFound, Unavailable
+from waiting_room.i18n import negotiate
+from waiting_room.model.branding import Branding
+from waiting_room.model.ids import QUEUE_ID
+from waiting_room.model.logo import Logo
+from waiting_room.model.queue import QueueSettings
+from waiting_room.model.tenant import Tenant
+from waiting_room.page.assets import Content, assets, assets_version
+from waiting_room.page.rendering import Page, Variant, logo_version, render
+from waiting_room.page.screens import SCREENS
+from waiting_room.services import Services
+
+FOR_EVER = "public, max-age=31536000, immutable"
+# The page holds nothing personal, so a CDN may take a rush of visitors off the service.
+BRIEFLY_SHARED = "public, max-age=0, s-maxage=5"
+REFUSAL_STATUSES = {"not_found": 404, "bad_return": 422, "unavailable": 503}
+REFRESH_SECONDS = (3, 10)
+# An SVG that is opened by itself, rather than as an image, could otherwise run scripts here.
+LOGO_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+
+
+@dataclass(frozen=True)
+class _Owner:
+    """A tenant as a cache key: every change to one gives it a new version."""
+
+    id: str
+    version: int
+    tenant: Tenant = field(compare=False)
+
+
+def waiting_page_routes() -> list[Route]:
+    return [
+        Route("/wait/assets/{version}/{name:path}", _serve_asset),
+        Route("/wait/{queueId}", _serve_page),
+        Route("/wait/{queueId}/", _drop_trailing_slash),
+        Route("/wait/{queueId}/logo", _serve_logo),
+    ]
+
+
+async def _serve_page(request: Request) -> Response:
+    query = request.query_params
+    variant = Variant(
+        language=negotiate(query.get("lang") or request.headers.get("accept-language"))
+    )
+    preview = query.get("preview")
+    if preview is not None and preview not in SCREENS:
+        raise InvalidRequest(("preview", f"must be one of {', '.join(SCREENS)}"))
+    try:
+        queue, owner = await _look_up(request, fresh=preview is not None)
+    except NotFound:
+        return _page_response(request, replace(variant, refusal="not_found"), None)
+    except Unavailable:
+        return _page_response(request, replace(variant, refusal="unavailable"), None)
+
+    variant = replace(variant, queue_id=request.path_params["queueId"], queue_name=queue.name)
+    try:
+        site = _site(queue, query.get("returnTo"))
+    except InvalidRequest:
+        return _page_response(request, replace(variant, refusal="bad_return"), owner)
+    # A key can join every anonymous queue of its tenant, so it is shown only where it is of use.
+    joins = queue.join_policy == "anonymous" and preview is None
+    key = owner.tenant.publishable_key if joins else None
+    variant = replace(variant, site=site, preview=preview, publishable_key=key)
+    return _page_response(request, variant, owner)
+
+
+async def _look_up(request: Request, *, fresh: bool) -> tuple[QueueSettings, _Owner]:
+    services: Services = request.app.state.services
+    queue_id, max_age_seconds = request.path_params["queueId"], 0 if fresh else 1
+    if not QUEUE_ID.fullmatch(queue_id):
+        raise NotFound("There is no such queue: the id is malformed.")
+    view = await services.queues.view(queue_id, max_age_seconds=max_age_seconds)
+    tenant = await services.tenants.get(view.tenant_id, max_age_seconds=max_age_seconds)
+    return view.settings, _Owner(tenant.id, tenant.version, tenant)
+
+
+def _site(queue: QueueSettings, return_to: str | None) -> str | None:
+    if return_to:
+        return "/".join(checked_return_to(return_to, queue.allowed_origins).split("/", 3)[:3])
+    # Someone called to a desk must stay on the page, which says where to go.
+    return next(iter(queue.allowed_origins), None) if queue.mode == "capacity" else None
+
+
+@lru_cache(maxsize=256)
+def _branding(owner: _Owner | None) -> Branding:
+    return Branding.of(owner.tenant) if owner else Branding()
+
+
+@lru_cache(maxsize=256)
+def _page(variant: Variant, owner: _Owner | None) -> Page:
+    return render(variant, _branding(owner))
+
+
+def _page_response(request: Request, variant: Variant, owner: _Owner | None) -> Response:
+    page = _page(variant, owner)
+    headers = {
+        "cache-control": "no-store" if variant.refusal or variant.preview else BRIEFLY_SHARED,
+        "content-language": variant.language,
+        "content-security-policy": page.policy,
+        "referrer-policy": "no-referrer",
+        "vary": "Accept-Encoding, Accept-Language",
+    }
+    if variant.refusal == "unavailable":
+        headers["refresh"] = headers["retry-after"] = str(random.randint(*REFRESH_SECONDS))
+    return _response(request, page.html, headers, REFUSAL_STATUSES.get(variant.refusal or "", 200))
+
+
+async def _drop_trailing_slash(request: Request) -> Response:
+    queue_id, query = request.path_params["queueId"], request.scope["query_string"]
+    return RedirectResponse(f"../{queue_id}?{query.decode('latin-1')}".removesuffix("?"), 308)
+
+
+async def _serve_logo(request: Request) -> Response:
+    version = request.query_params.get("v")
+    _, owner = await _look_up(request, fresh=False)
+    if version != _logo(owner)[0]:
+        # The page may have come from a process that has already seen a new logo.
+        _, owner = await _look_up(request, fresh=True)
+    current, logo = _logo(owner)
+    if logo is None:
+        raise NotFound("The queue's tenant has no logo.")
+    headers = {
+        "cache-control": FOR_EVER if version == current else "no-store",
+        "content-security-policy": LOGO_POLICY,
+    }
+    return _response(request, logo, headers)
+
+
+@lru_cache(maxsize=256)
+def _logo(owner: _Owner) -> tuple[str | None, Content | None]:
+    """Its version and its content."""
+    data_url = _branding(owner).logo
+    return (logo_version(data_url), Content.of(*Logo.parse(data_url))) if data_url else (None, None)
+
+
+async def _serve_asset(request: Request) -> Response:
+    asset = assets().get(request.path_params["name"])
+    if asset is None:
+        raise NotFound("There is no such file.")
+    # During an upgrade, a page from one release may ask an instance of another.
+    is_current = request.path_params["version"] == assets_version()
+    return _response(request, asset, {"cache-control": FOR_EVER if is_current else "no-store"})
+
+
+def _response(
+    request: Request, content: Content, headers: dict[str, str], status: int = 200
+) -> Response:
+    headers = {"vary": "Accept-Encoding", "x-content-type-options": "nosniff"} | headers
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return Response(content.plain, status, headers, content.media_type)
+    headers["content-encoding"] = "gzip"
+    return Response(content.gzipped, status, headers, content.media_type)
