@@ -33,7 +33,7 @@ CHANNEL_IDLE_SECONDS = 900
 async def run(
     services: Services, stopping: asyncio.Event, settings: DispatchSettings | None = None
 ) -> None:
-    """Sends until `stopping` is set or the worker is too old or too large, then ends its attempts."""
+    """Sends until `stopping` is set or the worker is too old or large, then ends its attempts."""
     await Worker(services, settings or DispatchSettings.load()).run(stopping)
 
 

@@ -42,6 +42,10 @@ class SigningSecrets(BaseModel):
         return [self.current, *(each for each, until in self.earlier.items() if until > now)]
 
 
+def sealing_context(tenant_id: str, webhook_id: str) -> str:
+    return f"webhook/{tenant_id}/{webhook_id}"
+
+
 def _new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
@@ -117,15 +121,13 @@ class Endpoints:
             return row, self._seal(row, SigningSecrets(current=_new_secret(), earlier=earlier))
 
     def unseal(self, webhook_id: str, sealed: str) -> SigningSecrets:
-        text = self._keyring.decrypt(sealed, context=self._context(webhook_id))
+        text = self._keyring.decrypt(sealed, context=sealing_context(self._tenant_id, webhook_id))
         return SigningSecrets.model_validate_json(text)
 
     def _seal(self, row: WebhookRow, signing: SigningSecrets) -> str:
-        row.sealed = self._keyring.encrypt(signing.model_dump_json(), context=self._context(row.id))
+        context = sealing_context(self._tenant_id, row.id)
+        row.sealed = self._keyring.encrypt(signing.model_dump_json(), context=context)
         return signing.current
-
-    def _context(self, webhook_id: str) -> str:
-        return f"webhook/{self._tenant_id}/{webhook_id}"
 
     async def _locked(self, session: AsyncSession, webhook_id: str) -> WebhookRow:
         query = select(WebhookRow).where(

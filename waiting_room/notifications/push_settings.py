@@ -22,7 +22,7 @@ from waiting_room.tokens import Keyring
 PUSH_CHANNELS = "pushChannels"
 
 
-def sealing_context(tenant_id: str, channel: ChannelName) -> str:
+def sealing_context(tenant_id: str, channel: str) -> str:
     return f"push/{tenant_id}/{channel}"
 
 

@@ -121,7 +121,7 @@ class Facts(NamedTuple):
 def write_alert(
     messages: PushMessages, locale: str | None, kind: str, variant: str | None, facts: Facts
 ) -> tuple[str, str]:
-    """The title and the body. `variant` picks a text such as `cancelled.sold_out`, if one exists."""
+    """The title and the body. `variant` picks a text such as `cancelled.sold_out`, if any."""
     name = f"{kind}.{variant}" if f"{kind}.{variant}" in BUILT_IN else kind
     language = i18n.language_of(locale)
     own = _own_text(messages, [*_ever_broader_tags(locale), language], name, kind)

@@ -1,0 +1,38 @@
+"""Encrypts push credentials and webhook secrets again, so that an earlier root secret can go."""
+
+from typing import NamedTuple
+
+from sqlmodel import select
+
+from waiting_room.notifications import endpoints, push_settings
+from waiting_room.store.database import Database
+from waiting_room.store.notification_tables import PushAccountRow, WebhookRow
+from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
+
+TIMEOUT_SECONDS = 120
+
+
+class Resealed(NamedTuple):
+    done: int
+    unreadable: list[str]
+    """What no configured secret decrypts, such as `push/<tenant>/fcm`. It is left as it was."""
+
+
+async def reseal(database: Database, keyring: Keyring) -> Resealed:
+    """Covers every tenant. Safe to repeat, and while the service runs."""
+    async with database.session(TIMEOUT_SECONDS) as session:
+        accounts = await session.exec(select(PushAccountRow).with_for_update())
+        webhooks = await session.exec(select(WebhookRow).with_for_update())
+        rows: dict[str, PushAccountRow | WebhookRow] = {
+            **{push_settings.sealing_context(row.tenant_id, row.channel): row for row in accounts},
+            **{endpoints.sealing_context(row.tenant_id, row.id): row for row in webhooks},
+        }
+        unreadable = []
+        for context, row in rows.items():
+            try:
+                text = keyring.decrypt(row.sealed, context=context)
+            except UnreadableCiphertext:
+                unreadable.append(context)
+            else:
+                row.sealed = keyring.encrypt(text, context=context)
+    return Resealed(len(rows) - len(unreadable), unreadable)
