@@ -77,7 +77,7 @@ def _nginx(folder, port, values):
 
 def _caddy(folder, port, values):
     make_ours(folder / "Caddyfile", {":80 {": f":{port} {{"} | values)
-    options = "{\nadmin off\ndefault_bind 127.0.0.1\n}\nimport Caddyfile\n"
+    options = "{\nadmin off\nauto_https off\ndefault_bind 127.0.0.1\n}\nimport Caddyfile\n"
     (folder / "main.caddy").write_text(options)
     command = [require("caddy"), "run", "--adapter", "caddyfile", "--config", "main.caddy"]
     home = {"XDG_CONFIG_HOME": str(folder), "XDG_DATA_HOME": str(folder)}

@@ -1,41 +1,39 @@
-"""A tenant's backend, and a visitor's HTTP client."""
+"""A tenant's backend, and a visitor's HTTP client.
 
-import ssl
+They block, unlike `tests.support.api`, so that fixtures which start a site can use them.
+"""
 
 import httpx
 
+from tests.support.api import PATIENCE_SECONDS, bearer, body_of
+
 PAGE = {"accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 # Each client would otherwise load every root certificate, and no test here uses TLS.
-_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_CLIENT_OPTIONS = {"timeout": 2 * PATIENCE_SECONDS, "verify": False, "trust_env": False}
 
 
-def new_client(url="", **options):
-    return httpx.Client(base_url=url, timeout=60, verify=_NO_ROOTS, trust_env=False, **options)
+def new_client(url=""):
+    return httpx.Client(base_url=url, **_CLIENT_OPTIONS)
 
 
 def holding(ticket):
     return {"x-session-token": ticket["sessionToken"]}
 
 
-def bearer(token):
-    return {"authorization": f"Bearer {token}"}
-
-
-class Room:
-    def __init__(self, url, api_key):
-        self.url = self.public_url = url
-        self.api_key = api_key
-        self.api = new_client(url, headers=bearer(api_key))
+class Room(httpx.Client):
+    def __init__(self, url, tenant):
+        super().__init__(base_url=url, headers=bearer(tenant.api_key), **_CLIENT_OPTIONS)
+        self.url = url
+        self.api_key = tenant.api_key
 
     def call(self, method, path, body=None):
-        response = self.api.request(method, path, json=body)
+        response = self.request(method, path, json=body)
         assert response.is_success, response.text
         return response.json() if response.content else None
 
     def new_queue(self, **settings):
-        return self.call("POST", "/queues", {"name": "Cup final", "capacity": 1000} | settings)[
-            "id"
-        ]
+        defaults = {"name": "Cup final", "capacity": 1000}
+        return self.call("POST", "/queues", defaults | settings)["id"]
 
     def change(self, queue_id, **settings):
         self.call("PATCH", f"/queues/{queue_id}", settings)
@@ -50,19 +48,17 @@ class Room:
         self.call("POST", f"/tickets/{ticket['id']}/complete")
 
     def access(self, ticket):
-        return self.api.get("/access", headers=bearer(ticket["sessionToken"]))
+        return self.get("/access", headers=bearer(ticket["sessionToken"]))
 
     def ask_for_code(self, ticket, return_to):
-        return self.api.post(
+        return self.post(
             f"/tickets/{ticket['id']}/codes",
             json={"returnTo": return_to},
             headers=bearer(ticket["ticketToken"]),
         )
 
     def way_back(self, ticket, return_to):
-        response = self.ask_for_code(ticket, return_to)
-        assert response.status_code == 201, response.text
-        return response.json()["url"]
+        return body_of(self.ask_for_code(ticket, return_to), 201)["url"]
 
 
 def assert_problem(response, status, code, queue_id):
@@ -77,5 +73,5 @@ def waiting_page_query(response, room, queue_id):
     assert response.status_code == 302, response.text
     assert "no-store" in response.headers["cache-control"]
     address = httpx.URL(response.headers["location"])
-    assert address.copy_with(query=None) == f"{room.public_url}/wait/{queue_id}"
+    assert address.copy_with(query=None) == f"{room.url}/wait/{queue_id}"
     return dict(address.params)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.api import PATIENCE_SECONDS
 from tests.support.programs import require
 from tests.support.stores import free_port
 
@@ -22,8 +23,18 @@ SITES = Path(__file__).parent / "sites"
 NODE_PACKAGE = INTEGRATIONS / "javascript" / "middleware"
 IS_ROOT = os.geteuid() == 0
 
+DEBIAN_PHP = Path("/usr/share/php")
+SYMFONY_COMPONENTS = {
+    "php-symfony-http-kernel": "Component/HttpKernel",
+    "php-symfony-http-client": "Component/HttpClient",
+}
+SYMFONY_FRAMEWORK = SYMFONY_COMPONENTS | {
+    "php-symfony-framework-bundle": "Bundle/FrameworkBundle",
+    "php-symfony-yaml": "Component/Yaml",
+}
 
-def wait_until(condition, seconds=60):
+
+def wait_until(condition, seconds=PATIENCE_SECONDS):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still false: {condition}"
@@ -91,17 +102,27 @@ def nginx(folder, port, http_block):
     return running(command, port, folder)
 
 
-def install_php_package(folder):
+def install_php_package(folder, debian_packages=SYMFONY_COMPONENTS):
     """Returns the environment that the autoloader needs."""
+    for package, part in debian_packages.items():
+        if not (DEBIAN_PHP / "Symfony" / part).is_dir():
+            pytest.skip(f"Debian's {package} is not installed")
     (folder / "vendor").mkdir()
     shutil.copy(SITES / "autoload.php", folder / "vendor")
-    return {"PACKAGE_FOLDER": str(INTEGRATIONS / "php")}
+    return {
+        "PACKAGE_FOLDER": str(INTEGRATIONS / "php"),
+        "SYMFONY_PARTS": " ".join(debian_packages.values()),
+    }
 
 
 @contextmanager
-def php_site(folder, environment, port=None):
+def php_site(folder, environment, port=None, debian_packages=SYMFONY_FRAMEWORK):
     """Serves `folder/public/index.php` with PHP-FPM behind nginx."""
     program = require("php-fpm8.2", "php-fpm8.3", "php-fpm8.4", "php-fpm")
+    extensions = subprocess.check_output([program, "-m"], text=True).split()
+    for extension in {"apcu", "curl"} - set(extensions):
+        pytest.skip(f"php-{extension} is not installed")
+    environment = environment | install_php_package(folder, debian_packages)
     port, fpm_port = port or free_port(), free_port()
     (folder / "fpm.conf").write_text(
         f"[global]\nerror_log = {folder}/fpm.log\n[www]\nlisten = 127.0.0.1:{fpm_port}\n"
@@ -124,7 +145,7 @@ def php_site(folder, environment, port=None):
     }}"""
     command = [program, "--nodaemonize", "--allow-to-run-as-root", "-y", folder / "fpm.conf"]
     with (
-        running(command, fpm_port, folder, environment | install_php_package(folder)),
+        running(command, fpm_port, folder, environment),
         nginx(folder, port, site) as url,
     ):
         yield url
@@ -133,8 +154,9 @@ def php_site(folder, environment, port=None):
 def install_node_package(folder):
     """Links the package and the frameworks, as `npm install PATH` does."""
     installed = NODE_PACKAGE / "node_modules"
-    if not installed.exists():
-        pytest.skip(f"express is not installed: run `npm install` in {NODE_PACKAGE}")
+    for name in {"express", "fastify", "@types"} - {each.name for each in installed.glob("*")}:
+        where = NODE_PACKAGE.relative_to(ROOT)
+        pytest.skip(f"{name} is not installed: run `npm install --no-package-lock` in {where}")
     (folder / "node_modules").mkdir()
     (folder / "node_modules" / "waiting-room-middleware").symlink_to(NODE_PACKAGE)
     for name in ("express", "fastify", "@types"):
@@ -147,7 +169,7 @@ def conformance_site(framework, folder, environment):
     if framework == "symfony":
         (folder / "public").mkdir()
         shutil.copy(SITES / "symfony_site.php", folder / "public" / "index.php")
-        return php_site(folder, environment)
+        return php_site(folder, environment, debian_packages=SYMFONY_COMPONENTS)
     if framework in ("express", "fastify"):
         install_node_package(folder)
         command = [require("node"), shutil.copy(SITES / "node_site.mjs", folder)]

@@ -22,7 +22,7 @@ def asked_for(request, tmp_path, room, queue, unmodified_site):
         addresses = {"service_url": room.url, "site_url": unmodified_site}
         site = proxy(request.param, tmp_path, queue_id=queue, **addresses)
     else:
-        environment = {"WAITING_ROOM_URL": room.url, "WAITING_ROOM_PUBLIC_URL": room.public_url}
+        environment = {"WAITING_ROOM_URL": room.url, "WAITING_ROOM_PUBLIC_URL": room.url}
         site = conformance_site(request.param, tmp_path, environment | {"QUEUE_ID": queue})
     with site as url:
         origin = url.replace("127.0.0.1", "shop.localhost")
@@ -39,7 +39,7 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
         page.on("request", lambda r: r.is_navigation_request() and addresses.append(r.url))
         await page.goto(asked_for)
         await expect(page.locator("body[data-screen=waiting] #position")).to_have_text("1")
-        assert page.url.startswith(f"{room.public_url}/wait/{queue}?")
+        assert page.url.startswith(f"{room.url}/wait/{queue}?")
 
         room.complete(ahead)
         await page.wait_for_url(lambda url: url == asked_for)

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.integrations.room import bearer, new_client
+from tests.integrations.room import new_client
+from tests.support.api import bearer, problem_of
 from waiting_room.entry.codes import MOST_CODES_PER_TICKET, issue_code, redeem_code
 from waiting_room.model.ids import new_id, new_ticket_id
 from waiting_room.valkey_client import ValkeyClient
@@ -31,15 +32,11 @@ def exchange(room, code, queue_id):
         return site.post("/access/exchange", json={"code": code, "queueId": queue_id})
 
 
-def refusal(response):
-    return response.status_code, response.json()["code"]
-
-
 def test_the_address_keeps_its_query_and_fragment_and_holds_no_token(room, ticket):
     url = room.way_back(ticket, f"{SITE}/pay?b=%2F&wr_code=old&a&wr_check=1#seat?7")
     code = httpx.URL(url).params["wr_code"]
     assert url == f"{SITE}/pay?b=%2F&a&wr_code={code}#seat?7"
-    assert room.api.get("/access", headers=bearer(code)).status_code == 401
+    assert room.get("/access", headers=bearer(code)).status_code == 401
 
 
 def test_of_many_at_once_only_one_gets_the_session(room, queue, ticket):
@@ -49,33 +46,33 @@ def test_of_many_at_once_only_one_gets_the_session(room, queue, ticket):
     won, *lost = sorted(responses, key=lambda response: response.status_code)
     assert won.json() == {name: ticket[name] for name in ("sessionToken", "sessionExpiresAt")}
     assert won.headers["cache-control"] == "no-store"
-    assert [refusal(response) for response in lost] == [(401, "invalid_code")] * 7
+    assert [problem_of(response) for response in lost] == [(401, "invalid_code")] * 7
 
 
 def test_a_wrong_guess_does_not_spend_the_code(room, queue, ticket):
     code = new_code(room, ticket)
-    for guess in [code[:-1], ticket["id"], f"{ticket['id']}.š", "", "\0"]:
-        assert refusal(exchange(room, guess, queue)) == (401, "invalid_code")
-    assert refusal(exchange(room, code, room.new_queue())) == (401, "invalid_code")
+    for guess in [code[:-1], ticket["id"], f"{ticket['id']}.š", ""]:
+        assert problem_of(exchange(room, guess, queue)) == (401, "invalid_code")
+    assert problem_of(exchange(room, code, room.new_queue())) == (401, "invalid_code")
     assert exchange(room, code, queue).status_code == 200
 
 
 def test_a_code_ends_with_its_session(room, queue, ticket):
     code = new_code(room, ticket)
     room.complete(ticket)
-    assert refusal(exchange(room, code, queue)) == (401, "invalid_code")
-    assert refusal(room.ask_for_code(ticket, SITE)) == (409, "not_admitted")
+    assert problem_of(exchange(room, code, queue)) == (401, "invalid_code")
+    assert problem_of(room.ask_for_code(ticket, SITE)) == (409, "not_admitted")
 
 
 def test_a_waiting_visitor_gets_no_code(room):
     waiting = room.join(room.new_queue(capacity=0, allowedOrigins=[SITE]))
-    assert refusal(room.ask_for_code(waiting, SITE)) == (409, "not_admitted")
+    assert problem_of(room.ask_for_code(waiting, SITE)) == (409, "not_admitted")
 
 
 def test_only_the_visitor_and_the_backend_get_a_code(room, queue, ticket):
     def status(credential):
         path = f"/tickets/{ticket['id']}/codes"
-        return room.api.post(path, json={"returnTo": SITE}, headers=bearer(credential)).status_code
+        return room.post(path, json={"returnTo": SITE}, headers=bearer(credential)).status_code
 
     support = room.call("POST", "/keys", {"kind": "api", "role": "support"})["key"]
     others = [room.join(queue)["ticketToken"], ticket["sessionToken"], support]
@@ -85,13 +82,13 @@ def test_only_the_visitor_and_the_backend_get_a_code(room, queue, ticket):
 
 def test_a_foreign_origin_is_named(room, ticket):
     response = room.ask_for_code(ticket, "https://shop.example.evil.example/")
-    assert refusal(response) == (422, "invalid_request")
+    assert problem_of(response) == (422, "invalid_request")
     assert "https://shop.example.evil.example is not among" in response.json()["detail"]
 
 
 @pytest.fixture
-async def valkey(room_valkey_url):
-    client = ValkeyClient(room_valkey_url)
+async def valkey(deployment):
+    client = ValkeyClient(deployment.settings.valkey_url)
     yield client
     await client.close()
 

@@ -22,7 +22,7 @@ def fixed_queue(room):
 def site_url(request, tmp_path_factory, room, shared_relay, fixed_queue):
     environment = {
         "WAITING_ROOM_URL": f"{shared_relay.url}/",
-        "WAITING_ROOM_PUBLIC_URL": f"{room.public_url}/",
+        "WAITING_ROOM_PUBLIC_URL": f"{room.url}/",
         "QUEUE_ID": f"{fixed_queue}\n",
     }
     with conformance_site(request.param, tmp_path_factory.mktemp("site"), environment) as url:

@@ -4,8 +4,9 @@
 
 declare(strict_types=1);
 
-require 'Symfony/Bundle/FrameworkBundle/autoload.php';
-require 'Symfony/Component/HttpClient/autoload.php';
+foreach (explode(' ', getenv('SYMFONY_PARTS')) as $part) {
+    require_once "Symfony/$part/autoload.php";
+}
 
 foreach ([getenv('PACKAGE_FOLDER'), dirname(__DIR__)] as $folder) {
     $manifest = is_file("$folder/composer.json") ? json_decode(file_get_contents("$folder/composer.json"), true) : [];

@@ -1,0 +1,41 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.integrations.room", "tests.integrations.servers")
+
+from tests.integrations.proxies import UnmodifiedSite  # noqa: E402
+from tests.integrations.relay import Relay  # noqa: E402
+from tests.integrations.room import Room  # noqa: E402
+from tests.integrations.servers import serving  # noqa: E402
+from tests.support.stores import free_port  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def room(deployment, service):
+    """One tenant for all, since a site is started once and keeps its queue."""
+    with Room(service.url, deployment.create_tenant()) as room:
+        yield room
+
+
+@pytest.fixture(scope="session")
+def second_room(deployment, service):
+    with Room(service.url, deployment.create_tenant()) as room:
+        yield room
+
+
+@pytest.fixture(scope="module")
+def shared_relay(service):
+    with Relay(service.url) as relay:
+        yield relay
+
+
+@pytest.fixture
+def relay(shared_relay):
+    shared_relay.reset()
+    yield shared_relay
+    shared_relay.reset()
+
+
+@pytest.fixture(scope="module")
+def unmodified_site():
+    with serving(UnmodifiedSite, free_port()) as url:
+        yield url
