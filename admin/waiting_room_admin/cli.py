@@ -1,17 +1,64 @@
-"""The `waiting-room` command."""
+"""The `waiting-room` command.
 
+Importing the service takes a second or more. So the commands are listed from their modules' source,
+and only the module of the one that is run is imported.
+"""
+
+import ast
 import importlib
-import pkgutil
 import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from waiting_room.errors import Problem, SetupError
 from waiting_room_admin import commands
+from waiting_room_admin.terminal import plain
 
 
-def create_cli() -> typer.Typer:
+class Declared(NamedTuple):
+    name: str
+    module: str
+    help: str | None
+
+
+def declared_commands() -> Iterator[Declared]:
+    """Finds each function under a `@commands.command("name")`."""
+    for path in sorted(Path(commands.__path__[0]).glob("*.py")):
+        for node in ast.parse(path.read_bytes()).body:
+            match node:
+                case ast.FunctionDef(
+                    decorator_list=[
+                        ast.Call(ast.Attribute(attr="command"), [ast.Constant(str(name))])
+                    ]
+                ):
+                    module = f"{commands.__name__}.{path.stem}"
+                    yield Declared(name, module, ast.get_docstring(node))
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"waiting-room: {plain(message)}", file=sys.stderr)
+    raise typer.Exit(status)
+
+
+class OneLineErrors(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (SetupError, Problem) as error:
+            cause = getattr(error, "cause", None)
+            _fail(f"{error} ({cause})" if cause else str(error), 1)
+        except typer.TyperException as error:
+            _fail(" ".join(error.format_message().split()), error.exit_code)
+
+
+def create_cli(wanted: str | None) -> typer.Typer:
+    """Only the `wanted` command can be run. The others are there to be listed."""
     cli = typer.Typer(
+        cls=OneLineErrors,
         help="A self-hosted virtual waiting room.",
         no_args_is_help=True,
         add_completion=False,
@@ -19,13 +66,20 @@ def create_cli() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for found in pkgutil.iter_modules(commands.__path__):
-        cli.add_typer(importlib.import_module(f"{commands.__name__}.{found.name}").commands)
+    declared = list(declared_commands())
+    module = next((each.module for each in declared if each.name == wanted), None)
+    for each in declared:
+        if each.module != module:
+            cli.command(each.name, help=each.help)(lambda: None)
+    if module:
+        cli.add_typer(importlib.import_module(module).commands)
     return cli
 
 
 def main() -> None:
-    try:
-        create_cli()(prog_name="waiting-room")
-    except (SetupError, Problem) as error:
-        sys.exit(f"waiting-room: {error}")
+    for word in sys.argv[1:]:
+        # Python keeps bytes that are not text as surrogates, which no store takes.
+        if any("\ud800" <= character <= "\udfff" for character in word):
+            sys.exit(f"waiting-room: {word!a} is not UTF-8.")
+    wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    create_cli(wanted)(prog_name="waiting-room")

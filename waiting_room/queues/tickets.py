@@ -9,6 +9,7 @@ from waiting_room.errors import NotFound
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import Absent, Standing, Ticket
 from waiting_room.model.times import format_ms
+from waiting_room.queues.tombstones import Tombstones
 from waiting_room.store.history import History
 from waiting_room.tokens import TicketClaims, Tokens
 
@@ -18,10 +19,13 @@ def no_such_ticket() -> NotFound:
 
 
 class Tickets:
-    def __init__(self, engine: Engine, history: History, tokens: Tokens) -> None:
+    def __init__(
+        self, engine: Engine, history: History, tokens: Tokens, tombstones: Tombstones | None = None
+    ) -> None:
         self._engine = engine
         self._history = history
         self._tokens = tokens
+        self._tombstones = tombstones
 
     async def watch(self, claims: TicketClaims) -> Standing:
         """For the ticket's own visitor, who counts as present."""
@@ -36,10 +40,19 @@ class Tickets:
             return found
         if ended := await self.ended([found]):
             return ended[0]
-        if claims is not None:
+        if claims is not None and not await self._was_erased(claims):
             reseated = await self._engine.reseat(claims)
             return await self.resolve(reseated)
         raise no_such_ticket()
+
+    async def _was_erased(self, claims: TicketClaims) -> bool:
+        return (
+            self._tombstones is not None
+            and claims.subject is not None
+            and await self._tombstones.was_erased_since(
+                claims.tenant_id, claims.subject, claims.joined_at_ms
+            )
+        )
 
     async def ended(self, absent: Sequence[Absent]) -> list[Standing]:
         """Those of one queue's absent tickets that history knows."""

@@ -1,6 +1,6 @@
 """Creating, changing and recognising tenants."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,6 +65,20 @@ class Tenants:
         if tenant is None:
             raise _no_such_tenant()
         return tenant
+
+    async def find(self, name_or_id: str) -> TenantRow:
+        """For the operator. An id wins over another tenant's name that looks like it."""
+        text = name_or_id.strip()
+        query = select(TenantRow).where((col(TenantRow.id) == text) | (col(TenantRow.name) == text))
+        async with self._database.session() as session:
+            row = (await session.exec(query.order_by(col(TenantRow.id) != text))).first()
+        if row is None:
+            raise NotFound(f"No tenant has the name or id {text!r}. `tenant:list` shows them.")
+        return row
+
+    async def all(self) -> Sequence[TenantRow]:
+        async with self._database.session() as session:
+            return (await session.exec(select(TenantRow).order_by(TenantRow.name))).all()
 
     async def authenticate(self, text: bytes) -> Key:
         tenant_id = tenant_id_in(text)

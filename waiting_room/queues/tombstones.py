@@ -1,0 +1,51 @@
+"""Remembers who was erased, by a keyed hash, for as long as a token could seat them again."""
+
+import hmac
+from datetime import timedelta
+
+from sqlalchemy import func
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
+from waiting_room.model.times import from_ms
+from waiting_room.store.accountability_tables import TombstoneRow
+from waiting_room.store.database import Database
+from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
+from waiting_room.tokens import Keyring
+
+TOMBSTONE_LIFE = timedelta(days=2)
+"""Longer than LONGEST_RETURN_MS in reseat.lua."""
+CLOCK_ALLOWANCE = timedelta(minutes=1)
+"""A join is timed by Valkey's clock, and an erasure by that of Postgres."""
+
+
+class Tombstones:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._database = database
+        self._keys = list(keyring.keys("tombstones").values())
+
+    async def add(self, tenant_id: str, subject: str) -> None:
+        digest = self._digests(tenant_id, subject)[0]
+        statement = (
+            insert(TombstoneRow)
+            .values(tenant_id=tenant_id, digest=digest, erased_at=func.now())
+            .on_conflict_do_update(
+                index_elements=["tenant_id", "digest"], set_={"erased_at": func.now()}
+            )
+        )
+        async with self._database.transaction() as connection:
+            await connection.execute(statement)
+
+    async def was_erased_since(self, tenant_id: str, subject: str, at_ms: int) -> bool:
+        query = select(TombstoneRow.digest).where(
+            TombstoneRow.tenant_id == tenant_id,
+            col(TombstoneRow.digest).in_(self._digests(tenant_id, subject)),
+            TombstoneRow.erased_at >= from_ms(at_ms) - CLOCK_ALLOWANCE,
+        )
+        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
+            return (await session.exec(query)).first() is not None
+
+    def _digests(self, tenant_id: str, subject: str) -> list[str]:
+        """Under the current secret first, then under each earlier one."""
+        text = f"{tenant_id}/{subject}".encode()
+        return [hmac.new(key, text, "sha256").hexdigest() for key in self._keys]
