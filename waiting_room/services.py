@@ -14,6 +14,7 @@ from waiting_room.outbound import Outbound
 from waiting_room.queues.missing import MissingQueues
 from waiting_room.queues.registry import Queues
 from waiting_room.queues.tickets import Tickets
+from waiting_room.queues.tombstones import Tombstones
 from waiting_room.settings import Settings
 from waiting_room.store.database import Database
 from waiting_room.store.history import History
@@ -45,7 +46,8 @@ class Services:
         self.scripts = Scripts(self.valkey, missing.explain, clock=clock)
         self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
         self.queues = Queues(self.database, QueueControl(self.scripts))
-        self.tickets = Tickets(self.engine, self.history, self.tokens)
+        self.tombstones = Tombstones(self.database, self.keyring)
+        self.tickets = Tickets(self.engine, self.history, self.tokens, self.tombstones)
 
     async def close(self) -> None:
         await self.outbound.aclose()

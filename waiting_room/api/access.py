@@ -5,11 +5,12 @@ from functools import lru_cache
 
 import orjson
 
-from waiting_room.capacity.engine import Session, session_ended
-from waiting_room.errors import InvalidCredentials, NotFound, Problem
+from waiting_room.capacity.engine import Session, SessionInDoubt, session_ended
+from waiting_room.errors import InvalidCredentials, NotFound, Problem, SessionEnded
 from waiting_room.model import Output, Query
 from waiting_room.model.fields import Time
 from waiting_room.model.ids import member_of, queue_id_of
+from waiting_room.model.ticket import Absent
 from waiting_room.model.times import format_ms
 from waiting_room.services import Services
 from waiting_room.tokens import SessionClaims
@@ -66,10 +67,15 @@ async def live_session(services: Services, claims: SessionClaims) -> Session:
     if claims.is_expired:
         raise session_ended()
     ticket_id = claims.ticket_id
+    session = (claims.tenant_id, queue_id_of(ticket_id), member_of(ticket_id))
     try:
-        return await services.engine.sessions.ask(
-            claims.tenant_id, queue_id_of(ticket_id), member_of(ticket_id)
-        )
+        with suppress(SessionInDoubt):
+            return await services.engine.sessions.ask(*session)
+        # History knows a session that ended. One that was lost gets its place back.
+        standing = await services.tickets.watch(claims.of_ticket())
+        if not standing.ticket.is_live:
+            raise session_ended()
+        return await services.engine.sessions.ask(*session)
     except Problem as problem:
         raise session_problem(problem) from None
 
@@ -107,6 +113,11 @@ async def check_access(call: Call, query: Pins) -> Reply:
 async def release_access(call: Call, query: Pins) -> Reply:
     """Ends the session as `completed`, and gives its slot to the next in line."""
     claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
-    with suppress(NotFound):
-        await call.services.engine.complete(claims.tenant_id, claims.ticket_id)
+    engine = call.services.engine
+    with suppress(NotFound, SessionEnded):
+        found = await engine.complete(claims.tenant_id, claims.ticket_id)
+        if isinstance(found, Absent) or found.ticket.is_live:
+            # It ended long ago, or it was lost and must come back before it can end.
+            await live_session(call.services, claims)
+            await engine.complete(claims.tenant_id, claims.ticket_id)
     return no_content()

@@ -14,7 +14,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from waiting_room.api import access, join, tickets
 from waiting_room.app.http_limits import LimitedHttpProtocol
-from waiting_room.capacity.engine import Session, session_ended
+from waiting_room.capacity.engine import Session, SessionInDoubt, session_ended
 from waiting_room.errors import Problem
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID, member_of, queue_id_of
 from waiting_room.services import Services
@@ -143,7 +143,7 @@ class FastHttpProtocol(LimitedHttpProtocol):
             self._claims: SessionClaims = access.claims_to_check(
                 services, authorization, _pins(query)
             )
-            ticket_id, tenant_id, _, is_expired = self._claims
+            ticket_id, tenant_id, _, is_expired, _, _ = self._claims
             if is_expired:
                 raise session_ended()
             services.engine.sessions.submit(
@@ -153,11 +153,19 @@ class FastHttpProtocol(LimitedHttpProtocol):
             self._send_reply(problem_reply(problem))
 
     def _answer_access(self, session: Session | Problem) -> None:
-        if isinstance(session, Problem):
-            self._send_reply(problem_reply(access.session_problem(session)))
-        else:
+        if not isinstance(session, Problem):
             head = _head(200, access.access_headers(session[1]))
             self._send(head, access.access_body(self._claims, session[0]))
+        elif isinstance(session, SessionInDoubt) and self._services:
+            self._task = self.loop.create_task(self._settle_doubt(self._services))
+        else:
+            self._send_reply(problem_reply(access.session_problem(session)))
+
+    async def _settle_doubt(self, services: Services) -> None:
+        try:
+            self._answer_access(await access.live_session(services, self._claims))
+        except Problem as problem:
+            self._send_reply(problem_reply(problem))
 
     def _send_reply(self, reply: Reply) -> None:
         self._send(_head(reply.status, tuple(reply.headers)), reply.body)

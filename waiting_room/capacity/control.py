@@ -11,9 +11,12 @@ from waiting_room.capacity.outcomes import refusal
 from waiting_room.capacity.scripts import Scripts, queue_keys
 from waiting_room.model.queue import QueueSettings, QueueView, Totals
 from waiting_room.model.times import to_ms
+from waiting_room.valkey_client import Script
 
 QUEUES_KEY = "wr:queues"
 """Lets maintenance find every queue while Postgres is down."""
+ENLIST = Script("#!lua flags=allow-oom\nreturn redis.call('SADD', KEYS[1], ARGV[1])")
+"""Full memory refuses the plain command, and would so keep a queue from being restored."""
 REOPEN_SECONDS = 20
 
 Lever = Literal["pause", "resume", "close", "reopen", "delete"]
@@ -130,7 +133,7 @@ class QueueControl:
         )
 
     async def enlist(self, queue_id: str) -> None:
-        await self._scripts.valkey.command("SADD", QUEUES_KEY, queue_id)
+        await self._scripts.valkey.run(ENLIST, [QUEUES_KEY], queue_id)
 
     async def enlisted(self) -> list[str]:
         return [

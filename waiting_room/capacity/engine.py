@@ -47,6 +47,13 @@ Session = tuple[int, int]
 """When a live session ends, and for how many seconds a yes may be kept."""
 
 
+class SessionInDoubt(Unavailable):
+    """Valkey may have lost the admission, or the whole ticket."""
+
+    def __init__(self) -> None:
+        super().__init__("The session is being restored. Try again shortly.")
+
+
 def session_ended() -> SessionEnded:
     return SessionEnded("The session is over.")
 
@@ -235,7 +242,4 @@ class Engine:
 
 
 def _not_alive(outcome: str) -> Problem:
-    if outcome == "waiting":
-        # Only a lost admission leaves a session token with a waiting ticket. It is next in line.
-        return Unavailable("The session is being restored. Try again shortly.")
-    return session_ended()
+    return SessionInDoubt() if outcome == "in_doubt" else session_ended()

@@ -69,7 +69,12 @@ def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
 
 
 def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:
-    return QueueSnapshot(**fields)
+    try:
+        return QueueSnapshot(**fields)
+    except TypeError:
+        # Published by a later release, which says more.
+        known = fields.keys() & QueueSnapshot.__dataclass_fields__
+        return QueueSnapshot(**{name: fields[name] for name in known})
 
 
 class Scripts:

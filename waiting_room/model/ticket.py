@@ -51,7 +51,11 @@ class Ticket(NamedTuple):
     def from_fields(cls, ticket_id: str, fields: list[Any]) -> Self:
         # Lua has no null inside a list, so false stands for it.
         values: list[Any] = [field or None for field in fields]
-        return cls(ticket_id, *values)
+        if len(values) < len(cls._fields):
+            return cls(ticket_id, *values)
+        # A later release has added fields, and so could not leave a waiting status off.
+        ticket = cls(ticket_id, *values[: len(cls._fields) - 1])
+        return ticket._replace(status=ticket.status or "waiting")
 
     def to_fields(self) -> list[Any]:
         return [field or False for field in self[1:]]

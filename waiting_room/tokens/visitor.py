@@ -42,6 +42,12 @@ class SessionClaims(NamedTuple):
     tenant_id: str
     subject: str | None
     is_expired: bool
+    joined_at_ms: int
+    place: int
+
+    def of_ticket(self) -> TicketClaims:
+        ids = (self.ticket_id, self.tenant_id, self.subject)
+        return TicketClaims(*ids, self.joined_at_ms, self.place, None, priority_of(self.place))
 
 
 class Tokens:
@@ -52,7 +58,6 @@ class Tokens:
     def ticket_token(self, tenant_id: str, ticket: Ticket) -> str:
         expires_at = ticket.joined_at_ms // 1000 + TICKET_TOKEN_SECONDS
         claims = _claims(TICKET_AUDIENCE, tenant_id, ticket, expires_at)
-        claims["at"] = ticket.joined_at_ms
         if ticket.draw is None:
             claims["place"] = ticket.place
         else:
@@ -62,13 +67,22 @@ class Tokens:
 
     def session_token(self, tenant_id: str, ticket: Ticket) -> str:
         expires_at = (ticket.window_ends_at_ms or 0) // 1000 + LONGEST_EXTENSION_SECONDS + 60
-        return self._fast.sign(_claims(SESSION_AUDIENCE, tenant_id, ticket, expires_at))
+        claims = _claims(SESSION_AUDIENCE, tenant_id, ticket, expires_at)
+        claims["place"] = ticket.place
+        return self._fast.sign(claims)
 
     def verify(self, token: bytes) -> TicketClaims | SessionClaims:
         claims = self._fast.read(token) or self._decode(token)
         is_expired = claims["exp"] <= time.time()
         if claims["aud"] == SESSION_AUDIENCE:
-            return SessionClaims(claims["sub"], claims["tid"], claims.get("usr"), is_expired)
+            return SessionClaims(
+                claims["sub"],
+                claims["tid"],
+                claims.get("usr"),
+                is_expired,
+                claims["at"],
+                claims["place"],
+            )
         if claims["aud"] != TICKET_AUDIENCE or is_expired:
             raise InvalidCredentials("The token is not valid.")
         return TicketClaims(
@@ -96,6 +110,7 @@ class Tokens:
 
 def _claims(audience: str, tenant_id: str, ticket: Ticket, expires_at: int) -> dict[str, Any]:
     claims = {"aud": audience, "sub": ticket.id, "tid": tenant_id, "exp": expires_at}
+    claims["at"] = ticket.joined_at_ms
     if ticket.subject is not None:
         claims["usr"] = ticket.subject
     return claims

@@ -1,11 +1,19 @@
 -- Checks a batch of sessions. A check claims the session and puts off its idle deadline.
 --   args:    members
---   result:  per ticket, {session's end, seconds that a yes may be kept}, 'ended' or 'waiting'
+--   result:  per ticket, {session's end, seconds that a yes may be kept}, 'ended' or 'in_doubt'
 --   records: session.claimed, and ticket.session_expired for one that was due
 
+-- While a session from before the last restore could be alive, an unknown one may have been lost.
+local function may_be_lost(q)
+  local restored_at = q.state.restored_at
+  return restored_at and q.now < restored_at + q.rules.session_ms + q.rules.extension_ms
+end
+
 local function check(q, t)
-  if not t or not is_live(t) then return 'ended' end
-  if t.status == 'waiting' then return 'waiting' end
+  if not t then return may_be_lost(q) and 'in_doubt' or 'ended' end
+  if not is_live(t) then return 'ended' end
+  -- Only a lost admission leaves a session token with a waiting ticket.
+  if t.status == 'waiting' then return 'in_doubt' end
   if t.claim_by or q.rules.idle_ms then
     local is_claim = t.claim_by
     -- The sweeper sleeps until the earliest deadline that it knows.

@@ -15,6 +15,8 @@ local function fields_of(t)
     t.reason or false, t.admitted_at or false, t.expires_at or false, t.window_ends_at or false,
     t.claim_by or false, t.idle_by or false, t.label or false, t.ended_at or false,
   }
+  -- What a later release has added is kept.
+  for index = #fields + 1, t.stored and #t.stored or 0 do fields[index] = t.stored[index] end
   local last = #fields
   while not fields[last] do
     fields[last], last = nil, last - 1
@@ -27,7 +29,7 @@ local function ticket_of(member, f)
     member = member, joined_at = f[1], place = f[2], subject = f[3], metadata = f[4], draw = f[5],
     devices = f[6], milestone = f[7], status = f[8] or 'waiting', reason = f[9],
     admitted_at = f[10], expires_at = f[11], window_ends_at = f[12], claim_by = f[13],
-    idle_by = f[14], label = f[15], ended_at = f[16],
+    idle_by = f[14], label = f[15], ended_at = f[16], stored = f,
   }
 end
 
