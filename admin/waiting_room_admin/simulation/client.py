@@ -28,6 +28,29 @@ class Refused(SetupError):
         self.code = problem.get("code")
 
 
+class _Connections:
+    """httpx's own pool looks at every waiting request for every reply, and thousands wait here."""
+
+    def __init__(self, tls: ssl.SSLContext | None) -> None:
+        self._all = [httpx.AsyncHTTPTransport(verify=tls or False) for _ in range(CONNECTIONS)]
+        self._idle = list(self._all)
+        self._turns = asyncio.Semaphore(CONNECTIONS)
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        async with self._turns, asyncio.timeout(REPLY_SECONDS):
+            transport = self._idle.pop()
+            try:
+                reply = await transport.handle_async_request(request)
+                await reply.aread()
+                return reply
+            finally:
+                self._idle.append(transport)
+
+    async def close(self) -> None:
+        for transport in self._all:
+            await transport.aclose()
+
+
 class Client:
     def __init__(self, url: str, key: str) -> None:
         self.url = url.rstrip("/")
@@ -37,19 +60,15 @@ class Client:
         """Requests that got no answer, or were told to try again."""
         self._has_answered = False
         self._tls = ssl.create_default_context() if url.startswith("https") else None
-        # One connection each: httpx's own pool looks at every waiting request for every reply.
-        self._transports = [
-            httpx.AsyncHTTPTransport(verify=self._tls or False) for _ in range(CONNECTIONS)
-        ]
-        self._idle = list(self._transports)
-        self._turns = asyncio.Semaphore(CONNECTIONS)
+        # Apart, so that a rush of joins or polls cannot make someone miss a deadline on the site.
+        self._for_line, self._for_others = _Connections(self._tls), _Connections(self._tls)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for transport in self._transports:
-            await transport.aclose()
+        await self._for_line.close()
+        await self._for_others.close()
 
     async def call(
         self,
@@ -65,10 +84,12 @@ class Client:
         if idempotency_key:
             headers["idempotency-key"] = idempotency_key
         request = httpx.Request(method, self.url + path, headers=headers, json=body)
+        connections = self._for_line if "/tickets" in path else self._for_others
         give_up_at = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
-                reply = await self._send(request)
+                self.requests += 1
+                reply = await connections.send(request)
             except (httpx.TransportError, TimeoutError) as error:
                 cause = str(error) or "no reply in time"
             else:
@@ -80,17 +101,6 @@ class Client:
                 raise SetupError(f"Cannot reach the service at {self.url}: {cause}.")
             self.repeats += 1
             await asyncio.sleep(random.uniform(0.5, 1.5))
-
-    async def _send(self, request: httpx.Request) -> httpx.Response:
-        async with self._turns, asyncio.timeout(REPLY_SECONDS):
-            self.requests += 1
-            transport = self._idle.pop()
-            try:
-                reply = await transport.handle_async_request(request)
-                await reply.aread()
-                return reply
-            finally:
-                self._idle.append(transport)
 
     def _content_of(self, reply: httpx.Response) -> Json:
         if reply.status_code == 204:

@@ -31,7 +31,6 @@ class Visitor:
         self.was_turned_away = False
         self.socket_failures = 0
         self.joined_at = 0.0
-        self.admitted_at: float | None = None
         self.estimates: list[tuple[float, int]] = []
         """When each was heard, and its seconds."""
         self.let_in: tuple[float, float] | None = None
@@ -56,11 +55,11 @@ class Visitor:
             else:
                 await self._listen()
             if self._ticket["status"] == "waiting":
-                await self.poll()
+                await self._poll()
         if self._ticket["status"] == "admitted":
             await self._shop()
 
-    async def poll(self) -> None:
+    async def _poll(self) -> None:
         self._hear(await self._about_ticket("GET"))
 
     async def leave(self) -> None:
@@ -90,8 +89,6 @@ class Visitor:
     def _hear(self, news: Json) -> None:
         now = time.monotonic()
         self._ticket |= news
-        if self._ticket["status"] == "admitted" and self.admitted_at is None:
-            self.admitted_at = now
         estimate = news.get("estimatedWaitSeconds")
         # Ever fewer as the wait grows, so that a long one takes little memory.
         if estimate is not None and (

@@ -1,0 +1,168 @@
+"""What a rehearsal showed, in the sale's own time. `--json` prints this."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple, Self
+
+from waiting_room.model import Output
+from waiting_room_admin.simulation.plan import Kind
+from waiting_room_admin.simulation.rehearsal import Recording
+from waiting_room_admin.simulation.replay import Replay, most_at_once, replay
+from waiting_room_admin.simulation.visitor import Visitor
+
+
+class Cap(Output):
+    held: bool
+    capacity: int
+    """The highest, if it was changed on the way."""
+    most_sessions: int
+    admitted_over: int
+    most_let_in: int
+    """By the visitors' own account of /access, which does not rest on history."""
+
+
+class Order(Output):
+    held: bool
+    admitted: int
+    out_of_turn: int
+
+
+class Waits(Output):
+    median_seconds: float
+    p95_seconds: float
+    longest_seconds: float
+
+
+class Idle(Output):
+    """Shares of the slots' time, while anyone waited."""
+
+    empty: float
+    held_by_no_shows: float
+
+
+class Forecast(NamedTuple):
+    told_seconds: float
+    true_seconds: float
+
+
+class EstimateError(Output):
+    visitors: int
+    median_seconds: float
+    median_share: float
+    """Of the wait that was left."""
+    bias_seconds: float
+    """The median with its sign: above zero, people got in sooner than they were told."""
+
+    @classmethod
+    def of(cls, forecasts: Sequence[Forecast]) -> Self | None:
+        if not forecasts:
+            return None
+        return cls(
+            visitors=len(forecasts),
+            median_seconds=round(median(abs(told - true) for told, true in forecasts), 1),
+            median_share=round(median(abs(told - true) / true for told, true in forecasts), 3),
+            bias_seconds=round(median(told - true for told, true in forecasts), 1),
+        )
+
+
+class Findings(Output):
+    queue_id: str
+    complete: bool
+    seed: int
+    pace: float
+    seconds: float
+    visitors: dict[Kind, int]
+    turned_away: int
+    outcomes: dict[str, int]
+    most_waiting: int
+    cap: Cap
+    order: Order
+    waits: Waits | None
+    idle: Idle | None
+    first_estimate: EstimateError | None
+    halfway_estimate: EstimateError | None
+    requests: int
+    repeated_requests: int
+    socket_failures: int
+
+
+class Analysis:
+    """The findings, and the series behind them."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self._pace = recording.scenario.pace
+        by_ticket = {each.ticket_id: each for each in recording.visitors if each.ticket_id}
+        no_shows = {id_ for id_, each in by_ticket.items() if each.person.kind == Kind.NO_SHOW}
+        history = replay(recording.events, recording.samples, no_shows)
+        admitted = [
+            (by_ticket[id_], wait) for id_, wait in history.waits.items() if id_ in by_ticket
+        ]
+        self.waits = [wait * self._pace for wait in history.waits.values()]
+        self.first_forecasts = self._forecasts(admitted, from_share=0)
+        self.halfway_forecasts = self._forecasts(admitted, from_share=0.5)
+        self.findings = self._findings(history)
+
+    def _forecasts(
+        self, admitted: Sequence[tuple[Visitor, float]], from_share: float
+    ) -> list[Forecast]:
+        """The first estimate that each visitor heard after that share of their wait."""
+        forecasts = []
+        for visitor, wait in admitted:
+            for heard_at, estimate in visitor.estimates:
+                waited = heard_at - visitor.joined_at
+                if wait * from_share <= waited < wait:
+                    forecasts.append(Forecast(estimate * self._pace, (wait - waited) * self._pace))
+                    break
+        return forecasts
+
+    def _findings(self, history: Replay) -> Findings:
+        recording, visitors = self.recording, self.recording.visitors
+        capacity = max(sample.capacity for sample in recording.samples)
+        most_let_in = most_at_once(each.let_in for each in visitors if each.let_in)
+        return Findings(
+            queue_id=recording.queue_id,
+            complete=recording.is_complete,
+            seed=recording.scenario.seed,
+            pace=self._pace,
+            seconds=round(recording.samples[-1].seconds * self._pace, 1),
+            visitors={kind: sum(each.person.kind == kind for each in visitors) for kind in Kind},
+            turned_away=sum(each.was_turned_away for each in visitors),
+            outcomes=dict(history.outcomes.most_common()),
+            most_waiting=history.most_waiting,
+            cap=Cap(
+                held=history.over_capacity == 0 and most_let_in <= capacity,
+                capacity=capacity,
+                most_sessions=history.most_sessions,
+                admitted_over=history.over_capacity,
+                most_let_in=most_let_in,
+            ),
+            order=Order(
+                held=history.out_of_turn == 0,
+                admitted=len(history.waits),
+                out_of_turn=history.out_of_turn,
+            ),
+            waits=_waits(sorted(self.waits)) if self.waits else None,
+            idle=_idle(history) if history.slot_seconds else None,
+            first_estimate=EstimateError.of(self.first_forecasts),
+            halfway_estimate=EstimateError.of(self.halfway_forecasts),
+            requests=recording.requests,
+            repeated_requests=recording.repeats,
+            socket_failures=sum(each.socket_failures for each in visitors),
+        )
+
+
+def _waits(ordered: Sequence[float]) -> Waits:
+    return Waits(
+        median_seconds=round(median(ordered), 1),
+        p95_seconds=round(ordered[math.ceil(len(ordered) * 0.95) - 1], 1),
+        longest_seconds=round(ordered[-1], 1),
+    )
+
+
+def _idle(history: Replay) -> Idle:
+    return Idle(
+        empty=round(history.empty_slot_seconds / history.slot_seconds, 3),
+        held_by_no_shows=round(history.no_show_slot_seconds / history.slot_seconds, 3),
+    )
