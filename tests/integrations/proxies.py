@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from html import escape
 from http.server import BaseHTTPRequestHandler
 
-import httpx
-
+from tests.integrations.room import new_client
 from tests.integrations.servers import INTEGRATIONS, nginx, running, wait_until
 from tests.support.programs import require
 from tests.support.stores import free_port
@@ -55,8 +54,12 @@ def make_ours(file, values):
 
 
 @contextmanager
-def proxy(name, folder, *, service_url, site_url, queue_id, edits=None):
+def proxy(name, folder, *, service_url, site_url, queue_id, edits=None, is_patient=True):
+    """A patient proxy waits longer than the example's second, which a busy machine can exceed."""
     shutil.copytree(INTEGRATIONS / "proxies" / name, folder, dirs_exist_ok=True)
+    for file in folder.rglob("*"):
+        if is_patient and file.is_file():
+            file.write_text(file.read_text().replace("timeout 1s", "timeout 30s"))
     port = free_port()
     values = {
         "127.0.0.1:8080": service_url.removeprefix("http://"),
@@ -64,9 +67,10 @@ def proxy(name, folder, *, service_url, site_url, queue_id, edits=None):
         "q0123456789abcdef": queue_id,
         **(edits or {}),
     }
-    with {"nginx": _nginx, "caddy": _caddy, "traefik": _traefik}[name](folder, port, values) as url:
+    start = {"nginx": _nginx, "caddy": _caddy, "traefik": _traefik}[name]
+    with start(folder, port, values) as url, new_client(url) as client:
         # Traefik listens before it has read its routes.
-        wait_until(lambda: httpx.get(f"{url}/assets/", timeout=30).status_code != 404)
+        wait_until(lambda: client.get("/assets/").status_code != 404)
         yield url
 
 

@@ -95,9 +95,32 @@ def test_a_visitor_cannot_choose_the_queue_or_the_way_back(site, site_url, room,
     assert query == {"returnTo": f"{site_url}/pay"}
 
 
-def test_an_open_path_leads_to_no_guarded_one(site):
-    for target in [b"/assets/../pay", b"/assets/%2e%2e/pay", b"/pay?/assets/"]:
-        assert site.get("/", extensions={"target": target}).status_code in (400, 401), target
+@pytest.mark.parametrize(
+    "target",
+    [
+        "/pay?/assets/",
+        "/assets/../pay",
+        "/assets/%2e%2E/pay",
+        "/assets/..%2fpay",
+        "/assets/..%5Cpay",
+        "/assets/..\\pay",
+        "/assets/..;/pay",
+        "/pay/../assets/",
+        "/pay/..%2Fassets%2F",
+        "/pay/.%2e/assets/",
+    ],
+)
+def test_a_path_that_a_site_may_read_as_guarded_is_not_open(site, target):
+    response = site.get("/", extensions={"target": target.encode()})
+    # Traefik hands the site the path that it matched, so there the two cannot disagree.
+    assert response.status_code in (400, 401) or response.json()["target"] == "/assets/"
+
+
+def test_dots_that_climb_nowhere_are_left_alone(site, room, queue):
+    for target in ["/assets/a..b.css?from=/../x", "/assets/...", "/assets/.well-known/a"]:
+        assert site.get(target).json()["target"] == target
+    target = "/search/a%2Fb/wait..?from=../x"
+    assert site.get(target, headers=holding(room.join(queue))).json()["target"] == target
 
 
 def test_the_sites_own_401_is_left_alone(site, room, queue):
@@ -129,9 +152,44 @@ def test_the_gates_503_reaches_the_visitor(site, room, relay, queue):
     assert site.get("/pay", headers=holding(room.join(queue))).status_code == 503
 
 
+def test_with_the_service_stopped_only_open_paths_are_served(name, site, room, relay, queue):
+    headers = holding(room.join(queue))
+    with relay.down():
+        response = site.get("/pay", headers=headers, timeout=10)
+        assert site.get("/assets/logo.svg").status_code == 200
+    assert response.status_code == {"nginx": 503, "caddy": 502, "traefik": 500}[name]
+    assert site.get("/pay", headers=headers).status_code == 200
+
+
+def test_the_check_of_a_websocket_is_a_plain_request(site, room, queue):
+    handshake = {
+        "connection": "Upgrade",
+        "upgrade": "websocket",
+        "sec-websocket-version": "13",
+        "sec-websocket-key": "AAAAAAAAAAAAAAAAAAAAAA==",
+    }
+    assert_problem(site.get("/live", headers=handshake), 401, "invalid_credentials", queue)
+    ticket = room.join(queue)
+    assert identity(site.get("/live", headers=handshake | holding(ticket))) == identity_of(ticket)
+
+
+def test_a_sites_many_cookies_do_not_hide_ours(site, room, queue):
+    ticket = room.join(queue)
+    cookies = f"consent={'x' * 7000}; wr_session_{queue}={ticket['sessionToken']}"
+    headers = {"cookie": cookies, "referer": f"https://ads.example/{'y' * 4000}"}
+    assert identity(site.get("/pay", headers=headers)) == identity_of(ticket)
+
+
 # Traefik waits for 30 s, and has no setting for it.
-@pytest.mark.parametrize("name", ["nginx", "caddy"], indirect=True)
-def test_a_service_that_hangs_is_not_waited_for(site, room, relay, queue):
-    with relay.hanging():
+@pytest.mark.parametrize("hasty", ["nginx", "caddy"])
+def test_a_service_that_hangs_is_not_waited_for(
+    hasty, tmp_path, room, relay, queue, unmodified_site
+):
+    addresses = {"service_url": relay.url, "site_url": unmodified_site}
+    with (
+        proxy(hasty, tmp_path, queue_id=queue, is_patient=False, **addresses) as url,
+        new_client(url) as site,
+        relay.hanging(),
+    ):
         response = site.get("/pay", headers=holding(room.join(queue)), timeout=10)
     assert response.status_code in (502, 503, 504)

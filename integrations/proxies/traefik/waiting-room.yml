@@ -8,9 +8,10 @@ http:
       middlewares: [require-session]
       service: site
 
-    # Open to everyone: payment callbacks, health checks, static files.
+    # Open to everyone: payment callbacks, health checks, static files. Keep the rule's second half:
+    # a site may read /assets/..%2Fpay as /pay.
     open:
-      rule: PathRegexp(`^/(assets|payment/notify)/`) # yours
+      rule: PathRegexp(`^/(assets|payment/notify)/`) && !PathRegexp(`(?i)(/|\\|%2f|%5c)\.\.([/;\\]|%2f|%3b|%5c|$)`) # yours
       priority: 2
       middlewares: [no-identity]
       service: site
