@@ -10,7 +10,16 @@ import pytest
 from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
 from tests.integrations.servers import conformance_site, wait_until
 
-FRAMEWORKS = ["starlette", "wsgi", "flask", "django", "express", "fastify", "symfony"]
+FRAMEWORKS = [
+    "starlette",
+    "wsgi",
+    "flask",
+    "django",
+    "django_async",
+    "express",
+    "fastify",
+    "symfony",
+]
 
 
 @pytest.fixture(scope="module")

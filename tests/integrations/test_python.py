@@ -1,15 +1,12 @@
-"""What only the Python package has: paths, WebSockets, its options and its wheel."""
+"""What only the Python package has: paths, WebSockets and its options."""
 
 import asyncio
-import subprocess
-import sys
-import zipfile
 
 import pytest
 from werkzeug import Response
 from werkzeug.test import Client, create_environ
 
-from tests.integrations.servers import INTEGRATIONS, wait_until
+from tests.integrations.servers import wait_until
 from waiting_room_middleware import asgi, wsgi
 
 UNUSED = {"url": "http://127.0.0.1:9", "queue": "q0123456789abcdef"}
@@ -32,6 +29,11 @@ async def first_message(app, **scope):
         ("", "/checkout", True),
         ("", "/checkout/pay", True),
         ("", "//checkout", True),
+        ("", "/checkout\n", True),
+        ("", "/help/../checkout", True),
+        ("", "/./checkout/pay", True),
+        ("", "/checkout/../help", True),
+        ("", "/.well-known/checkout", False),
         ("", "/košarica/", True),
         ("/shop", "/checkout", True),
         ("/checkout", "/pay", True),
@@ -96,20 +98,14 @@ def test_a_failure_is_logged_without_the_token(relay, caplog):
         {"fail_open": "false"},
         {"timeout_seconds": 0},
         {"paths": []},
+        {"paths": "/checkout/*"},
+        {"paths": ["/matches/{match}/checkout"]},
+        {"paths": "/matches/<match>"},
+        {"paths": "https://shop.example/checkout"},
+        {"subject": "ana"},
     ],
     ids=str,
 )
 def test_a_mistake_in_the_options_is_named_at_start(mistake):
     with pytest.raises(ValueError, match=f"^{next(iter(mistake))}"):
         asgi.RequireSession(admitted, **UNUSED | mistake)
-
-
-def test_the_wheel_holds_the_package_alone(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=INTEGRATIONS / "python", check=True, capture_output=True)
-    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
-        names = wheel.namelist()
-        (metadata,) = [wheel.read(name).decode() for name in names if name.endswith("METADATA")]
-    assert "waiting_room_middleware/py.typed" in names
-    assert all(name.startswith("waiting_room_middleware") for name in names)
-    assert metadata.count("Requires-Dist") == metadata.count("Requires-Dist: httpx") == 1

@@ -1,6 +1,7 @@
 """The options that every kind of middleware takes, and the check that each one runs."""
 
 import asyncio
+import posixpath
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from waiting_room_middleware.visit import Visit
 
 SESSION_KEY = "waiting_room"
 _SLASHES = re.compile("/{2,}")
+_NOT_A_PREFIX = re.compile(r"[*?{<]|:/")
 
 
 class Options(TypedDict, total=False):
@@ -47,6 +49,8 @@ class Guard:
     ) -> None:
         if not callable(queue) and not QUEUE_ID.fullmatch(queue := (queue or "").strip()):
             raise ValueError(f"queue must be a queue's id or a function, not {queue!r}")
+        if subject is not None and not callable(subject):
+            raise ValueError(f"subject must be a function of the request, not {subject!r}")
         if refusal_status not in list(HTTPStatus) or not 400 <= refusal_status < 500:
             raise ValueError(f"refusal_status must be a 4xx status, not {refusal_status}")
         if not isinstance(fail_open, bool):
@@ -108,13 +112,20 @@ class Paths:
     """Whole path segments: `/checkout` covers `/checkout/pay`, but not `/checkout-help`."""
 
     def __init__(self, paths: str | Iterable[str]) -> None:
-        paths = [paths] if isinstance(paths, str) else paths
-        self._prefixes = tuple(_between_slashes(path) for path in paths)
+        paths = [paths] if isinstance(paths, str) else list(paths)
+        for path in filter(_NOT_A_PREFIX.search, paths):
+            raise ValueError(f"paths takes plain prefixes such as /checkout, not {path!r}")
+        self._prefixes = tuple(_between_slashes(path.strip()) for path in paths)
         if not self._prefixes:
             raise ValueError("paths is empty, so nothing would be guarded")
 
     def __contains__(self, path: str) -> bool:
-        return _between_slashes(path).startswith(self._prefixes)
+        # To a router whose pattern ends in `$`, a final line break is not there.
+        path = _between_slashes(path.removesuffix("\n"))
+        if path.startswith(self._prefixes):
+            return True
+        # Servers of static files resolve /help/../checkout.
+        return "/." in path and f"{posixpath.normpath(path)}/".startswith(self._prefixes)
 
 
 def _between_slashes(path: str) -> str:

@@ -109,22 +109,44 @@ def flask(port):
     serve_wsgi(app, port)
 
 
-def django(port):
+def configure_django(view):
     from django.conf import settings
-    from django.core.wsgi import get_wsgi_application
-    from django.http import HttpResponse
     from django.urls import path
 
     from waiting_room_middleware.django import require_session
-
-    def view(request, **_):
-        return HttpResponse(shown(request.META.get("waiting_room")), "application/json")
 
     routes = [path("free", view), path("fixed", require_session(**FIXED)(view))]
     for name, options in profiles(lambda r: r.path, lambda r: r.GET.get("user")):
         routes.append(path(f"{name}/<queue>", require_session(**options)(view)))
     settings.configure(ROOT_URLCONF=tuple(routes), ALLOWED_HOSTS=["*"])
+
+
+def django_view(request, **_):
+    from django.http import HttpResponse
+
+    return HttpResponse(shown(request.META.get("waiting_room")), "application/json")
+
+
+def django(port):
+    from django.core.wsgi import get_wsgi_application
+
+    configure_django(django_view)
     serve_wsgi(get_wsgi_application(), port)
+
+
+def django_async(port):
+    import uvicorn
+    from django.core.asgi import get_asgi_application
+    from django.views import View
+
+    class Page(View):
+        async def get(self, request, **_):
+            return django_view(request)
+
+        post = get
+
+    configure_django(Page.as_view())
+    uvicorn.run(get_asgi_application(), port=port, log_level="warning", lifespan="off")
 
 
 if __name__ == "__main__":
