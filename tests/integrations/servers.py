@@ -1,6 +1,7 @@
 """Runs sites and proxies on loopback, each until its `with` block ends."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -32,6 +33,12 @@ SYMFONY_FRAMEWORK = SYMFONY_COMPONENTS | {
     "php-symfony-framework-bundle": "Bundle/FrameworkBundle",
     "php-symfony-yaml": "Component/Yaml",
 }
+
+
+def examples(page, language):
+    """The code blocks of one guide."""
+    text = (ROOT / "docs" / "integrations" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def wait_until(condition, seconds=PATIENCE_SECONDS):

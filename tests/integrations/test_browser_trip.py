@@ -10,6 +10,9 @@ from tests.integrations.servers import conformance_site
 from tests.support.browser import QUIET_FLAGS, chromium, new_page
 from tests.support.programs import require
 
+BLOCK = 2
+"""In Chromium's site settings."""
+
 
 @pytest.fixture
 def queue(room):
@@ -57,24 +60,50 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
         await expect(page.locator("body")).to_contain_text(session["ticketId"])
 
 
-@pytest.mark.parametrize("asked_for", ["nginx", "starlette"], indirect=True)
-async def test_a_browser_that_refuses_cookies_gets_an_explanation(tmp_path, asked_for):
+@pytest.mark.parametrize("asked_for", ["starlette"], indirect=True)
+async def test_a_backend_hands_its_users_ticket_to_the_page(room, queue, asked_for):
+    room.change(queue, joinPolicy="backend")
+    ahead, ticket = room.join(queue), room.join(queue, subject="ana")
+    asked_for = asked_for.replace("/fixed?", f"/member/{queue}?user=ana&")
+    async with chromium() as browser:
+        page = await new_page(browser)
+        await page.goto(asked_for)
+        await expect(page.locator("body")).to_have_attribute("data-screen", "sign_in")
+        await page.goto(f"{page.url}#ticket={ticket['id']}&token={ticket['ticketToken']}")
+        await expect(page.locator("body[data-screen=waiting] #position")).to_have_text("1")
+        room.complete(ahead)
+        await page.wait_for_url(lambda url: url == asked_for)
+        await expect(page.locator("body")).to_contain_text(ticket["id"])
+
+
+@pytest.mark.parametrize(
+    ("asked_for", "refused_for", "screen", "codes_spent"),
+    [
+        ("nginx", "shop.localhost", "cookies", 1),
+        ("starlette", "shop.localhost", "cookies", 1),
+        ("caddy", "127.0.0.1", "storage", 0),
+    ],
+    indirect=["asked_for"],
+)
+async def test_a_browser_that_refuses_cookies_gets_an_explanation(
+    tmp_path, asked_for, refused_for, screen, codes_spent
+):
     profile = tmp_path / "profile" / "Default"
     profile.mkdir(parents=True)
-    block_all = {"profile": {"default_content_setting_values": {"cookies": 2}}}
-    (profile / "Preferences").write_text(json.dumps(block_all))
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch_persistent_context(
-            profile.parent,
-            executable_path=require("chromium", "chromium-browser", "google-chrome"),
-            args=QUIET_FLAGS,
-            locale="en-GB",
-        )
+    exceptions = {"cookies": {f"{refused_for},*": {"setting": BLOCK}}}
+    preferences = {"profile": {"content_settings": {"exceptions": exceptions}}}
+    (profile / "Preferences").write_text(json.dumps(preferences))
+    program = require("chromium", "chromium-browser", "google-chrome")
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch_persistent_context(
+            profile.parent, executable_path=program, args=QUIET_FLAGS, locale="en-GB"
+        ) as browser,
+    ):
         page = browser.pages[0]
         addresses = []
         page.on("request", lambda request: addresses.append(request.url))
         await page.goto(asked_for, wait_until="commit")
-        await expect(page.locator("body[data-screen=cookies]")).to_contain_text("cookie")
+        await expect(page.locator(f"body[data-screen={screen}]")).to_contain_text("cookie")
         await page.wait_for_load_state("networkidle")
-        assert len([address for address in addresses if "wr_code=" in address]) == 1
-        await browser.close()
+        assert len([address for address in addresses if "wr_code=" in address]) == codes_spent

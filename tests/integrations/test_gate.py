@@ -3,7 +3,15 @@
 import httpx
 import pytest
 
-from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
+from tests.integrations.room import (
+    PAGE,
+    Room,
+    assert_problem,
+    holding,
+    new_client,
+    waiting_page_query,
+)
+from tests.support.api import problem_of
 
 SITE = "https://shop.example"
 
@@ -79,3 +87,27 @@ def test_a_code_is_spent_only_when_the_proxy_passes_redirects_on(proxy, room, qu
     response = proxy.get(f"/gate/{queue}?redirect=true", headers=headers)
     assert response.headers["location"] == f"{SITE}/pay?wr_check=1"
     assert response.headers["set-cookie"].endswith("; Secure")
+
+
+def test_a_full_store_lets_visitors_back_and_a_stopped_one_is_a_503(own_deployment):
+    tenant = own_deployment.create_tenant()
+    with (
+        own_deployment.instance("--role", "api") as service,
+        Room(service.url, tenant) as room,
+        new_client(service.url) as proxy,
+    ):
+        queue = room.new_queue(allowedOrigins=[SITE])
+        ticket = room.join(queue)
+        gate = f"/gate/{queue}?redirect=true"
+
+        own_deployment.run(lambda s: s.valkey.command("CONFIG", "SET", "maxmemory", 1))
+        first, second = (httpx.URL(room.way_back(ticket, SITE)) for _ in range(2))
+        assert "set-cookie" in proxy.get(gate, headers=PAGE | forwarded(first.raw_path)).headers
+        assert proxy.get(gate, headers=holding(ticket)).status_code == 200
+
+        own_deployment.valkey.kill()
+        assert_problem(proxy.get(gate, headers=holding(ticket)), 503, "unavailable", queue)
+        assert proxy.get(gate, headers=PAGE | forwarded(second.raw_path)).status_code == 503
+        exchange = {"code": second.params["wr_code"], "queueId": queue}
+        assert problem_of(proxy.post("/access/exchange", json=exchange)) == (503, "unavailable")
+        assert problem_of(room.ask_for_code(ticket, SITE)) == (503, "unavailable")

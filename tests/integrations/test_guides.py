@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from tests.integrations.proxies import proxy
 from tests.integrations.room import holding, new_client
 from tests.integrations.servers import (
     INTEGRATIONS,
-    ROOT,
+    examples,
     install_node_package,
     php_site,
     running,
@@ -42,11 +41,6 @@ from waiting_room_middleware.wsgi import RequireSession
 urlpatterns = [path("checkout", checkout.__wrapped__, dict(match=""))]
 app = RequireSession(app, url=os.environ["WAITING_ROOM_URL"], queue=os.environ["QUEUE_ID"])
 """
-
-
-def examples(page, language):
-    text = (ROOT / "docs" / "integrations" / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture

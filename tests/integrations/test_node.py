@@ -21,7 +21,9 @@ for (const mistake of [
   assert.throws(() => requireSession({ ...good, ...mistake }), RegExp(Object.keys(mistake)[0]));
 }
 
-const reply = { code(status) { this.status = status; return this; }, headers: () => reply, send() {} };
+const reply = {
+  code: (status) => Object.assign(reply, { status }), headers: () => reply, send() {},
+};
 const misspelt = requireSession({ ...good, queue: (request) => request.params.macth });
 await misspelt({ method: "GET", headers: {}, originalUrl: "/", params: {} }, reply);
 assert.equal(reply.status, 404);

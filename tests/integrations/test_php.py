@@ -50,7 +50,9 @@ def php(tmp_path, room):
             require 'vendor/autoload.php';
             $client = new WaitingRoom\\Client(getenv('URL'), getenv('KEY'), timeoutSeconds: 30);
             try {{ echo json_encode({expression}); }}
-            catch (WaitingRoom\\ApiException $e) {{ echo json_encode([$e->status, $e->problemCode]); }}
+            catch (WaitingRoom\\ApiException $e) {{
+                echo json_encode([$e->status, $e->problemCode]);
+            }}
             catch (InvalidArgumentException $e) {{ echo json_encode($e->getMessage()); }}"""
         command = [require("php"), "-r", script]
         return json.loads(
@@ -96,6 +98,9 @@ def shop_url(tmp_path_factory, second_room, webhook):
     folder = tmp_path_factory.mktemp("shop") / "example"
     ignored = shutil.ignore_patterns("var", "vendor")
     shutil.copytree(INTEGRATIONS / "php" / "example", folder, ignore=ignored)
+    # A busy machine can exceed the default timeouts.
+    services, url = folder / "config/services.yaml", "      $url:"
+    services.write_text(services.read_text().replace(url, f"      $timeoutSeconds: 30\n{url}"))
     environment = {
         "WAITING_ROOM_URL": second_room.url,
         "WAITING_ROOM_API_KEY": second_room.api_key,
