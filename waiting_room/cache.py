@@ -22,7 +22,7 @@ class Cache(Generic[Value]):
         self._ttl_seconds = ttl_seconds
         self._size = size
         self._entries: dict[str, tuple[float, Value]] = {}
-        self._loading: dict[str, asyncio.Task[Value]] = {}
+        self._loading: dict[str, asyncio.Task[tuple[float, Value]]] = {}
 
     async def get(self, name: str, *, max_age_seconds: float | None = None) -> Value:
         oldest = time.monotonic() - (
@@ -31,11 +31,15 @@ class Cache(Generic[Value]):
         entry = self._entries.get(name)
         if entry and entry[0] > oldest:
             return entry[1]
-        if name not in self._loading:
-            task = self._loading[name] = asyncio.create_task(self._fill(name))
-            # If every caller has gone, the failure has nobody else to be read by.
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(self._loading[name])
+        while True:
+            if name not in self._loading:
+                task = self._loading[name] = asyncio.create_task(self._fill(name))
+                # If every caller has gone, the failure has nobody else to be read by.
+                task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            began, value = await asyncio.shield(self._loading[name])
+            # A load that was under way already may have read its value too long ago.
+            if began >= oldest:
+                return value
 
     def last_known(self, name: str) -> Value | None:
         entry = self._entries.get(name)
@@ -46,7 +50,7 @@ class Cache(Generic[Value]):
         self._entries.pop(name, None)
         self._loading.pop(name, None)
 
-    async def _fill(self, name: str) -> Value:
+    async def _fill(self, name: str) -> tuple[float, Value]:
         began = time.monotonic()
         try:
             value = await self._load(name)
@@ -59,4 +63,4 @@ class Cache(Generic[Value]):
             if len(self._entries) >= self._size:
                 del self._entries[next(iter(self._entries))]
             self._entries[name] = (began, value)
-        return value
+        return began, value

@@ -102,6 +102,8 @@ class Settings(EnvironmentSettings):
     max_backlog: int = Field(1_000_000, ge=1)
     drain_seconds: float = Field(2, ge=0, le=600)
     reconnect_spread_seconds: float = Field(20, ge=0, le=600)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(None, ge=1, le=65535)
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
     ] = "info"

@@ -80,16 +80,19 @@ async def live_session(services: Services, claims: SessionClaims) -> Session:
         raise session_problem(problem) from None
 
 
-def access_body(claims: SessionClaims, expires_at_ms: int) -> bytes:
-    return orjson.dumps(
-        {
-            "ticketId": claims.ticket_id,
-            "queueId": queue_id_of(claims.ticket_id),
-            "tenantId": claims.tenant_id,
-            "subject": claims.subject,
-            "sessionExpiresAt": format_ms(expires_at_ms),
-        }
-    )
+def access_body_start(claims: SessionClaims) -> bytes:
+    """The reply up to the session's end, which is the only part that can change."""
+    known = {
+        "ticketId": claims.ticket_id,
+        "queueId": queue_id_of(claims.ticket_id),
+        "tenantId": claims.tenant_id,
+        "subject": claims.subject,
+    }
+    return orjson.dumps(known)[:-1] + b',"sessionExpiresAt":"'
+
+
+def access_body(start: bytes, expires_at_ms: int) -> bytes:
+    return b'%b%b"}' % (start, format_ms(expires_at_ms).encode())
 
 
 @lru_cache
@@ -106,7 +109,8 @@ async def check_access(call: Call, query: Pins) -> Reply:
     """Says whether the session is alive. The reply may be kept for its `max-age`."""
     claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
     expires_at_ms, max_age_seconds = await live_session(call.services, claims)
-    return Reply(200, access_body(claims, expires_at_ms), access_headers(max_age_seconds))
+    body = access_body(access_body_start(claims), expires_at_ms)
+    return Reply(200, body, access_headers(max_age_seconds))
 
 
 @routes.add("DELETE", "/access", by=SESSION, replies={204: None}, cors=True)

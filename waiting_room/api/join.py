@@ -7,11 +7,13 @@ from pydantic import AfterValidator, Field
 
 from waiting_room.capacity.engine import Join, device_record
 from waiting_room.entry.address import client_address
+from waiting_room.entry.identity import Identity
 from waiting_room.errors import Forbidden, InvalidRequest, Problem
 from waiting_room.model import Input
 from waiting_room.model.fields import Subject
-from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice
+from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice, Standing
 from waiting_room.model.ticket_replies import JoinReply
+from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import Callers
 from waiting_room.web.idempotency import replay_name
@@ -57,16 +59,8 @@ class JoinRequest(Input):
 async def join_queue(call: Call, body: JoinRequest) -> Reply:
     """Takes a place in line. A subject or `Idempotency-Key` that has one gets it back, with 200."""
     services = call.services
-    join = Join(by_backend=call.key.kind == "api")
-    await _identify(call, body, join)
-    if replay := replay_name(call, join.get("subject", "")):
-        join["replay"] = replay
-    if body.metadata is not None:
-        join["metadata"] = orjson.dumps(body.metadata).decode()
-    if body.device is not None:
-        join["device"] = device_record(body.device, body.device.installation_id)
-    bad_solution = None if join["by_backend"] else _describe_visitor(call, body, join)
-
+    join = join_of(call, body, await _identify(call, body.identity_token))
+    bad_solution = _add_solution(call, body.challenge, join)
     try:
         is_new, found = await services.engine.join(call.tenant_id, call.queue_id, join)
     except Problem as problem:
@@ -74,41 +68,62 @@ async def join_queue(call: Call, body: JoinRequest) -> Reply:
         if bad_solution and problem.code == "challenge_required":
             raise bad_solution from None
         raise
-    standing = await services.tickets.resolve(found)
-    ticket = services.tickets.view(standing)
-    ticket["ticketToken"] = services.tokens.ticket_token(call.tenant_id, standing.ticket)
-    return json_reply(ticket, 201 if is_new else 200)
+    return reply_of(services, is_new, await services.tickets.resolve(found))
 
 
-async def _identify(call: Call, body: JoinRequest, join: Join) -> None:
+def join_of(call: Call, body: JoinRequest, identity: Identity | None = None) -> Join:
     subject, priority = body.subject, body.priority
-    if not join["by_backend"] and (subject is not None or priority is not None):
+    if call.key.kind == "api":
+        join: Join = {"by_backend": True}
+    elif subject is None and priority is None:
+        join = {"address": _address(call)}
+    else:
         raise Forbidden("Only an API key may send subject or priority. Send identityToken instead.")
-    if body.identity_token is not None:
-        tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
-        identity = await call.services.identities.verify(
-            tenant.id, tenant.config.get("identity"), body.identity_token
-        )
+    if identity is not None:
         if subject not in (None, identity.subject):
             raise InvalidRequest(("subject", "differs from the subject of identityToken"))
         subject = identity.subject
         priority = identity.priority if priority is None else priority
+
     if subject is not None:
         join["subject"] = subject
     if priority:
         join["priority"] = priority
+    if replay := replay_name(call, subject or ""):
+        join["replay"] = replay
+    if body.metadata is not None:
+        join["metadata"] = orjson.dumps(body.metadata).decode()
+    if body.device is not None:
+        join["device"] = device_record(body.device, body.device.installation_id)
+    return join
 
 
-def _describe_visitor(call: Call, body: JoinRequest, join: Join) -> Problem | None:
-    """Adds what the guards against scripts look at. Returns why a solution is bad, if it is."""
+def reply_of(services: Services, is_new: bool, standing: Standing) -> Reply:
+    ticket = services.tickets.view(standing)
+    ticket["ticketToken"] = services.tokens.ticket_token(standing.queue.tenant_id, standing.ticket)
+    return json_reply(ticket, 201 if is_new else 200)
+
+
+async def _identify(call: Call, identity_token: str | None) -> Identity | None:
+    if identity_token is None:
+        return None
+    tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
+    provider = tenant.config.get("identity")
+    return await call.services.identities.verify(tenant.id, provider, identity_token)
+
+
+def _address(call: Call) -> str:
     proxies = call.services.settings.trusted_proxies
-    forwarded_for = [
-        value.decode("latin-1") for name, value in call.raw_headers if name == b"x-forwarded-for"
-    ]
-    join["address"] = client_address(call.peer, forwarded_for, proxies).hex()
-    if body.challenge is not None:
+    headers = call.raw_headers if proxies else ()
+    forwarded = [value.decode("latin-1") for name, value in headers if name == b"x-forwarded-for"]
+    return client_address(call.peer, forwarded, proxies).hex()
+
+
+def _add_solution(call: Call, payload: str | None, join: Join) -> Problem | None:
+    """Returns why the solution is bad, if it is."""
+    if payload is not None:
         try:
-            solution = call.services.challenges.verify(call.queue_id, body.challenge)
+            solution = call.services.challenges.verify(call.queue_id, payload)
         except Forbidden as problem:
             return problem
         join["nonce"], join["difficulty"] = solution.nonce.hex(), solution.difficulty

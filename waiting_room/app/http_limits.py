@@ -49,6 +49,10 @@ class LimitedHttpProtocol(HttpToolsProtocol):
     def request_arrived(self) -> None:
         self._arrive_by = NEVER
 
+    def request_arrived_whole(self) -> None:
+        """For one that did not pass through the parser."""
+        self._active_at, self._arrive_by = time.monotonic(), NEVER
+
     def on_response_complete(self) -> None:
         if self.transport.is_closing():
             return

@@ -2,8 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from email.utils import formatdate
 from functools import partial
 from typing import Any, cast
@@ -12,32 +11,34 @@ import uvicorn
 from starlette.routing import BaseRoute
 
 from waiting_room.app.application import create_app
-from waiting_room.app.fast_http import FastHttpProtocol
+from waiting_room.app.fast_http import FastHttpProtocol, FastPaths
 from waiting_room.app.http_limits import enforce_deadlines
 from waiting_room.gateway.connection import Connection
-from waiting_room.gateway.hub import Hub
+from waiting_room.gateway.hub import Hub, socket_limit
 from waiting_room.services import Services
 from waiting_room.settings import Role
+from waiting_room.web.server import Server
+from waiting_room.web.timing import Observer
 
 BACKLOG = 4096
 REQUESTS_FINISH_SECONDS = 10
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # The process's own handlers decide when to drain.
-        yield
-
-
 def create_server(
-    services: Services, hub: Hub, extra_routes: Sequence[BaseRoute] = (), *, fast: bool = True
+    services: Services,
+    hub: Hub,
+    extra_routes: Sequence[BaseRoute] = (),
+    *,
+    observe: Observer | None = None,
+    fast: bool = True,
 ) -> uvicorn.Server:
     roles = services.settings.role
-    http = partial(FastHttpProtocol, services if fast and Role.API in roles else None)
+    paths = FastPaths(services, observe, enabled=fast and Role.API in roles)
+    app = create_app(services, extra_routes)
+    app.state.observe = observe
     config = uvicorn.Config(
-        create_app(services, extra_routes),
-        http=cast(Any, http),
+        app,
+        http=cast(Any, partial(FastHttpProtocol, paths)),
         ws=cast(Any, partial(Connection, hub)) if Role.GATEWAY in roles else "none",
         lifespan="off",
         interface="asgi3",
@@ -49,7 +50,7 @@ def create_server(
         backlog=BACKLOG,
         timeout_graceful_shutdown=REQUESTS_FINISH_SECONDS,
     )
-    server = _Server(config)
+    server = Server(config)
     # uvicorn sets the date on its first tick, which a waiting connection may come before.
     server.server_state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
     return server
@@ -62,11 +63,17 @@ async def serve_web(
     stopping: asyncio.Event,
 ) -> None:
     settings, hub = services.settings, Hub(services)
-    server = create_server(services, hub, extra_routes())
+    has_sockets = Role.GATEWAY in settings.role
     async with asyncio.TaskGroup() as group:
-        loops = [group.create_task(enforce_deadlines(server.server_state.connections))]
-        if Role.GATEWAY in settings.role:
-            loops.append(group.create_task(hub.run()))
+        loops = [group.create_task(hub.run())] if has_sockets else []
+        observe = None
+        if settings.metrics_port:
+            from waiting_room.metrics.worker import observe_request, report_sockets
+
+            observe, limit = observe_request, socket_limit() if has_sockets else 0
+            loops.append(group.create_task(report_sockets(lambda: hub.socket_count, limit)))
+        server = create_server(services, hub, extra_routes(), observe=observe)
+        loops.append(group.create_task(enforce_deadlines(server.server_state.connections)))
         serving = group.create_task(server.serve([listener]))
         await stopping.wait()
 

@@ -46,7 +46,8 @@ class Batcher(Generic[Item, Result]):
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         elif len(pending) >= MOST_PENDING:
-            raise _overloaded()
+            reply(_overloaded())
+            return
         pending.append((item, reply, time.monotonic()))
 
     async def ask(self, tenant_id: str, queue_id: str, item: Item) -> Result:

@@ -103,6 +103,7 @@ class QueueControl:
             draw_commitment=result.get("commitment"),
             draw_seed=result.get("seed"),
             backlog=result["backlog"],
+            lag_ms=result["lag_ms"],
         )
 
     async def steer(

@@ -1,12 +1,13 @@
 """What can happen to a ticket."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from waiting_room.capacity.batching import Batcher
 from waiting_room.capacity.outcomes import described, refusal, watched
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.errors import Conflict, Problem, SessionEnded, Unavailable
-from waiting_room.model.ids import member_of, new_ticket_id, queue_id_of
+from waiting_room.model.ids import member_of, new_member, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, Device, Standing, token_digest
 from waiting_room.model.times import format_ms
@@ -18,7 +19,6 @@ class Join(TypedDict, total=False):
     """One join, as join.lua reads it."""
 
     member: str
-    ticket_id: str
     by_backend: bool
     subject: str
     priority: int
@@ -79,9 +79,14 @@ class Engine:
         """Takes a ticket's member name. A check claims the session and keeps it from idling."""
 
     async def join(self, tenant_id: str, queue_id: str, join: Join) -> Joined:
-        join["ticket_id"] = new_ticket_id(queue_id)
-        join["member"] = member_of(join["ticket_id"])
+        join["member"] = new_member()
         return await self._joins.ask(tenant_id, queue_id, join)
+
+    def submit_join(
+        self, tenant_id: str, queue_id: str, join: Join, reply: Callable[[Joined | Problem], None]
+    ) -> None:
+        join["member"] = new_member()
+        self._joins.submit(tenant_id, queue_id, join, reply)
 
     async def _run_joins(
         self, tenant_id: str, queue_id: str, joins: list[Join], timeout_seconds: float

@@ -1,10 +1,12 @@
 """The address that a join is counted under."""
 
 from collections.abc import Sequence
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address
+from socket import AF_INET, AF_INET6, inet_pton
 
 # Clients with no readable address share one allowance, rather than having none.
 UNKNOWN = b"?"
+IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
 
 
 def client_address(
@@ -18,16 +20,16 @@ def client_address(
     client = _parse(peer)
     if client is None:
         return UNKNOWN
-    for hop in reversed(",".join(forwarded_for).split(",")):
-        if not any(client in network for network in trusted):
+    for hop in reversed(",".join(forwarded_for).split(",")) if forwarded_for else ():
+        if not any(ip_address(client) in network for network in trusted):
             break
         if (forwarded := _parse(hop)) is None:
             break
         client = forwarded
-    return client.packed[:8]
+    return client[:8]
 
 
-def _parse(text: str) -> IPv4Address | IPv6Address | None:
+def _parse(text: str) -> bytes | None:
     # Some load balancers add the port: 203.0.113.7:4711 or [2001:db8::7]:4711.
     text = text.strip()
     if text.startswith("["):
@@ -35,9 +37,7 @@ def _parse(text: str) -> IPv4Address | IPv6Address | None:
     elif text.count(":") == 1:
         text = text.partition(":")[0]
     try:
-        address = ip_address(text)
-    except ValueError:
+        packed = inet_pton(AF_INET6 if ":" in text else AF_INET, text.partition("%")[0])
+    except (OSError, ValueError):
         return None
-    if isinstance(address, IPv6Address):
-        return address.ipv4_mapped or address
-    return address
+    return packed.removeprefix(IPV4_IN_IPV6)

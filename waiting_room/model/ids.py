@@ -14,8 +14,8 @@ def new_id(letter: str) -> str:
     return letter + secrets.token_hex(8)
 
 
-def new_ticket_id(queue_id: str) -> str:
-    return ticket_id_of(queue_id, secrets.token_urlsafe(12))
+def new_member() -> str:
+    return secrets.token_urlsafe(12)
 
 
 def ticket_id_of(queue_id: str, member: str) -> str:

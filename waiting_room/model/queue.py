@@ -151,6 +151,8 @@ class QueueView:
     draw_seed: str | None
     backlog: int
     """Records that history does not hold yet."""
+    lag_ms: int
+    """The age of the oldest of them."""
 
     @property
     def tenant_id(self) -> str:

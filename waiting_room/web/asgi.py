@@ -1,5 +1,6 @@
 """Serves the route table through Starlette: the plain way, which every request can take."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -31,6 +32,14 @@ async def read_body(request: Request) -> bytes:
     return body
 
 
+async def _timed(route: Route, call: Call, request: Request) -> Reply:
+    began_at = time.monotonic()
+    reply = await route.serve(call)
+    if observe := request.app.state.observe:
+        observe(route, reply.status, time.monotonic() - began_at)
+    return reply
+
+
 class Resource:
     """The routes of one path."""
 
@@ -53,10 +62,10 @@ class Resource:
             request,
         )
         if ANY_METHOD in self._routes:
-            return await self._routes[ANY_METHOD].serve(call)
+            return await _timed(self._routes[ANY_METHOD], call, request)
         if method in self._routes:
             call.body = await read_body(request)
-            return await self._routes[method].serve(call)
+            return await _timed(self._routes[method], call, request)
         if method == "OPTIONS" and any(route.cors for route in self._routes.values()):
             return await preflight(call)
         allowed = ", ".join(self._routes)

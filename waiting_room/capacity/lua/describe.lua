@@ -1,6 +1,11 @@
 -- Reads the queue's settings, levers and totals.
 --   result: document (JSON), totals, paused, closed (the reason), commitment, seed (once it is
---           revealed), backlog
+--           revealed), backlog, lag_ms
+
+local function lag_ms(q)
+  local oldest = redis.call('XRANGE', RECORDS, '-', '+', 'COUNT', 1)[1]
+  return oldest and math.max(0, q.now - math.floor(string.match(oldest[1], '%d+') / 1000)) or 0
+end
 
 return transact(function(q)
   local state, draw = q.state, q.state.draw or {}
@@ -8,6 +13,6 @@ return transact(function(q)
     document = redis.call('HGET', QUEUE, 'document'), totals = state.totals,
     paused = state.paused or false, closed = state.closed, commitment = draw.commitment,
     seed = (draw.revealed or not before_opening(q)) and draw.seed or nil,
-    backlog = state.recorded - state.relayed,
+    backlog = state.recorded - state.relayed, lag_ms = lag_ms(q),
   }
 end)

@@ -64,7 +64,7 @@ local function join(q, request, status)
   }
   if status == 'prequeue' then
     t.draw = q.state.draw.number
-    t.place = drawn_place(q.state.draw, request.priority or 0, t.subject or request.ticket_id)
+    t.place = drawn_place(q.state.draw, request.priority or 0, t.subject or ticket_id_of(t))
   else
     t.place = next_place(q, request.priority or 0)
   end

@@ -58,6 +58,10 @@ local function describe_ticket(q, t)
   return {t.member, fields_of(t), position_of(q, t)}
 end
 
+local function ticket_id_of(t)
+  return 't' .. string.match(QUEUE, '{q(.*)}') .. t.member
+end
+
 local function drawn_place(draw, priority, name)
   local lot = tonumber(string.sub(redis.sha1hex(draw.seed .. ':' .. name), 1, 10), 16)
   return (TOP_PRIORITY - priority) * LANE + draw.base + lot
