@@ -32,7 +32,8 @@ def declared_commands() -> Iterator[Declared]:
             match node:
                 case ast.FunctionDef(
                     decorator_list=[
-                        ast.Call(ast.Attribute(attr="command"), [ast.Constant(str(name))])
+                        ast.Call(ast.Attribute(attr="command"), [ast.Constant(str(name))]),
+                        *_,
                     ]
                 ):
                     module = f"{commands.__name__}.{path.stem}"

@@ -1,19 +1,26 @@
 """What commands share: reaching the stores, and common options."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import open_stores
 from waiting_room.errors import SetupError
 from waiting_room.logs import configure_logs
+from waiting_room.maintenance.recovery import Recovery
 from waiting_room.model.ids import QUEUE_ID
+from waiting_room.model.queue import QueueView
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
+from waiting_room.store.tables import QueueRow
 from waiting_room.supervisor.preparation import prepare_stores
+from waiting_room.tenants.audit import AuditLog
 
 Result = TypeVar("Result")
 
@@ -44,6 +51,9 @@ def with_services(
     """
 
     async def run(settings: Settings) -> Result:
+        if threading.current_thread() is threading.main_thread():
+            # asyncio's own handler would leave Ctrl-C unanswered while a question waits.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         async with open_services(settings) as services:
             if prepared:
                 await prepare_stores(services, for_serving=False)
@@ -52,3 +62,45 @@ def with_services(
     configure_logs("error")
     with open_stores(Settings.load(data_dir=data_dir)) as settings:
         return asyncio.run(run(settings))
+
+
+def with_queue(
+    queue_id: str, work: Callable[[Services, QueueView], Awaitable[Result]], data_dir: Path | None
+) -> Result:
+    """As `with_services`, but needs Postgres only for a queue that Valkey cannot serve."""
+
+    async def run(services: Services) -> Result:
+        if queue_id not in await services.queues.control.enlisted():
+            await prepare_stores(services, for_serving=False)
+        return await work(services, await describe(services, queue_id))
+
+    return with_services(run, data_dir, prepared=False)
+
+
+async def describe(services: Services, queue_id: str) -> QueueView:
+    """Restores the queue if need be: with the service stopped, nobody else would."""
+    try:
+        return await services.queues.control.describe(None, queue_id)
+    except Restoring:
+        await Recovery(services).recover(queue_id)
+        return await services.queues.control.describe(None, queue_id)
+
+
+async def every_queue(services: Services, tenant_id: str) -> list[QueueRow]:
+    rows: list[QueueRow] = []
+    while page := await services.queues.page(
+        tenant_id, limit=1000, after_number=rows[-1].number if rows else 0
+    ):
+        rows += page
+    return rows
+
+
+async def audit(
+    services: Services,
+    tenant_id: str,
+    command: str,
+    target: str,
+    changes: Mapping[str, Any] | None = None,
+) -> None:
+    log = AuditLog(services.database, services.valkey)
+    await log.record(tenant_id, None, command, target, changes)

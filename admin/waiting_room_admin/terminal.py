@@ -24,12 +24,18 @@ def plain(text: str) -> str:
     )
 
 
-def _cell(value: object) -> str:
-    if value is None or value == []:
+def cell(value: object) -> str:
+    if value in (None, [], {}):
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, dict):
+        return plain(json.dumps(value, ensure_ascii=False))
     return plain(", ".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def print_json(value: object) -> None:
@@ -38,7 +44,7 @@ def print_json(value: object) -> None:
 
 def print_columns(rows: Iterable[Sequence[object]]) -> None:
     """Never wraps or cuts a cell, so that an id can be copied and a line can be searched for."""
-    cells = [[_cell(value) for value in row] for row in rows]
+    cells = [[cell(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(set_cell_size, row, widths)).rstrip())

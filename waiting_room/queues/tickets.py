@@ -20,7 +20,7 @@ def no_such_ticket() -> NotFound:
 
 class Tickets:
     def __init__(
-        self, engine: Engine, history: History, tokens: Tokens, tombstones: Tombstones | None = None
+        self, engine: Engine, history: History, tokens: Tokens, tombstones: Tombstones
     ) -> None:
         self._engine = engine
         self._history = history
@@ -46,12 +46,8 @@ class Tickets:
         raise no_such_ticket()
 
     async def _was_erased(self, claims: TicketClaims) -> bool:
-        return (
-            self._tombstones is not None
-            and claims.subject is not None
-            and await self._tombstones.was_erased_since(
-                claims.tenant_id, claims.subject, claims.joined_at_ms
-            )
+        return claims.subject is not None and await self._tombstones.was_erased_since(
+            claims.tenant_id, claims.subject, claims.joined_at_ms
         )
 
     async def ended(self, absent: Sequence[Absent]) -> list[Standing]:

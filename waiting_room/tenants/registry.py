@@ -104,6 +104,11 @@ class Tenants:
             yield session, row
         await self._sync_soon(tenant_id)
 
+    async def set_disabled(self, tenant_id: str, disabled: bool) -> TenantRow:
+        async with self.change(tenant_id) as (_, row):
+            row.disabled = disabled
+        return row
+
     async def configure(self, tenant_id: str, section: str, value: Any) -> None:
         """Sets one section of the tenant's configuration. None removes it."""
         async with self.change(tenant_id) as (_, row):

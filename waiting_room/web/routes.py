@@ -2,14 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 import structlog
 from pydantic import BaseModel
+from starlette.routing import compile_path
 
 from waiting_room.errors import InternalError, NotFound, Problem
 from waiting_room.model import Input
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
+from waiting_room.web.auditing import audit, is_audited
 from waiting_room.web.call import Call
 from waiting_room.web.cors import allow_origin
 from waiting_room.web.credentials import Callers, authorise
@@ -36,11 +39,15 @@ class Route:
     query: type[BaseModel] | None
     cors: bool
     """Whether a browser on one of the queue's allowed origins may call it."""
+    is_audited: bool
 
     async def serve(self, call: Call) -> Reply:
         try:
             await authorise(call, self.callers)
-            reply = await self.handler(call, **self._arguments(call))
+            arguments = self._arguments(call)
+            reply = await self.handler(call, **arguments)
+            if self.is_audited and self._has_acted(reply):
+                await audit(call, self.method, self.plain_path, arguments.get("body"), reply)
         except Problem as problem:
             reply = problem_reply(problem)
         except Exception:
@@ -49,6 +56,15 @@ class Route:
         if self.cors and b"origin" in call.headers:
             await allow_origin(call, reply)
         return reply
+
+    @cached_property
+    def plain_path(self) -> str:
+        """Without Starlette's convertors: `/subjects/{subject}`."""
+        return compile_path(self.path)[1]
+
+    def _has_acted(self, reply: Reply) -> bool:
+        # A route that creates answers 200 when the thing was there already.
+        return reply.status == 201 if 201 in self.replies else reply.status < 300
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         for name, value in call.params.items():
@@ -87,7 +103,8 @@ class Routes(list[Route]):
         def register(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
             body, query = hints.get("body"), hints.get("query")
-            self.append(Route(method, path, handler, by, replies, body, query, cors))
+            audited = is_audited(method, path)
+            self.append(Route(method, path, handler, by, replies, body, query, cors, audited))
             return handler
 
         return register

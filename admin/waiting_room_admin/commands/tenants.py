@@ -1,16 +1,40 @@
 """`tenant:…`."""
 
-import json
-from typing import Annotated
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from waiting_room.errors import SetupError
-from waiting_room_admin.command_line import AsJson, DataDir, with_services
+from waiting_room.errors import NotFound, SetupError
+from waiting_room.maintenance.tenant_removal import remove_tenant
+from waiting_room.model.times import format_time
+from waiting_room.services import Services
+from waiting_room.store.tables import TenantRow
+from waiting_room_admin.command_line import (
+    AsJson,
+    DataDir,
+    TenantName,
+    Yes,
+    audit,
+    describe,
+    every_queue,
+    with_services,
+)
+from waiting_room_admin.terminal import confirm, counted, show_record, show_table
 
 commands = typer.Typer()
 
 LONGEST_NAME = 200
+
+
+def _fields(tenant: TenantRow) -> dict[str, Any]:
+    return {
+        "id": tenant.id,
+        "name": tenant.name,
+        "disabled": tenant.disabled,
+        "createdAt": format_time(tenant.created_at),
+    }
 
 
 @commands.command("tenant:create")
@@ -30,9 +54,72 @@ def create_tenant(
         "apiKey": tenant.api_key,
         "publishableKey": tenant.publishable_key,
     }
-    if as_json:
-        print(json.dumps(fields))
-        return
-    for label, value in fields.items():
-        print(f"{label:<16}{value}")
-    print("\nKeep the API key on your backend. It is not shown again.")
+    show_record(fields, as_json=as_json)
+    if not as_json:
+        print("\nKeep the API key on your backend. It is not shown again.")
+
+
+@commands.command("tenant:list")
+def list_tenants(as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """List the tenants."""
+    tenants = with_services(lambda services: services.tenants.all(), data_dir)
+    show_table(
+        [_fields(tenant) for tenant in tenants],
+        ("id", "name", "disabled", "createdAt"),
+        as_json=as_json,
+        empty="There is no tenant yet. `tenant:create` makes one.",
+    )
+
+
+@commands.command("tenant:disable")
+def disable_tenant(
+    tenant: TenantName, yes: Yes = False, as_json: AsJson = False, data_dir: DataDir = None
+) -> None:
+    """Stop all of a tenant's keys. People keep their places."""
+    _switch(tenant, data_dir, disabled=True, yes=yes, as_json=as_json)
+
+
+@commands.command("tenant:enable")
+def enable_tenant(tenant: TenantName, as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Make a disabled tenant's keys work again."""
+    _switch(tenant, data_dir, disabled=False, yes=True, as_json=as_json)
+
+
+def _switch(name: str, data_dir: Path | None, *, disabled: bool, yes: bool, as_json: bool) -> None:
+    async def switch(services: Services) -> TenantRow:
+        tenant = await services.tenants.find(name)
+        confirm(f"Disable {tenant.name}? Its keys stop working, so nobody can join.", yes=yes)
+        changed = await services.tenants.set_disabled(tenant.id, disabled)
+        await audit(services, tenant.id, f"tenant:{'disable' if disabled else 'enable'}", tenant.id)
+        return changed
+
+    show_record(_fields(with_services(switch, data_dir)), as_json=as_json)
+
+
+@commands.command("tenant:delete")
+def delete_tenant(
+    tenant: TenantName, yes: Yes = False, as_json: AsJson = False, data_dir: DataDir = None
+) -> None:
+    """Delete a tenant with its keys, queues and history, for good."""
+
+    async def delete(services: Services) -> TenantRow:
+        row = await services.tenants.find(tenant)
+        if not yes:
+            confirm(await _deletion_question(services, row), yes=False)
+        await remove_tenant(services, row.id)
+        return row
+
+    row = with_services(delete, data_dir)
+    show_record({"id": row.id, "name": row.name, "deleted": True}, as_json=as_json)
+
+
+async def _deletion_question(services: Services, tenant: TenantRow) -> str:
+    queues, people = await every_queue(services, tenant.id), 0
+    for queue in queues:
+        with suppress(NotFound):
+            live = (await describe(services, queue.id)).snapshot
+            people += live.waiting + live.active
+    return (
+        f"Delete {tenant.name} for good, with {counted(len(queues), 'queue')}, "
+        f"{counted(people, 'live ticket')} and all history?"
+    )

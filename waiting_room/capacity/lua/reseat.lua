@@ -6,11 +6,17 @@
 -- History keeps an ended ticket for a day at least. An older one may be unknown for that reason.
 local LONGEST_RETURN_MS = 86400000
 
+local function was_erased()
+  local erased_at = args.subject and recall('erased:' .. redis.sha1hex(QUEUE .. args.subject))
+  return erased_at and args.joined_at <= tonumber(erased_at)
+end
+
+-- Returns the place, and the number of the draw if that gave it.
 local function place_of(q)
   local draw = q.state.draw
   if args.place then return args.place end
   if draw and draw.number == args.draw then
-    return drawn_place(draw, args.priority, args.subject or args.ticket_id)
+    return drawn_place(draw, args.priority, args.subject or args.ticket_id), draw.number
   end
   return next_place(q, args.priority)
 end
@@ -33,15 +39,13 @@ return transact(function(q)
   if t then return describe_ticket(q, t) end
   local memo = 'reseated:' .. args.member
   if args.joined_at > (q.state.restored_at or 0) or args.joined_at < q.now - LONGEST_RETURN_MS
-    or recall(memo) then
+    or recall(memo) or was_erased() then
     return false
   end
 
   remember(q, memo, '')
-  t = {
-    member = args.member, joined_at = args.joined_at, subject = args.subject, place = place_of(q),
-    draw = args.draw,
-  }
+  t = {member = args.member, joined_at = args.joined_at, subject = args.subject}
+  t.place, t.draw = place_of(q)
   local holder = t.subject and redis.call('HGET', SUBJECTS, t.subject)
   local newer = holder and settle(q, load_ticket(holder))
   if newer and is_live(newer) then

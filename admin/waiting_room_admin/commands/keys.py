@@ -1,0 +1,133 @@
+"""`key:…`, `audit:list` and `secret:reencrypt`."""
+
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from waiting_room.errors import SetupError
+from waiting_room.model.keys import AuditEntry, KeyDetails, KeyRequest
+from waiting_room.model.tenant import KeyKind, KeyRole
+from waiting_room.notifications.resealing import reseal
+from waiting_room.services import Services
+from waiting_room.store.tables import KeyRow
+from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.key_registry import Keys
+from waiting_room.web.parsing import invalid_request
+from waiting_room_admin.command_line import AsJson, DataDir, TenantName, Yes, audit, with_services
+from waiting_room_admin.terminal import confirm, show_record, show_table
+
+commands = typer.Typer()
+
+Fields = dict[str, Any]
+
+
+def _fields(row: KeyRow) -> Fields:
+    return KeyDetails(**row.model_dump()).model_dump(mode="json")
+
+
+async def _keys_of(services: Services, tenant: str) -> Keys:
+    return Keys(services.database, services.tenants, (await services.tenants.find(tenant)).id)
+
+
+@commands.command("key:create")
+def create_key(
+    tenant: TenantName,
+    kind: Annotated[KeyKind, typer.Option(help="A publishable key may only join.")] = "api",
+    role: Annotated[KeyRole | None, typer.Option(help="For an API key. [admin]")] = None,
+    name: Annotated[str | None, typer.Option(help="Who or what holds the key.")] = None,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Make a key, which works beside the earlier ones."""
+    try:
+        request = KeyRequest(kind=kind, name=name, role=role)
+    except ValidationError as error:
+        raise invalid_request(error) from None
+
+    async def create(services: Services) -> Fields:
+        row, text = await (await _keys_of(services, tenant)).create(request)
+        changes = request.model_dump(exclude_none=True)
+        await audit(services, row.tenant_id, "key:create", row.id, changes)
+        return _fields(row) | {"key": text}
+
+    show_record(with_services(create, data_dir), as_json=as_json)
+    if kind == "api" and not as_json:
+        print("\nThe key is not shown again.")
+
+
+@commands.command("key:list")
+def list_keys(
+    tenant: TenantName,
+    include_revoked: Annotated[bool, typer.Option("--all", help="Revoked keys too.")] = False,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """List a tenant's keys."""
+
+    async def read(services: Services) -> list[Fields]:
+        keys = await (await _keys_of(services, tenant)).numbered(include_revoked=include_revoked)
+        return [_fields(row) | {"publishableKey": row.publishable_key} for _, row in keys]
+
+    columns = ["id", "kind", "role", "name", "lastCharacters", "createdAt"]
+    columns += ["revokedAt"] * include_revoked
+    show_table(with_services(read, data_dir), columns, as_json=as_json)
+
+
+@commands.command("key:revoke")
+def revoke_key(
+    tenant: TenantName,
+    key_id: Annotated[str, typer.Argument(metavar="KEY", help="The id that `key:list` shows.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Revoke a key. It stops working within 5 seconds."""
+
+    async def revoke(services: Services) -> Fields:
+        keys = await _keys_of(services, tenant)
+        row = await keys.get(key_id.strip())
+        named = f" ({row.name})" if row.name else ""
+        confirm(f"Revoke the key that ends in {row.last_characters}{named} for good?", yes=yes)
+        row = await keys.revoke(row.id, even_the_last=True)
+        await audit(services, row.tenant_id, "key:revoke", row.id)
+        return _fields(row)
+
+    show_record(with_services(revoke, data_dir), as_json=as_json)
+
+
+@commands.command("audit:list")
+def list_audit_entries(
+    tenant: TenantName,
+    key: Annotated[str | None, typer.Option(help="Only what the key with this id did.")] = None,
+    target: Annotated[str | None, typer.Option(help="Only changes to this id.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many entries.")] = 50,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Show which key changed what, newest first."""
+
+    async def read(services: Services) -> list[Fields]:
+        tenant_id = (await services.tenants.find(tenant)).id
+        found = await AuditLog(services.database, services.valkey).page(
+            tenant_id, limit=limit, newest_first=True, key_id=key, target=target
+        )
+        entries = (AuditEntry(**row.model_dump(), key_name=name) for row, name in found)
+        return [entry.model_dump(mode="json") for entry in entries]
+
+    columns = ("at", "keyId", "keyName", "action", "target", "changes")
+    show_table(with_services(read, data_dir), columns, as_json=as_json)
+
+
+@commands.command("secret:reencrypt")
+def reencrypt(as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Encrypt all stored credentials under the current SECRET."""
+    done, unreadable = with_services(
+        lambda services: reseal(services.database, services.keyring), data_dir
+    )
+    show_record({"reencrypted": done, "unreadable": unreadable}, as_json=as_json)
+    if unreadable:
+        raise SetupError(
+            "Some values are under a secret that is not configured. "
+            "Add it to WAITING_ROOM_PREVIOUS_SECRETS, or have the tenants save them again."
+        )

@@ -1,0 +1,145 @@
+"""`queue:…`, for a queue's settings."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from waiting_room.api.queues import QueueChanges, queue_of
+from waiting_room.capacity.scripts import Restoring
+from waiting_room.errors import NotFound, SetupError
+from waiting_room.model.queue import QueueSettings, QueueView
+from waiting_room.queues.registry import settings_of
+from waiting_room.services import Services
+from waiting_room.store.tables import QueueRow
+from waiting_room_admin.command_line import (
+    AsJson,
+    DataDir,
+    QueueId,
+    TenantName,
+    Yes,
+    audit,
+    describe,
+    every_queue,
+    with_queue,
+    with_services,
+)
+from waiting_room_admin.queue_options import faults_by_option, given_settings, takes_settings
+from waiting_room_admin.terminal import confirm, show_record, show_table
+
+commands = typer.Typer()
+
+Fields = dict[str, Any]
+
+
+def _fields(view: QueueView) -> Fields:
+    live = {"waiting": view.snapshot.waiting, "active": view.snapshot.active}
+    return {"id": view.id} | queue_of(view).model_dump(mode="json") | live
+
+
+@commands.command("queue:create")
+@takes_settings
+def create_queue(
+    tenant: TenantName, as_json: AsJson = False, data_dir: DataDir = None, **options: str | None
+) -> None:
+    """Create a queue. It needs --name, and --capacity or --mode operator."""
+    with faults_by_option():
+        settings = QueueSettings.model_validate(given_settings(options), strict=False)
+        settings.check_consistency()
+
+    async def create(services: Services) -> QueueView:
+        tenant_id = (await services.tenants.find(tenant)).id
+        queue_id, is_new = await services.queues.create(tenant_id, settings)
+        if is_new:
+            changes = settings.model_dump(mode="json", exclude_unset=True)
+            await audit(services, tenant_id, "queue:create", queue_id, changes)
+        else:
+            typer.echo("A queue with that external id exists. It is left as it is.", err=True)
+        return await describe(services, queue_id)
+
+    show_record(_fields(with_services(create, data_dir)), as_json=as_json)
+
+
+@commands.command("queue:list")
+def list_queues(
+    tenant: Annotated[
+        str | None, typer.Argument(metavar="[TENANT]", help="A name or an id. [all tenants]")
+    ] = None,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """List queues, with how many people wait and are inside."""
+
+    async def read(services: Services) -> list[Fields]:
+        tenants = services.tenants
+        listed = []
+        for owner in await tenants.all() if tenant is None else [await tenants.find(tenant)]:
+            for row in await every_queue(services, owner.id):
+                with suppress(NotFound):
+                    listed.append(await _listed(services, row) | {"tenant": owner.name})
+        return listed
+
+    columns = ("id", "tenant", "name", "externalId", "status", "waiting", "active", "capacity")
+    show_table(with_services(read, data_dir), columns, as_json=as_json)
+
+
+async def _listed(services: Services, row: QueueRow) -> Fields:
+    try:
+        return _fields(await describe(services, row.id))
+    except Restoring:
+        unknown = {"status": "restoring", "waiting": None, "active": None}
+        return {"id": row.id} | settings_of(row).model_dump(mode="json") | unknown
+
+
+@commands.command("queue:show")
+def show_queue(queue_id: QueueId, as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Show a queue's settings and status."""
+
+    async def show(_: Services, view: QueueView) -> None:
+        show_record(_fields(view), as_json=as_json)
+
+    with_queue(queue_id, show, data_dir)
+
+
+@commands.command("queue:update")
+@takes_settings
+def update_queue(
+    queue_id: QueueId,
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="Put a setting back to its default. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+    **options: str | None,
+) -> None:
+    """Change settings, also while people wait."""
+    with faults_by_option():
+        wanted = QueueChanges.model_validate(given_settings(options, clear or ()), strict=False)
+    changes = {name: getattr(wanted, name) for name in wanted.model_fields_set}
+    if not changes:
+        raise SetupError("Name a setting to change, such as --capacity 500.")
+
+    async def update(services: Services, view: QueueView) -> QueueView:
+        with faults_by_option():
+            await services.queues.change(view.tenant_id, queue_id, changes)
+        shown = wanted.model_dump(mode="json", exclude_unset=True)
+        await audit(services, view.tenant_id, "queue:update", queue_id, shown)
+        return await services.queues.control.describe(None, queue_id)
+
+    show_record(_fields(with_queue(queue_id, update, data_dir)), as_json=as_json)
+
+
+@commands.command("queue:delete")
+def delete_queue(
+    queue_id: QueueId, yes: Yes = False, as_json: AsJson = False, data_dir: DataDir = None
+) -> None:
+    """Delete a queue in which nobody waits or holds a session."""
+
+    async def delete(services: Services, view: QueueView) -> Fields:
+        confirm(f"Delete {view.settings.name} for good?", yes=yes)
+        await services.queues.delete(view.tenant_id, queue_id, key_id=None)
+        await audit(services, view.tenant_id, "queue:delete", queue_id)
+        return {"id": queue_id, "name": view.settings.name, "deleted": True}
+
+    show_record(with_queue(queue_id, delete, data_dir), as_json=as_json)

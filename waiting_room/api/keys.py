@@ -1,0 +1,69 @@
+"""A tenant's keys, and the audit log of what they changed."""
+
+from typing import Literal
+
+from waiting_room.model.keys import AuditEntry, CreatedKey, KeyDetails, KeyRequest
+from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.key_registry import Keys
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ADMIN
+from waiting_room.web.paging import Page, PageQuery
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+
+class KeysQuery(PageQuery):
+    include_revoked: bool = False
+
+
+class AuditQuery(PageQuery):
+    order: Literal["oldest", "newest"] = "oldest"
+    key_id: str | None = None
+    target: str | None = None
+    """The id of a queue, ticket, key, webhook or delivery."""
+
+
+def _keys(call: Call) -> Keys:
+    return Keys(call.services.database, call.services.tenants, call.tenant_id)
+
+
+@routes.add("POST", "/keys", by=ADMIN, replies={201: CreatedKey})
+async def create_key(call: Call, body: KeyRequest) -> Reply:
+    """Makes a key, which works at once, beside the earlier ones."""
+    row, text = await _keys(call).create(body)
+    return json_reply(CreatedKey(**row.model_dump(), key=text), 201)
+
+
+@routes.add("GET", "/keys", by=ADMIN, replies={200: Page[KeyDetails]})
+async def list_keys(call: Call, query: KeysQuery) -> Reply:
+    """Lists keys, oldest first, without their text."""
+    after = query.after
+    found = await _keys(call).numbered(include_revoked=query.include_revoked)
+    shown, cursor = query.split([each for each in found if each[0] > after], lambda each: each[0])
+    keys = [KeyDetails(**row.model_dump()) for _, row in shown]
+    return json_reply(Page[KeyDetails](data=keys, next_cursor=cursor))
+
+
+@routes.add("DELETE", "/keys/{keyId}", by=ADMIN, replies={204: None})
+async def revoke_key(call: Call) -> Reply:
+    """Revokes a key. It stops working everywhere within 5 seconds."""
+    await _keys(call).revoke(call.params["keyId"])
+    return no_content()
+
+
+@routes.add("GET", "/audit", by=ADMIN, replies={200: Page[AuditEntry]})
+async def list_audit_entries(call: Call, query: AuditQuery) -> Reply:
+    """Lists which key changed what."""
+    found = await AuditLog(call.services.database, call.services.valkey).page(
+        call.tenant_id,
+        limit=query.fetch,
+        past_number=query.after,
+        newest_first=query.order == "newest",
+        key_id=query.key_id,
+        target=query.target,
+    )
+    shown, cursor = query.split(found, lambda each: each[0].number)
+    entries = [AuditEntry(**row.model_dump(), key_name=name) for row, name in shown]
+    return json_reply(Page[AuditEntry](data=entries, next_cursor=cursor))

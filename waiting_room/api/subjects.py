@@ -1,0 +1,98 @@
+"""One person's data: exporting it, and erasing it."""
+
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from waiting_room.capacity.records import RecordStream
+from waiting_room.model import Output
+from waiting_room.model.event import Event
+from waiting_room.model.fields import Time
+from waiting_room.model.ticket_replies import PastTicket
+from waiting_room.notifications.deliveries import Deliveries, Delivery
+from waiting_room.queues.subjects import Subjects
+from waiting_room.store.history import event_of, past_ticket_of
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ADMIN
+from waiting_room.web.paging import PageQuery
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+MOST_DELIVERIES_PER_TICKET = 1000
+
+
+class AnyText(PathConvertor):
+    # Starlette's `path` stops at a line break, and would take "ana\n" for "ana".
+    regex = "(?s:.+)"
+
+
+register_url_convertor("text", AnyText())
+
+
+class ExportedDevice(Output):
+    installation_id: str
+    platform: str
+    token_ending: str
+    """The last characters of the push token."""
+    locale: str | None
+    registered_at: Time
+
+
+class ExportedTicket(PastTicket):
+    events: list[Event]
+    devices: list[ExportedDevice]
+    deliveries: list[Delivery]
+
+
+class SubjectExport(Output):
+    subject: str
+    tickets: list[ExportedTicket]
+    next_cursor: str | None
+    """Not null if the subject has more tickets."""
+
+
+def _subjects(call: Call) -> Subjects:
+    services = call.services
+    return Subjects(
+        services.database,
+        services.engine,
+        services.queues.control,
+        RecordStream(services.scripts),
+        services.tombstones,
+    )
+
+
+@routes.add("GET", "/subjects/{subject:text}", by=ADMIN, replies={200: SubjectExport})
+async def export_subject(call: Call, query: PageQuery) -> Reply:
+    """Exports a person's tickets in every queue, with their events, devices and deliveries."""
+    subjects, subject = _subjects(call), call.params["subject"]
+    found = await subjects.tickets(
+        call.tenant_id, subject, after_seq=query.after, limit=query.fetch
+    )
+    rows, cursor = query.split(found, lambda row: row.seq)
+    events = await subjects.events(rows)
+    devices = await call.services.history.devices(call.tenant_id, [row.id for row in rows])
+    deliveries = Deliveries(call.services.database, call.tenant_id)
+    tickets = [
+        ExportedTicket(
+            **dict(past_ticket_of(row)),
+            events=[event_of(event, row) for event in events if event.ticket_id == row.id],
+            devices=[
+                ExportedDevice(**device.model_dump(), token_ending=device.token[-6:])
+                for device in devices
+                if device.ticket_id == row.id
+            ],
+            deliveries=list(
+                await deliveries.page(limit=MOST_DELIVERIES_PER_TICKET, ticket_id=row.id)
+            ),
+        )
+        for row in rows
+    ]
+    return json_reply(SubjectExport(subject=subject, tickets=tickets, next_cursor=cursor))
+
+
+@routes.add("DELETE", "/subjects/{subject:text}", by=ADMIN, replies={204: None})
+async def erase_subject(call: Call) -> Reply:
+    """Cancels a person's live tickets and erases their data. After a 503, repeat it."""
+    await _subjects(call).erase(call.tenant_id, call.params["subject"])
+    return no_content()

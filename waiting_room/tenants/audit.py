@@ -1,0 +1,97 @@
+"""Which key changed what.
+
+Entries wait in Valkey for Postgres, so that what works without Postgres never waits for it.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+import structlog
+from sqlalchemy import func
+from sqlmodel import col, select
+
+from waiting_room.errors import Unavailable
+from waiting_room.model.ids import new_id
+from waiting_room.store.accountability_tables import AuditRow
+from waiting_room.store.database import Database
+from waiting_room.store.statements import SQL
+from waiting_room.store.tables import KeyRow
+from waiting_room.valkey_client import Script, ValkeyClient
+
+log = structlog.get_logger(__name__)
+
+LUA = Path(__file__).parent / "lua"
+NOTE = Script((LUA / "note_change.lua").read_text())
+TAKE = Script((LUA / "take_changes.lua").read_text())
+STREAM = "wr:audit"
+MOST_WAITING = 100_000
+BATCH_SIZE = 500
+WRITER_LOCK = 0x57524155
+
+
+class AuditLog:
+    def __init__(self, database: Database, valkey: ValkeyClient) -> None:
+        self._database = database
+        self._valkey = valkey
+
+    async def record(
+        self,
+        tenant_id: str,
+        key_id: str | None,
+        action: str,
+        target: str | None = None,
+        changes: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Never fails, since the change has been made. The log gets what Valkey does not take."""
+        entry = {"tenant_id": tenant_id, "key_id": key_id, "action": action, "target": target}
+        rest = {"id": new_id("a"), "at": datetime.now(UTC), "changes": changes or {}}
+        try:
+            await self._valkey.run(NOTE, [STREAM], MOST_WAITING, orjson.dumps(entry | rest))
+        except Unavailable:
+            log.error("audit_entry_lost", **entry)
+
+    async def drain(self) -> None:
+        """Moves what is waiting to Postgres. Any number of processes may try at once."""
+        entries = await self._valkey.run(TAKE, [STREAM], BATCH_SIZE)
+        while entries:
+            batch = b"[%b]" % b",".join(entry for _, entry in entries)
+            async with self._database.transaction() as connection:
+                # Numbers are then committed in order, so paging by them leaves no gap.
+                await connection.execute(select(func.pg_advisory_xact_lock(WRITER_LOCK)))
+                await connection.exec_driver_sql(SQL["write_audit"], (batch.decode(),))
+            written = [stream_id for stream_id, _ in entries]
+            entries = await self._valkey.run(TAKE, [STREAM], BATCH_SIZE, *written)
+            if len(written) < BATCH_SIZE:
+                return
+
+    async def page(
+        self,
+        tenant_id: str,
+        *,
+        limit: int,
+        past_number: int = 0,
+        newest_first: bool = False,
+        key_id: str | None = None,
+        target: str | None = None,
+    ) -> Sequence[tuple[AuditRow, str | None]]:
+        """Each entry with the name of its key."""
+        await self.drain()
+        number = col(AuditRow.number)
+        query = (
+            select(AuditRow, KeyRow.name)
+            .outerjoin(KeyRow, col(KeyRow.id) == AuditRow.key_id)
+            .where(AuditRow.tenant_id == tenant_id)
+            .order_by(number.desc() if newest_first else number)
+            .limit(limit)
+        )
+        if past_number:
+            query = query.where(number < past_number if newest_first else number > past_number)
+        if key_id is not None:
+            query = query.where(AuditRow.key_id == key_id)
+        if target is not None:
+            query = query.where(AuditRow.target == target)
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()

@@ -1,0 +1,73 @@
+"""Making, listing and revoking a tenant's keys."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from sqlalchemy import func
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.errors import Conflict, NotFound
+from waiting_room.model.keys import KeyRequest
+from waiting_room.store.database import Database
+from waiting_room.store.tables import KeyRow
+from waiting_room.tenants.keys import NewKey, make_key
+from waiting_room.tenants.registry import Tenants
+
+MOST_KEYS = 200
+"""Every process reads a busy tenant's keys once a second."""
+
+
+class Keys:
+    def __init__(self, database: Database, tenants: Tenants, tenant_id: str) -> None:
+        self._database = database
+        self._tenants = tenants
+        self._tenant_id = tenant_id
+
+    async def create(self, request: KeyRequest) -> NewKey:
+        key = make_key(self._tenant_id, request.kind, request.role or "admin", request.name)
+        async with self._tenants.change(self._tenant_id) as (session, _):
+            if len(await self._live(session)) >= MOST_KEYS:
+                detail = f"A tenant may have {MOST_KEYS} keys. Revoke one first."
+                raise Conflict(detail, code="too_many_keys")
+            # Timed under the tenant's lock, so that a new key always comes last.
+            key.row.created_at = (await session.exec(select(func.clock_timestamp()))).one()
+            session.add(key.row)
+        return key
+
+    async def numbered(self, *, include_revoked: bool) -> list[tuple[int, KeyRow]]:
+        """Oldest first. Revoked keys keep their rows, so a key's number never changes."""
+        query = select(KeyRow).where(KeyRow.tenant_id == self._tenant_id)
+        async with self._database.session() as session:
+            rows = await session.exec(query.order_by(col(KeyRow.created_at), KeyRow.kind))
+            return [
+                (number, row)
+                for number, row in enumerate(rows, 1)
+                if include_revoked or row.revoked_at is None
+            ]
+
+    async def get(self, key_id: str) -> KeyRow:
+        async with self._database.session() as session:
+            return await self._find(session, key_id)
+
+    async def revoke(self, key_id: str, *, even_the_last: bool = False) -> KeyRow:
+        async with self._tenants.change(self._tenant_id) as (session, _):
+            row = await self._find(session, key_id)
+            admin_ids = [key.id for key in await self._live(session) if key.role == "admin"]
+            if admin_ids == [key_id] and not even_the_last:
+                detail = "This is the only admin key. Create another first."
+                raise Conflict(detail, code="last_admin_key")
+            row.revoked_at = row.revoked_at or datetime.now(UTC)
+        return row
+
+    async def _find(self, session: AsyncSession, key_id: str) -> KeyRow:
+        row = await session.get(KeyRow, key_id)
+        if row is None or row.tenant_id != self._tenant_id:
+            raise NotFound("There is no such key.")
+        return row
+
+    async def _live(self, session: AsyncSession) -> Sequence[KeyRow]:
+        query = select(KeyRow).where(
+            KeyRow.tenant_id == self._tenant_id, col(KeyRow.revoked_at).is_(None)
+        )
+        return (await session.exec(query)).all()
