@@ -37,9 +37,11 @@ class Relay:
 
     def __enter__(self):
         self.url = self._listening.enter_context(serving(self._handler, self._port))
+        self.is_up = True
         return self
 
     def __exit__(self, *_):
+        self.is_up = False
         self._listening.close()
 
     def allow_caching(self, seconds=600):
@@ -71,6 +73,9 @@ class Relay:
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if not self.relay.is_up:
+            # A spare connection, which Node opens after a timeout, outlives the listener.
+            return
         self.relay.calls.append(self.path)
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.relay.flowing.wait(60)

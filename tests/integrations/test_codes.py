@@ -7,7 +7,7 @@ import pytest
 from tests.integrations.room import new_client
 from tests.support.api import bearer, problem_of
 from waiting_room.entry.codes import MOST_CODES_PER_TICKET, issue_code, redeem_code
-from waiting_room.model.ids import new_id, new_ticket_id
+from waiting_room.model.ids import member_of
 from waiting_room.valkey_client import ValkeyClient
 
 SITE = "https://shop.example"
@@ -93,9 +93,8 @@ async def valkey(deployment):
     await client.close()
 
 
-async def test_a_late_code_is_refused_though_a_newer_one_lives(valkey):
-    queue_id = new_id("q")
-    ticket_id = new_ticket_id(queue_id)
+async def test_a_late_code_is_refused_though_a_newer_one_lives(valkey, ticket):
+    queue_id, ticket_id = ticket["queueId"], ticket["id"]
     await issue_code(valkey, ticket_id)
     late = await issue_code(valkey, ticket_id, life_ms=50)
     fresh = await issue_code(valkey, ticket_id)
@@ -104,11 +103,10 @@ async def test_a_late_code_is_refused_though_a_newer_one_lives(valkey):
     assert await redeem_code(valkey, fresh, queue_id) == ticket_id
 
 
-async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(valkey):
-    queue_id = new_id("q")
-    ticket_id = new_ticket_id(queue_id)
+async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(valkey, ticket):
+    queue_id, ticket_id = ticket["queueId"], ticket["id"]
     codes = [await issue_code(valkey, ticket_id) for _ in range(MOST_CODES_PER_TICKET + 1)]
-    (key,) = await valkey.command("KEYS", f"*{queue_id}*")
+    (key,) = await valkey.command("KEYS", f"*:codes:*{member_of(ticket_id)}")
     assert 0 < await valkey.command("TTL", key) <= 60
     redeemed = [await redeem_code(valkey, code, queue_id) for code in codes]
     assert redeemed == [None] + [ticket_id] * MOST_CODES_PER_TICKET
