@@ -1,0 +1,118 @@
+"""What the service sends by itself: on a socket, to a webhook, in a push."""
+
+from typing import Literal
+
+from pydantic import RootModel
+
+from waiting_room.api.openapi.operations import path_parameters
+from waiting_room.api.openapi.problems import problem
+from waiting_room.api.openapi.schemas import Json, Schemas, Use, content, parameter
+from waiting_room.model import Output
+from waiting_room.model.event import Event
+from waiting_room.model.ticket_replies import TicketReply
+from waiting_room.notifications.push_data import PushData
+
+SOCKET_PATH = "/tickets/{ticketId}/ws"
+CLOSE_CODES = {
+    1000: "The ticket has ended.",
+    1008: "A message was not a JSON object with a `type`.",
+    1009: "A message was over 4 KiB.",
+    1012: "The instance restarts. Connect again after a random delay.",
+    1013: "The service is busy or cannot say. Connect again after a random delay.",
+    4401: "The token is bad or missing.",
+    4404: "There is no such ticket.",
+    4429: "The ticket has too many sockets, or sent too many messages.",
+}
+
+
+class TicketMessage(TicketReply):
+    """The whole ticket."""
+
+    type: Literal["state", "admitted", "completed", "session_expired", "expired", "cancelled"]
+    """`state` comes first, and when the queue's status or message or the session's end changes."""
+
+
+class PositionMessage(Output):
+    """The place has changed. Steps may be skipped."""
+
+    type: Literal["position_changed"]
+    position: int
+    waiting: int
+    estimated_wait_seconds: int | None
+
+
+class PongMessage(Output):
+    type: Literal["pong"]
+
+
+class AuthMessage(Output):
+    """Must come first, within 5 seconds, unless the opening request had the token."""
+
+    type: Literal["auth"]
+    token: str
+
+
+class PingMessage(Output):
+    type: Literal["ping"]
+
+
+class ServerMessage(RootModel[TicketMessage | PositionMessage | PongMessage]):
+    """What a socket receives. Ignore a `type` that you do not know."""
+
+
+class ClientMessage(RootModel[AuthMessage | PingMessage]):
+    """What a socket may send."""
+
+
+USES: list[Use] = [
+    (ServerMessage, "serialization"),
+    (ClientMessage, "validation"),
+    (Event, "serialization"),
+    (PushData, "serialization"),
+]
+
+
+def socket(schemas: Schemas) -> Json:
+    return {
+        "operationId": "watchTicket",
+        "tags": ["Tickets"],
+        "summary": "Opens a WebSocket that follows the ticket.",
+        "description": "The token goes in `Authorization`, in `?token=` or in a first message. "
+        "An open socket keeps the place, and closing it never changes the ticket.",
+        "security": [{"ticketToken": []}, {}],
+        "parameters": [*path_parameters(SOCKET_PATH), parameter("query", "token", "The ticket's.")],
+        "responses": {
+            "101": {"description": "Also for a bad token, which a close code then reports."},
+            "404": problem(404, "`not_found`: the request asked for no upgrade."),
+        },
+        "x-receives": schemas.output(ServerMessage),
+        "x-sends": schemas.input(ClientMessage),
+        "x-close-codes": {str(code): meaning for code, meaning in CLOSE_CODES.items()},
+    }
+
+
+def webhook(schemas: Schemas) -> Json:
+    headers = {
+        "webhook-id": "The same on every attempt.",
+        "webhook-timestamp": "Of this attempt, in seconds since 1970.",
+        "webhook-signature": "One for each secret in use, separated by spaces.",
+    }
+    return {
+        "operationId": "receiveEvent",
+        "tags": ["Notifications"],
+        "summary": "An event, sent to your endpoint as a Standard Webhooks request.",
+        "description": "An event may come more than once, and events may come out of order.",
+        "security": [],
+        "parameters": [parameter("header", *each, required=True) for each in headers.items()],
+        "requestBody": {"required": True, **content("application/json", schemas.output(Event))},
+        "responses": {
+            "2XX": {"description": "Delivered."},
+            "410": {"description": "Disables the endpoint."},
+            "default": {"description": "Tried again later."},
+        },
+    }
+
+
+def push(schemas: Schemas) -> Json:
+    """OpenAPI has no place for a message that is not HTTP."""
+    return {"description": "The data beside a push's alert.", "schema": schemas.output(PushData)}
