@@ -1,0 +1,104 @@
+"""The engine alone on a real Valkey, with a clock that only the test moves."""
+
+import secrets
+from datetime import timedelta
+
+from waiting_room.capacity.control import QueueControl, SettingsVersion
+from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.records import RecordStream
+from waiting_room.capacity.scripts import Scripts, no_such_queue
+from waiting_room.model.ids import member_of, new_id
+from waiting_room.model.queue import QueueSettings
+from waiting_room.model.times import from_ms
+from waiting_room.valkey_client import ValkeyClient
+
+TENANT = "n0000000000000001"
+START_MS = 1_900_000_000_000
+CLOCK = """
+local function clock_us() return tonumber(redis.call('GET', 'clock')) end
+local HEARTBEAT_GAP_MS = math.huge
+local function run_id() return 'one-run' end
+"""
+
+
+def at(seconds):
+    return from_ms(START_MS) + timedelta(seconds=seconds)
+
+
+async def _missing(*_):
+    return no_such_queue()
+
+
+class Rig:
+    """One queue at a time. Times are seconds since it was created."""
+
+    def __init__(self, valkey_url):
+        self.valkey = ValkeyClient(valkey_url)
+        scripts = Scripts(self.valkey, _missing, clock=CLOCK)
+        self.engine = Engine(scripts, most_backlog=10**9)
+        self.control = QueueControl(scripts)
+        self._records = RecordStream(scripts)
+
+    async def create(self, seed=None, **settings):
+        await self.valkey.command("FLUSHALL")
+        await self.set_clock(0)
+        self.queue_id, self._version = new_id("q"), 0
+        self.settings = QueueSettings(name="Final", **settings)
+        await self.control.create(self._next_version(seed))
+
+    async def change(self, **changes):
+        self.settings = self.settings.model_copy(update=changes)
+        await self.control.configure(self._next_version())
+        await self.sweep()
+
+    def _next_version(self, seed=None):
+        self.settings.check_consistency()
+        self._version += 1
+        self.seed = seed or secrets.token_hex(32)
+        return SettingsVersion(TENANT, self.queue_id, self._version, self.settings, self.seed)
+
+    async def set_clock(self, seconds):
+        self.now = seconds
+        await self.valkey.command("SET", "clock", round((START_MS + seconds * 1000) * 1000))
+
+    async def sweep(self):
+        """Returns the seconds until the queue next has work."""
+        while (due_in_ms := (await self.control.sweep(self.queue_id, None)).due_in_ms) == 0:
+            pass
+        return due_in_ms and due_in_ms / 1000
+
+    async def run_until(self, seconds):
+        """Sweeps whenever the queue asks for it, as maintenance does."""
+        while self.now < seconds:
+            await self.set_clock(min(seconds, self.now + (await self.sweep() or seconds)))
+        await self.sweep()
+
+    async def join(self, **request):
+        joined = await self.engine.join(TENANT, self.queue_id, {"by_backend": True, **request})
+        return joined.standing.ticket.id
+
+    async def read(self, ticket_id):
+        return await self.engine.read(TENANT, ticket_id)
+
+    async def status(self, ticket_id):
+        ticket = (await self.read(ticket_id)).ticket
+        return f"{ticket.status}: {ticket.reason}" if ticket.reason else ticket.status
+
+    async def access(self, ticket_id):
+        return await self.engine.sessions.ask(TENANT, self.queue_id, member_of(ticket_id))
+
+    async def steer(self, lever, **options):
+        await self.control.steer(TENANT, self.queue_id, lever, key_id=None, **options)
+
+    async def describe(self):
+        return await self.control.describe(TENANT, self.queue_id)
+
+    async def events(self):
+        """Each public event as its time, its ticket's member and its type."""
+        records = await self._records.peek(self.queue_id, 10**9)
+        return [
+            ((at_ms - START_MS) / 1000, member, kind.removeprefix("ticket."))
+            for at_ms, batch in (records.entries if records else ())
+            for _, kind, member, *_ in batch
+            if kind.startswith("ticket.")
+        ]
