@@ -11,12 +11,19 @@ from valkey.exceptions import NoScriptError, OutOfMemoryError, ValkeyError
 
 from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
-from waiting_room.valkey_client.topology import connect
+from waiting_room.valkey_client.cluster import Cluster
+from waiting_room.valkey_client.sentinel import Sentinel
+from waiting_room.valkey_client.topology import Standalone, Topology
+from waiting_room.valkey_client.url import ValkeyUrl, parse
 
 TIMEOUT_SECONDS = 1.5
 """Leaves time to answer 503 within two seconds."""
-MOST_CONCURRENT_COMMANDS = 32
 SUBSCRIPTION_PING_SECONDS = 2.0
+TOPOLOGIES: dict[str, Callable[[ValkeyUrl], Topology]] = {
+    "standalone": Standalone,
+    "sentinel": Sentinel,
+    "cluster": Cluster,
+}
 
 Argument = bytes | str | int | float
 
@@ -39,13 +46,13 @@ class Script:
 
 class ValkeyClient:
     def __init__(self, url: str) -> None:
-        self._topology = connect(url)
-        self._turns = asyncio.Semaphore(MOST_CONCURRENT_COMMANDS)
+        parsed = parse(url)
+        self._topology = TOPOLOGIES[parsed.kind](parsed)
         self._outages = OutageLog("valkey_unavailable")
 
     async def command(self, *words: Argument, timeout_seconds: float = TIMEOUT_SECONDS) -> Any:
         try:
-            async with asyncio.timeout(timeout_seconds), self._turns:
+            async with asyncio.timeout(timeout_seconds):
                 return await self._topology.execute(*words)
         except (ValkeyError, OSError) as error:
             raise self._unavailable(error) from None
@@ -59,7 +66,7 @@ class ValkeyClient:
     ) -> Any:
         words = (len(keys), *keys, *args)
         try:
-            async with asyncio.timeout(timeout_seconds), self._turns:
+            async with asyncio.timeout(timeout_seconds):
                 try:
                     return await self._topology.execute("EVALSHA", script.sha, *words)
                 except NoScriptError:
@@ -82,12 +89,14 @@ class ValkeyClient:
         self, channel: str, on_message: Callable[[bytes], None], on_subscribed: Callable[[], None]
     ) -> None:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            connection = await self._topology.open_connection()
+            node = await self._topology.listening_node()
+            changes = self._topology.changes
+            connection = await node.open_connection()
         try:
             await connection.send_command("SUBSCRIBE", channel)
             awaits_pong = False
             yielded_at = time.monotonic()
-            while True:
+            while changes == self._topology.changes:
                 reply = await connection.read_response(timeout=SUBSCRIPTION_PING_SECONDS)
                 if reply is None:
                     if awaits_pong:
