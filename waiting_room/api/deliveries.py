@@ -1,5 +1,7 @@
 """A tenant's log of pushes and webhook calls."""
 
+from typing import Literal
+
 from waiting_room.notifications.deliveries import Deliveries, Delivery
 from waiting_room.notifications.lanes import DeliveryStatus
 from waiting_room.web.call import Call
@@ -14,13 +16,19 @@ routes = Routes()
 class DeliveriesQuery(PageQuery):
     status: DeliveryStatus | None = None
     ticket_id: str | None = None
+    order: Literal["oldest", "newest"] = "oldest"
+    """Which come first."""
 
 
 @routes.add("GET", "/deliveries", by=SUPPORT, replies={200: Page[Delivery]})
 async def list_deliveries(call: Call, query: DeliveriesQuery) -> Reply:
-    """Lists deliveries, oldest first."""
+    """Lists pushes and webhook calls, with what became of each."""
     found = await Deliveries(call.services.database, call.tenant_id).page(
-        limit=query.fetch, after_number=query.after, status=query.status, ticket_id=query.ticket_id
+        limit=query.fetch,
+        after_number=query.after,
+        status=query.status,
+        ticket_id=query.ticket_id,
+        newest_first=query.order == "newest",
     )
     deliveries, cursor = query.split(found, lambda delivery: delivery.number)
     return json_reply(Page[Delivery](data=list(deliveries), next_cursor=cursor))

@@ -1,10 +1,14 @@
 """Webhooks, signed as Standard Webhooks and sent through the guard on tenants' URLs."""
 
+import asyncio
+import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from ipaddress import ip_address
 
 from standardwebhooks import Webhook
 
+from waiting_room.cache import Cache
 from waiting_room.dispatchers.channel import (
     DELIVERED,
     TRANSIENT_STATUSES,
@@ -13,7 +17,7 @@ from waiting_room.dispatchers.channel import (
     Verdict,
     retry_after_seconds,
 )
-from waiting_room.outbound import Outbound, OutboundError, TargetRefused
+from waiting_room.outbound import Address, Outbound, OutboundError, TargetRefused
 
 REPLY_LIMIT_BYTES = 16 * 1024
 
@@ -26,12 +30,18 @@ class WebhookCall:
     body: bytes
 
 
+async def _look_up(host: str) -> list[Address]:
+    # The event loop's own resolver runs two look-ups at a time, so two dead names would stop all.
+    found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
+    return [ip_address(entry[4][0]) for entry in found]
+
+
 class WebhookChannel(Channel[WebhookCall]):
-    """Has connections of its own, so an endpoint that hangs does not slow another's pool."""
+    """Has its own connections and one name look-up at a time, so its hanging slows no other."""
 
     def __init__(self, private_targets: list[str], timeout_seconds: float) -> None:
         super().__init__(timeout_seconds)
-        self._outbound = Outbound(private_targets)
+        self._outbound = Outbound(private_targets, Cache(_look_up, ttl_seconds=1).get)
 
     async def send(self, message: WebhookCall) -> Outcome:
         try:

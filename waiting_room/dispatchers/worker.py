@@ -3,6 +3,7 @@
 import asyncio
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -28,13 +29,14 @@ ALIVE_SECONDS = 3 * ANNOUNCE_SECONDS
 RECONNECT_SECONDS = 1
 LIMIT_CHECK_SECONDS = 1
 CHANNEL_IDLE_SECONDS = 900
+MOST_THREADS = 256
+"""Each destination that hangs in a name look-up or a sign-in holds one."""
 
 
-async def run(
-    services: Services, stopping: asyncio.Event, settings: DispatchSettings | None = None
-) -> None:
+async def run(services: Services, stopping: asyncio.Event) -> None:
     """Sends until `stopping` is set or the worker is too old or large, then ends its attempts."""
-    await Worker(services, settings or DispatchSettings.load()).run(stopping)
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+    await Worker(services, DispatchSettings.load()).run(stopping)
 
 
 class Worker:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import orjson
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -13,6 +14,7 @@ from waiting_room.model.fields import Input, Output, Time
 SHORTEST_RSA_BITS = 2048
 # Enough for a 4,096-bit key. Checking a much longer one would stall the process.
 LONGEST_KEY_TEXT = 4096
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def _load(text: str) -> PrivateKeyTypes:
@@ -46,6 +48,11 @@ def _apple_key(text: str) -> str:
 
 
 def _is_a_service_account(file: object) -> object:
+    if isinstance(file, str):
+        try:
+            file = orjson.loads(file.removeprefix(BYTE_ORDER_MARK))
+        except orjson.JSONDecodeError:
+            raise ValueError("must be the content of the JSON file, not its name") from None
     if isinstance(file, dict) and "project_info" in file:
         raise ValueError(
             "is an app's google-services.json. Use the file from Project settings, "
@@ -80,6 +87,7 @@ class FcmAccount(Output):
 
 class FcmCredentials(Input):
     service_account: Annotated[ServiceAccount, BeforeValidator(_is_a_service_account)]
+    """The file as an object, or its text."""
 
     def public_part(self) -> dict[str, object]:
         return self.service_account.model_dump(exclude={"private_key"})

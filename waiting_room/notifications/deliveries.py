@@ -14,7 +14,7 @@ from waiting_room.errors import NotFound
 from waiting_room.model.fields import Output, Time
 from waiting_room.model.ids import event_id_of
 from waiting_room.notifications.lanes import WAKE_UP, ChannelName, DeliveryStatus, Lane, lane_name
-from waiting_room.store.database import Database
+from waiting_room.store.database import TIMEOUT_SECONDS, Database
 from waiting_room.store.notification_tables import DeliveryRow
 from waiting_room.store.tables import EventRow
 
@@ -83,7 +83,9 @@ class Deliveries:
             return query.order_by(rows.id.desc() if newest_first else rows.id).limit(limit)
 
         statuses = [status] if status else list(DeliveryStatus)
-        wanted = [*self._scope, col(DeliveryRow.id) > after_number]
+        wanted, number = [*self._scope], col(DeliveryRow.id)
+        if after_number:
+            wanted.append(number < after_number if newest_first else number > after_number)
         if ticket_id is not None:
             wanted += [col(EventRow.ticket_id) == ticket_id, col(DeliveryRow.status).in_(statuses)]
             query = in_order(_with_events(DeliveryRow).where(*wanted))
@@ -92,7 +94,9 @@ class Deliveries:
             runs = (select(DeliveryRow).where(*wanted, DeliveryRow.status == s) for s in statuses)
             merged = aliased(DeliveryRow, union_all(*map(in_order, runs)).subquery())
             query = in_order(_with_events(merged), merged)
-        async with self._database.session() as session:
+        # No index has all tenants' deliveries by status.
+        timeout = TIMEOUT_SECONDS if self._scope else BULK_TIMEOUT_SECONDS
+        async with self._database.session(timeout) as session:
             return [_delivery_of(*pair) for pair in await session.exec(query)]
 
     async def retry(self, delivery_id: str) -> Delivery:
@@ -119,7 +123,7 @@ class Deliveries:
         async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
             return (await connection.execute(statement)).rowcount
 
-    async def _requeue(self, *which: ColumnElement[bool], timeout: float = 5) -> int:
+    async def _requeue(self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS) -> int:
         # A row that a worker holds is being tried right now.
         statement = (
             update(DeliveryRow)

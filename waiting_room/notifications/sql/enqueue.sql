@@ -1,5 +1,6 @@
 -- Makes the deliveries of a queue's events, and wakes their lanes once the transaction commits.
--- $1 tenant, $2 queue, $3 and $4 the first seq left out and the last one taken, $5 wake-up channel.
+-- $1 tenant, $2 queue, $3 and $4 the last seq left out and the last one taken, $5 wake-up channel,
+-- $6 what the queue's ticket ids start with. With no endpoint and no device, no event is read.
 WITH batch AS NOT MATERIALIZED (
     SELECT seq, ticket_id, type, reason,
         CASE
@@ -24,8 +25,10 @@ WITH batch AS NOT MATERIALIZED (
         -- OFFSET keeps this a look-up for each event, whatever the statistics say.
         SELECT platform, installation_id FROM devices WHERE ticket_id = batch.ticket_id OFFSET 0
     ) AS device
-    WHERE type IN ('ticket.admitted', 'ticket.session_expired', 'ticket.expired', 'position.reached')
+    WHERE EXISTS (SELECT FROM devices WHERE ticket_id > $6::text AND ticket_id < $6 || '~') AND (
+        type IN ('ticket.admitted', 'ticket.session_expired', 'ticket.expired', 'position.reached')
         OR (type = 'ticket.cancelled' AND reason IS DISTINCT FROM 'left')
+    )
     ON CONFLICT DO NOTHING
     RETURNING channel, lane
 )
