@@ -47,7 +47,7 @@ class Variant:
     preview: str | None = None
     """One of SCREENS, to show with sample figures."""
     refusal: str | None = None
-    """One of REFUSALS, to show with no script."""
+    """One of REFUSALS, to show without the client."""
 
 
 @dataclass(frozen=True)

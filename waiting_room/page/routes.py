@@ -1,6 +1,5 @@
 """Serves the page, its logo and its assets. Only Valkey is asked, and that once a second."""
 
-import random
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -25,7 +24,6 @@ FOR_EVER = "public, max-age=31536000, immutable"
 # The page holds nothing personal, so a CDN may take a rush of visitors off the service.
 BRIEFLY_SHARED = "public, max-age=0, s-maxage=5"
 REFUSAL_STATUSES = {"not_found": 404, "bad_return": 422, "unavailable": 503}
-REFRESH_SECONDS = (3, 10)
 # An SVG that is opened by itself, rather than as an image, could otherwise run scripts here.
 LOGO_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
@@ -112,7 +110,7 @@ def _page_response(request: Request, variant: Variant, owner: _Owner | None) -> 
         "vary": "Accept-Encoding, Accept-Language",
     }
     if variant.refusal == "unavailable":
-        headers["refresh"] = headers["retry-after"] = str(random.randint(*REFRESH_SECONDS))
+        headers["retry-after"] = str(Unavailable.retry_after_seconds)
     return _response(request, page.html, headers, REFUSAL_STATUSES.get(variant.refusal or "", 200))
 
 

@@ -119,7 +119,7 @@ SCREENS = {
     ),
 }
 
-# These are the server's own answers, shown with no script.
+# These are the server's own answers, shown without the client.
 REFUSALS = {
     "not_found": Screen(
         "alert",

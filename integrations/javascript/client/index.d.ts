@@ -33,6 +33,7 @@ export interface Ticket {
 export interface QueueStatus {
   name: string;
   status: QueueState;
+  closedReason: string | null;
   waiting: number;
   estimatedWaitSeconds: number | null;
   preQueueOpensAt: string | null;

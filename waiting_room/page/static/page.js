@@ -7,6 +7,7 @@ import { onPress, settings, show } from "./view.js";
 const STATUS_EVERY_MS = 30_000;
 // Spreads the crowd that a countdown releases.
 const OPENING_SPREAD_MS = 2000;
+const NEW_KEY_AFTER_MS = 10_000;
 const LOOK_AGAIN_REFUSALS = ["queue_not_open", "queue_closed"];
 const SIGN_IN_REFUSALS = ["invalid_identity", "forbidden"];
 const BAD_LINK_REFUSALS = ["invalid_credentials", "not_found", "wrong_queue", "forbidden"];
@@ -25,6 +26,7 @@ let queue = null;
 let clockOffsetMs = 0;
 let nextLook;
 let returning = false;
+let halted = false;
 let releaseTab = null;
 
 const nowMs = () => Date.now() + clockOffsetMs;
@@ -45,6 +47,7 @@ function lookAgain(ms, step) {
 }
 
 function halt(screen) {
+  halted = true;
   room.stop();
   clearTimeout(nextLook);
   show(screen);
@@ -90,10 +93,17 @@ async function join() {
   } catch (error) {
     if (SIGN_IN_REFUSALS.includes(error.code)) return show("sign_in");
     if (LOOK_AGAIN_REFUSALS.includes(error.code)) return lookAgain(jittered(2000), join);
+    if (error.code === "invalid_credentials") return fetchNewKey();
     if (error.code !== "queue_full") throw error;
     show("full", { message: queue.message });
     lookAgain(jittered(STATUS_EVERY_MS), join);
   }
+}
+
+/** The key came with the page, and may be revoked during a countdown that nobody is watching. */
+function fetchNewKey() {
+  show("reconnecting");
+  lookAgain(jittered(NEW_KEY_AFTER_MS), async () => location.reload());
 }
 
 function awaitOpening() {
@@ -120,7 +130,8 @@ async function checkClosed(reason) {
 function drawTicket() {
   const { ticket } = room;
   keepTabAwake(isLive(ticket));
-  if (!ticket) return;
+  // News that was already on its way must not paint over the reason for a halt.
+  if (!ticket || halted) return;
   if (ticket.status === "waiting") drawWaiting(ticket);
   else if (ticket.status === "admitted") drawAdmitted(ticket);
   else drawEnded(ticket);
@@ -196,6 +207,7 @@ room.on("retry", (error) => {
 
 onPress("enter", () => attempt(goBack));
 onPress("join", () => {
+  halted = returning = false;
   show("joining");
   attempt(join);
 });

@@ -22,4 +22,6 @@ const samples = {
   admitted: { ticket: { status: "admitted", sessionExpiresAt: inMinutes(20) }, canEnter: true },
 };
 
-show(settings.preview, samples[settings.preview]);
+export const preview = (screen) => show(screen, samples[screen]);
+
+preview(settings.preview);

@@ -1,0 +1,1 @@
+"""`waiting-room demo`: the service, a box office behind it, and a crowd."""

@@ -1,0 +1,101 @@
+"""How a visitor comes to the page with a backend's ticket, and what can stop their way back."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.page.steps import address, at_place, handover, on_screen, press, ticket_id_on
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest.mark.parametrize("policy", ["identified", "backend"])
+async def test_a_backend_hands_over_its_user_s_ticket(visitor, backend, site, policy):
+    queue_id = await backend.create_queue(
+        capacity=0, join_policy=policy, allowed_origins=[site.url]
+    )
+    url = address(backend, queue_id, returnTo=f"{site.url}/seats")
+    page = await visitor()
+    await page.goto(url)
+    await on_screen(page, "sign_in")
+    await expect(page.get_by_role("link")).to_have_attribute("href", site.url)
+
+    ticket = await backend.join(queue_id, subject="fan-1")
+    await page.goto(url + handover(ticket))
+    await at_place(page, 1)
+    await expect(page).to_have_url(url)
+    await page.reload()
+    await at_place(page, 1)
+    assert await ticket_id_on(page) == ticket["id"]
+
+    await backend.change(queue_id, capacity=1)
+    await page.wait_for_url(f"{site.url}/seats?wr_code=*")
+
+
+async def test_a_bad_link_is_explained_and_never_costs_a_place(visitor, backend):
+    queue_id, other_id = [await backend.create_queue(capacity=0) for _ in range(2)]
+    ended, ours = [await backend.join(queue_id) for _ in range(2)]
+    await backend.delete(f"/tickets/{ended['id']}")
+    bad_links = [
+        handover(ours)[:-9],
+        f"#ticket={ours['id']}",
+        "#ticket=..&token=ž",
+        handover(ours | {"ticketToken": ended["ticketToken"]}),
+        handover(await backend.join(other_id)),
+    ]
+    url = address(backend, queue_id)
+    page = await visitor()
+
+    async def follow(link):
+        await page.goto("about:blank")
+        await page.goto(url + link)
+
+    for link in bad_links:
+        await follow(link)
+        await on_screen(page, "bad_link")
+    for link in [handover(ours), bad_links[0], handover(ended)]:
+        await follow(link)
+        await at_place(page, 1)
+        assert await ticket_id_on(page) == ours["id"]
+
+
+async def test_a_refused_cookie_is_explained_until_the_visitor_tries_again(visitor, backend, site):
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
+    page = await visitor()
+    await page.goto(address(backend, queue_id, returnTo=f"{site.url}/seats", problem="cookies"))
+    await on_screen(page, "cookies")
+
+    await press(page, "Try again")
+    await page.wait_for_url(f"{site.url}/seats?wr_code=*")
+
+
+async def test_a_site_that_keeps_sending_the_visitor_back_is_no_loop(visitor, backend, site):
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
+    site.bounce_to = address(backend, queue_id, returnTo=f"{site.url}/seats")
+    page = await visitor()
+    await page.goto(site.bounce_to, wait_until="commit")
+    await on_screen(page, "turned_away")
+    assert sum(url.startswith(site.url) for url in page.requested) == 3
+
+    site.bounce_to = None
+    await press(page, "Try again")
+    await page.wait_for_url(f"{site.url}/seats?wr_code=*")
+
+
+async def test_a_browser_without_storage_takes_no_place_that_it_would_lose(visitor, backend):
+    queue_id = await backend.create_queue()
+    page = await visitor()
+    # What Chromium does when the user blocks all site data.
+    await page.add_init_script(
+        """for (const name of ["localStorage", "sessionStorage"]) {
+          Object.defineProperty(window, name, { get() { throw new DOMException("denied"); } });
+        }"""
+    )
+    await page.goto(address(backend, queue_id))
+    await on_screen(page, "storage")
+    assert (await backend.stats(queue_id))["totals"]["joined"] == 0
+
+
+async def test_a_browser_without_scripts_is_told_so(visitor, backend):
+    page = await visitor(java_script_enabled=False)
+    await page.goto(address(backend, await backend.create_queue()))
+    await expect(page.locator("noscript p")).to_be_visible()
