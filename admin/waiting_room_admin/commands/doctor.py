@@ -1,0 +1,55 @@
+"""`doctor`."""
+
+import asyncio
+import resource
+
+import typer
+
+from waiting_room.services import Services
+from waiting_room.supervisor.listeners import raise_open_file_limit
+from waiting_room_admin.command_line import AsJson, DataDir, with_services
+from waiting_room_admin.doctor.findings import Finding, judge
+from waiting_room_admin.doctor.postgres_checks import check_postgres
+from waiting_room_admin.doctor.valkey_checks import check_valkey
+from waiting_room_admin.terminal import print_columns, print_json
+
+commands = typer.Typer()
+
+FEWEST_OPEN_FILES = 65_536
+
+
+@commands.command("doctor")
+def doctor(as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Check the stores, clocks and limits, and say how to fix them."""
+    findings = with_services(_examine, data_dir, prepared=False)
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        rows = []
+        for finding in findings:
+            rows.append((finding.status, finding.check, finding.found))
+            if finding.fix:
+                rows.append(("", "", f"Fix: {finding.fix}"))
+        print_columns(rows)
+    if any(finding.status == "failure" for finding in findings):
+        raise typer.Exit(1)
+
+
+async def _examine(services: Services) -> list[Finding]:
+    of_valkey, of_postgres = await asyncio.gather(
+        check_valkey(services.valkey), check_postgres(services.database, services.keyring)
+    )
+    return [*of_valkey, *of_postgres, _check_open_files(services.settings.workers)]
+
+
+def _check_open_files(workers: int) -> Finding:
+    raise_open_file_limit()  # as `serve` does
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return judge(
+        "Open files",
+        f"{limit:,} for each worker, {limit * workers:,} in all",
+        limit >= FEWEST_OPEN_FILES,
+        "warning",
+        "Each socket takes one. Raise the hard limit: `LimitNOFILE=1048576` under systemd, "
+        "`--ulimit nofile=1048576` under Docker. Or run more workers.",
+    )

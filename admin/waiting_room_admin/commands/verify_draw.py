@@ -1,0 +1,55 @@
+"""`draw:verify`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from waiting_room.errors import SetupError
+from waiting_room_admin.command_line import AsJson, DataDir, QueueId, with_queue
+from waiting_room_admin.draw_check import Draw, check_draws
+from waiting_room_admin.terminal import counted, plain, print_json, show_table
+
+commands = typer.Typer()
+
+COLUMNS = ("draw", "commitment", "seed", "tickets", "verified", "unverifiable", "prioritised")
+
+
+def _fields(draw: Draw) -> dict[str, Any]:
+    seed = draw.seed if draw.is_open else None
+    counts = (draw.tickets, draw.verified, draw.unverifiable, draw.prioritised)
+    return dict(zip(COLUMNS, (draw.number, draw.commitment, seed, *counts), strict=True))
+
+
+@commands.command("draw:verify")
+def verify_draw(
+    queue_id: QueueId,
+    commitment: Annotated[
+        str | None, typer.Option(help="What /status published before the opening.")
+    ] = None,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Recompute the draw from history, and check each admission."""
+    check = with_queue(
+        queue_id, lambda services, view: check_draws(services.database, view), data_dir
+    )
+    draws = check.draws.values()
+    if not draws:
+        raise SetupError("History holds no draw of this queue. Only a pre-queue has one.")
+    if not check.mismatch_count and not any(draw.is_open for draw in draws):
+        raise SetupError("The draw stays secret until the queue opens.")
+    if commitment is not None and commitment.strip().lower() not in [d.commitment for d in draws]:
+        check.mismatch("No draw of this queue has the commitment that you gave.")
+
+    rows = [_fields(draw) for draw in draws]
+    if as_json:
+        totals = {"admissions": check.admissions, "mismatchCount": check.mismatch_count}
+        print_json({"draws": rows, **totals, "mismatches": check.mismatches})
+    else:
+        show_table(rows, COLUMNS, as_json=False)
+        verdict = f"{counted(check.admissions, 'admission')} followed the order of the line."
+        print("", *map(plain, check.mismatches or [verdict]), sep="\n")
+    if check.mismatch_count:
+        raise SetupError(
+            f"History does not match the draw in {counted(check.mismatch_count, 'case')}."
+        )

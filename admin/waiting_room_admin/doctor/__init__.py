@@ -1,0 +1,1 @@
+"""Checks a deployment, and says how to fix what it finds. It changes nothing."""

@@ -1,0 +1,172 @@
+"""Recomputes a queue's draws from history, and replays its line to check each admission.
+
+The formula is written anew here, apart from the scripts that it checks.
+"""
+
+import hashlib
+import heapq
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import text
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.model.queue import QueueView
+from waiting_room.model.ticket import LANE, TOP_PRIORITY, priority_of
+from waiting_room.store.database import Database
+from waiting_room.store.statements import SQL
+from waiting_room.store.tables import EventRow
+
+DRAW_RANGE = 2**40
+PAGE_SIZE = 10_000
+READ_SECONDS = 3600
+MOST_MISMATCHES_KEPT = 20
+
+
+@dataclass
+class Draw:
+    number: int
+    seed: str
+    commitment: str
+    base: int
+    committed_seq: int
+    is_open: bool
+    tickets: int = 0
+    verified: int = 0
+    unverifiable: int = 0
+    prioritised: int = 0
+
+    def place_of(self, name: str, priority: int) -> int:
+        digest = hashlib.sha1(f"{self.seed}:{name}".encode(), usedforsecurity=False).hexdigest()
+        return (TOP_PRIORITY - priority) * LANE + self.base + int(digest[:10], 16)
+
+
+class Change(NamedTuple):
+    """A row of line_changes.sql."""
+
+    seq: int
+    type: str
+    ticket_id: str
+    was_reseated: bool
+    place: int | None
+    draw: int | None
+    subject: str | None
+    has_lost_subject: bool
+
+
+@dataclass
+class DrawCheck:
+    draws: dict[int, Draw]
+    moved: Collection[str]
+    """Tickets that took over an earlier ticket's place. What they held before is not known."""
+    admissions: int = 0
+    mismatch_count: int = 0
+    mismatches: list[str] = field(default_factory=list)
+    _line: list[tuple[int, str]] = field(default_factory=list)
+    _waiting: set[str] = field(default_factory=set)
+
+    def mismatch(self, description: str) -> None:
+        self.mismatch_count += 1
+        if len(self.mismatches) < MOST_MISMATCHES_KEPT:
+            self.mismatches.append(description)
+
+    def replay(self, change: Change) -> None:
+        ticket_id = change.ticket_id
+        if change.place is None:
+            self.mismatch(f"{ticket_id} has the event {change.type}, but no row.")
+        elif change.type == "ticket.admitted":
+            self._admit(ticket_id)
+        elif change.type in ("ticket.cancelled", "ticket.expired"):
+            self._waiting.discard(ticket_id)
+        elif ticket_id not in self._waiting and (
+            change.type == "place.moved" or ticket_id not in self.moved
+        ):
+            heapq.heappush(self._line, (self._due_place(change, change.place), ticket_id))
+            self._waiting.add(ticket_id)
+
+    def _due_place(self, change: Change, place: int) -> int:
+        if change.draw is None:
+            self._check_latecomer(change, place)
+            return place
+        draw = self.draws.get(change.draw)
+        if draw is None:
+            self.mismatch(f"{change.ticket_id} names draw {change.draw}, which history lacks.")
+            return place
+        draw.tickets += 1
+        draw.prioritised += priority_of(place) > 0
+        if not draw.is_open:
+            return place
+        if change.has_lost_subject:
+            draw.unverifiable += 1
+            return place
+        due = draw.place_of(change.subject or change.ticket_id, priority_of(place))
+        if due == place:
+            draw.verified += 1
+        else:
+            self.mismatch(f"{change.ticket_id} has place {place}, but drew {due}.")
+        return due
+
+    def _check_latecomer(self, change: Change, place: int) -> None:
+        if change.was_reseated or change.type == "place.moved":
+            return
+        earlier = [draw for draw in self.draws.values() if draw.committed_seq < change.seq]
+        if earlier and place % LANE < earlier[-1].base + DRAW_RANGE:
+            number = earlier[-1].number
+            self.mismatch(f"{change.ticket_id} was not drawn, but is not behind draw {number}.")
+
+    def _admit(self, ticket_id: str) -> None:
+        self.admissions += 1
+        while self._line and self._line[0][1] not in self._waiting:
+            heapq.heappop(self._line)
+        if ticket_id not in self._waiting:
+            self.mismatch(f"{ticket_id} was admitted, but was not in line.")
+        elif (head := self._line[0][1]) != ticket_id:
+            self.mismatch(f"{ticket_id} was admitted while {head} stood ahead.")
+        self._waiting.discard(ticket_id)
+
+
+async def check_draws(database: Database, view: QueueView) -> DrawCheck:
+    async with database.session(READ_SECONDS) as session:
+        connection = await session.connection()
+        # One snapshot, since the line may be moving and retention may be dropping tickets.
+        await connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+        check = await _begin(session, view)
+        after_seq = 0
+        while check.draws:
+            values = (view.id, after_seq, PAGE_SIZE)
+            rows = (await connection.exec_driver_sql(SQL["line_changes"], values)).all()
+            if not rows:
+                break
+            for row in rows:
+                check.replay(Change(*row))
+            after_seq = rows[-1][0]
+    return check
+
+
+async def _begin(session: AsyncSession, view: QueueView) -> DrawCheck:
+    query = select(EventRow).where(
+        EventRow.queue_id == view.id,
+        col(EventRow.type).in_(("queue.draw_committed", "place.moved")),
+    )
+    moved: set[str] = set()
+    check = DrawCheck({}, moved)
+    for event in await session.exec(query.order_by(col(EventRow.seq))):
+        if event.ticket_id:
+            moved.add(event.ticket_id)
+        elif event.detail:
+            fields = event.detail["levers"]["draw"]
+            number, seed, commitment = fields["number"], fields["seed"], fields["commitment"]
+            check.draws[number] = Draw(number, seed, commitment, fields["base"], event.seq, True)
+            if hashlib.sha256(seed.encode()).hexdigest() != commitment:
+                check.mismatch(f"The seed of draw {number} is not the one that was committed to.")
+    if check.draws:
+        # A new draw begins only once the one before has been revealed.
+        check.draws[max(check.draws)].is_open = False
+        published = [d for d in check.draws.values() if d.commitment == view.draw_commitment]
+        for draw in published:
+            draw.is_open = draw.is_open or view.draw_seed is not None
+        if not published and not view.backlog:
+            check.mismatch("The commitment that /status publishes is not in history.")
+    return check
