@@ -1,7 +1,7 @@
 """Runs the loops, and passes queues from one to another.
 
-A script wakes maintenance through Pub/Sub when it leaves work behind. That is only a hint, so every
-queue is also looked at after anything that may have lost a message, and now and then in any case.
+A script wakes maintenance through Pub/Sub when it leaves work behind. That is only a hint, which
+the scanner backs up.
 """
 
 import asyncio
@@ -17,15 +17,13 @@ from waiting_room.errors import Unavailable
 from waiting_room.maintenance.reconciler import reconcile
 from waiting_room.maintenance.recovery import Recovery
 from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
+from waiting_room.maintenance.scanner import Scanner
 from waiting_room.maintenance.sweeper import Sweeper
 from waiting_room.maintenance.turns import Turns
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.services import Services
 
 log = structlog.get_logger(__name__)
-
-FULL_SCAN_SECONDS = 600
-SCANNED_PER_SECOND = 2000
 
 
 async def repeat(work: Callable[[], Awaitable[None]], *, every_seconds: float) -> None:
@@ -48,14 +46,13 @@ class Maintenance:
         self._recoveries = Turns(self._recover, concurrency=4, rest_seconds=0.25)
         sweeper = Sweeper(services, relay=self._relays.nudge, recover=self._recoveries.nudge)
         self._sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
-        self._scan_due_at = 0.0
-        self._scanned_up_since_ms = 0
 
     async def run(self, stopping: asyncio.Event) -> None:
-        services = self._services
+        services, scanner = self._services, Scanner(self._services, self._sweeps.nudge)
         loops = [
-            services.valkey.listen(WAKE_CHANNEL, self._wake, self._scan_soon),
-            repeat(self._scan_if_due, every_seconds=0.1),
+            services.valkey.listen(WAKE_CHANNEL, self._wake, scanner.scan_soon),
+            repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
+            repeat(scanner.scan_history_if_due, every_seconds=0.5),
             repeat(partial(reconcile, services), every_seconds=1),
         ]
         try:
@@ -85,29 +82,6 @@ class Maintenance:
     async def _recover(self, queue_id: str) -> None:
         if await self._recovery.recover(queue_id):
             self._sweeps.nudge(queue_id)
-
-    def _scan_soon(self) -> None:
-        self._scan_due_at = 0
-
-    async def _scan_if_due(self) -> None:
-        # The heartbeat starts anew when Valkey is emptied, which drops no connection.
-        up_since_ms = self._services.scripts.up_since_ms
-        if time.monotonic() < self._scan_due_at and up_since_ms == self._scanned_up_since_ms:
-            return
-        queue_ids = set(await self._services.queues.control.enlisted())
-        self._scan_due_at = time.monotonic() + FULL_SCAN_SECONDS
-        self._scanned_up_since_ms = up_since_ms
-        await self._scan(queue_ids)
-        try:
-            await self._scan(set(await self._services.queues.all_ids()) - queue_ids)
-        except Unavailable:
-            self._scan_due_at = min(self._scan_due_at, time.monotonic() + 10)
-
-    async def _scan(self, queue_ids: set[str]) -> None:
-        for count, queue_id in enumerate(queue_ids, 1):
-            self._sweeps.nudge(queue_id)
-            if count % 100 == 0:
-                await asyncio.sleep(100 / SCANNED_PER_SECOND)
 
 
 async def restore_before_serving(services: Services, seconds: float) -> None:

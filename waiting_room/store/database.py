@@ -7,7 +7,7 @@ from typing import Any
 
 import asyncpg
 import orjson
-from sqlalchemy import exc
+from sqlalchemy import event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -15,6 +15,8 @@ from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
 
 TIMEOUT_SECONDS = 5.0
+CLOSE_SECONDS = 0.2
+"""Long enough to cancel a query on the server. A missed deadline is reported this much later."""
 # Connection failures, rolled-back conflicts, a lack of resources, and a server that is stopping.
 _PASSING_ERROR_CLASSES = ("08", "25", "40", "53", "55", "57", "58")
 
@@ -27,6 +29,19 @@ class DatabaseUnavailable(Unavailable):
         """As opposed to a refusal, such as of a wrong password."""
 
 
+class _Connection(asyncpg.Connection):  # type: ignore[type-arg]
+    async def close(self, *, timeout: float | None = None) -> None:
+        # SQLAlchemy would wait 2 s for a server that has just missed its deadline.
+        with suppress(TimeoutError):
+            await super().close(timeout=CLOSE_SECONDS)
+
+
+def _refuse_closed(connection: Any, *_: object) -> None:
+    # In place of SQLAlchemy's ping, which takes three round trips and can hang in the last.
+    if connection.driver_connection.is_closed():
+        raise exc.InvalidatePoolError
+
+
 class Database:
     def __init__(self, url: str) -> None:
         # asyncpg reads the URL itself, since it knows libpq's options, such as sslmode.
@@ -35,19 +50,20 @@ class Database:
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self.connect,
-            pool_size=2,
-            max_overflow=8,
-            pool_pre_ping=True,
+            pool_size=4,
+            max_overflow=6,
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
+        event.listen(self.engine.sync_engine, "checkout", _refuse_closed)
 
     async def connect(self) -> "asyncpg.Connection[Any]":
         """A connection outside the pool, as for LISTEN. The caller closes it."""
         return await asyncpg.connect(
             self._dsn,
             timeout=TIMEOUT_SECONDS,
+            connection_class=_Connection,
             server_settings={
                 "application_name": "waiting-room",
                 # A frozen process must not keep its locks.
@@ -63,7 +79,12 @@ class Database:
         """Commits when the block ends. The deadline covers the whole block."""
         try:
             async with asyncio.timeout(timeout_seconds), self.engine.begin() as connection:
-                yield connection
+                try:
+                    yield connection
+                except asyncio.CancelledError:
+                    # A rollback would wait for the server, with no deadline left.
+                    await connection.invalidate()
+                    raise
         except exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None) or "08"
             if not (error.connection_invalidated or state.startswith(_PASSING_ERROR_CLASSES)):

@@ -1,17 +1,16 @@
 """Before anything is served: both stores answer, the schema is current, queues are restored."""
 
-import hashlib
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 import structlog
 from sqlalchemy.exc import DBAPIError
 
 from waiting_room.errors import SetupError
 from waiting_room.maintenance.loops import restore_before_serving
+from waiting_room.maintenance.scanner import migrated_key, note_migrated
 from waiting_room.services import Services
 from waiting_room.store.database import DatabaseUnavailable
-from waiting_room.store.migrate import known_revisions, migrate
+from waiting_room.store.migrate import migrate
 from waiting_room.valkey_client import ValkeyUnavailable
 
 log = structlog.get_logger(__name__)
@@ -19,15 +18,9 @@ log = structlog.get_logger(__name__)
 RESTORE_SECONDS = 3
 
 
-def _migrated_key(database_url: str) -> str:
-    address = urlsplit(database_url)
-    place = f"{address.netloc.rpartition('@')[2]}{address.path}"
-    return f"wr:migrated:{hashlib.sha256(place.encode()).hexdigest()[:16]}:{known_revisions()[-1]}"
-
-
 async def prepare_stores(services: Services, *, for_serving: bool) -> None:
     """Raises SetupError. An instance may start during an outage of a database known to be ready."""
-    key = _migrated_key(services.settings.database_url or "")
+    key = migrated_key(services)
     try:
         was_migrated = await services.valkey.command("EXISTS", key, timeout_seconds=5)
     except ValkeyUnavailable as error:
@@ -45,6 +38,6 @@ async def prepare_stores(services: Services, *, for_serving: bool) -> None:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise SetupError(f"Cannot use Postgres at WAITING_ROOM_DATABASE_URL: {cause}") from None
     with suppress(ValkeyUnavailable):
-        await services.valkey.command("SET", key, 1)
+        await note_migrated(services)
     if for_serving:
         await restore_before_serving(services, RESTORE_SECONDS)

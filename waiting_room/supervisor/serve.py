@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute
 from waiting_room import dispatchers
 from waiting_room.api import route_table
 from waiting_room.app.worker import serve_web
+from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.embedded import open_stores
 from waiting_room.gateway.hub import socket_limit
 from waiting_room.maintenance import loops
@@ -31,6 +32,8 @@ def serve(
     """`on_ready` gets the settings in force, and how many sockets the workers can hold."""
     # Until there are processes to drain, a signal only has to unwind the stack.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if Role.DISPATCHERS in settings.role:
+        DispatchSettings.load()  # a mistake stops the start, not each of the child's
     raise_open_file_limit()
     settings = settings.model_copy(update={"port": check_port(settings.host, settings.port)})
     route_table()  # imported once, here, for all workers to share

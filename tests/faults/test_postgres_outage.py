@@ -1,0 +1,148 @@
+"""Postgres is down or hangs."""
+
+import asyncio
+from collections import Counter
+
+import asyncpg
+import pytest
+
+from tests.faults.rig import (
+    EVENT_TYPES,
+    UNAVAILABLE,
+    answered,
+    frozen,
+    positions,
+    refused_in_time,
+    stopped,
+    until_serving,
+)
+from tests.support.api import Api, bearer, body_of, eventually, problem_of
+from tests.support.receiver import Receiver
+from waiting_room.store.database import Database, DatabaseUnavailable
+
+SETTINGS = {"max_backlog": 30}
+
+
+@pytest.mark.parametrize("outage", [stopped, frozen])
+async def test_a_sale_goes_on_and_history_and_webhooks_catch_up_once(rig, api, outage):
+    async with Receiver() as receiver:
+        body_of(await api.post("/webhooks", json={"url": receiver.url, "events": EVENT_TYPES}), 201)
+        queue_id = await api.create_queue()
+
+        with outage(rig.postgres):
+            first, second, third = [await api.join(queue_id) for _ in range(3)]
+            assert await positions(api, [second, third]) == [1, 2]
+            async with api.socket(second) as socket:
+                await socket.until("state", position=1)
+                body_of(await api.access(first))
+                assert body_of(await api.post(f"/queues/{queue_id}/pause"))["status"] == "paused"
+                await api.release(first)
+                assert problem_of(await api.access(first)) == (410, "session_ended")
+                body_of(await api.post(f"/queues/{queue_id}/resume"))
+                await socket.until("admitted")
+            body_of(await api.post(f"/queues/{queue_id}/close"))
+            assert (await api.poll(third))["status"] == "cancelled"
+            body_of(await api.get("/readyz"))
+
+        body_of(await answered(lambda: api.get(f"/queues/{queue_id}/events")))
+        await rig.until_recorded(queue_id)
+        events = await api.events(queue_id, at_least=7)
+        assert Counter(event["type"] for event in events) == {
+            "ticket.joined": 3,
+            "ticket.admitted": 2,
+            "ticket.completed": 1,
+            "ticket.cancelled": 1,
+        }
+        await eventually(lambda: len(receiver.received) >= len(events))
+        assert sorted(each.json["id"] for each in receiver.received) == [e["id"] for e in events]
+
+
+async def test_what_only_a_hanging_postgres_knows_is_a_quick_503(rig, api):
+    queue_id = await api.create_queue()
+    ended = await api.join(queue_id)
+    await api.release(ended)
+    await rig.until_recorded(queue_id)
+    await api.poll(ended)  # leaves an open connection to hang on
+
+    token = bearer(ended["ticketToken"])
+    with frozen(rig.postgres):
+        await asyncio.gather(
+            refused_in_time(lambda: api.get(f"/tickets/{ended['id']}", headers=token), 2),
+            refused_in_time(lambda: api.get(f"/queues/q{'0' * 16}/status"), 2),
+        )
+    assert (await api.poll(ended))["status"] == "completed"
+
+
+async def test_a_transaction_keeps_its_deadline_wherever_postgres_hangs(rig):
+    database = Database(rig.postgres.url)
+
+    async def hang(then):
+        async with asyncio.timeout(10), database.transaction(1) as connection:
+            await connection.exec_driver_sql("SELECT 1")
+            rig.postgres.freeze()
+            await then(connection)
+
+    async def refuse(_):
+        raise LookupError
+
+    for then in (
+        lambda connection: connection.exec_driver_sql("SELECT 2"),
+        lambda _: asyncio.sleep(0),  # the commit hangs
+        lambda _: asyncio.sleep(5),  # the deadline comes between two statements
+        refuse,  # the rollback hangs
+    ):
+        try:
+            began = asyncio.get_running_loop().time()
+            with pytest.raises(DatabaseUnavailable):
+                await hang(then)
+            assert asyncio.get_running_loop().time() - began < 2.9
+        finally:
+            rig.postgres.thaw()
+    assert database.engine.pool.checkedout() == 0
+    await database.close()
+
+
+async def test_a_query_that_missed_its_deadline_does_not_stay_on_the_server(rig):
+    database, holder = Database(rig.postgres.url), await asyncpg.connect(rig.postgres.url)
+    await holder.execute("SELECT pg_advisory_lock(1)")
+    with pytest.raises(DatabaseUnavailable):
+        async with database.transaction(1) as connection:
+            await connection.exec_driver_sql("SELECT pg_advisory_lock(1)")
+    nobody_waits = "SELECT count(*) = 0 FROM pg_locks WHERE NOT granted"
+    await eventually(lambda: holder.fetchval(nobody_waits))
+    await holder.close()
+    await database.close()
+
+
+async def test_workers_and_instances_start_in_an_outage_that_follows_a_loss_of_valkey(rig, api):
+    queue_id = await api.create_queue(capacity=0)
+    first = await api.join(queue_id)
+    await rig.until_recorded(queue_id)
+    rig.valkey.come_back_empty()
+    # No request names the tenant, so maintenance alone must bring its keys back.
+    body_of(await answered(lambda: api.get(f"/queues/{queue_id}/status")))
+    await eventually(lambda: rig.valkey.command("EXISTS", f"wr:tenant:{api.tenant.id}"))
+    await eventually(lambda: rig.valkey.command("KEYS", "wr:migrated:*"))
+
+    with stopped(rig.postgres), rig.deployment.instance() as late:
+        rig.kill("web")
+        async with Api(rig.instance.url, api.tenant) as replaced, Api(late.url, api.tenant) as new:
+            line = [first, await replaced.join(queue_id), await new.join(queue_id)]
+            assert await positions(new, line) == [1, 2, 3]
+    await rig.until_recorded(queue_id)
+
+
+async def test_a_full_backlog_refuses_only_new_joins_and_drops_nothing(rig, api):
+    queue_id = await api.create_queue()
+    with stopped(rig.postgres):
+        # The first ticket makes two records.
+        inside, *line = [await api.join(queue_id, subject=f"fan-{n}") for n in range(29)]
+        assert problem_of(await api.post(f"/queues/{queue_id}/tickets")) == UNAVAILABLE
+        assert (await api.join(queue_id, subject="fan-5"))["id"] == line[4]["id"]
+        await api.release(inside)
+        assert (await api.poll(line[0]))["status"] == "admitted"
+
+    await rig.until_recorded(queue_id)
+    assert len(await api.events(queue_id, at_least=32)) == 32
+    assert (await api.join(queue_id))["position"] == 28
+    assert (await until_serving(api, queue_id))["totals"]["joined"] == 30
