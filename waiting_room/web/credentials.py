@@ -7,6 +7,7 @@ from waiting_room.model.ids import queue_id_of
 from waiting_room.model.tenant import Key, KeyRole
 from waiting_room.tokens import SessionClaims, TicketClaims
 from waiting_room.web.call import Call
+from waiting_room.web.console_cookie import key_of_cookie, sent_cookie
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,12 @@ def bearer(authorization: bytes | None) -> bytes:
 async def authorise(call: Call, callers: Callers) -> None:
     if callers is ANYONE or callers is SESSION:
         return
-    credential = bearer(call.headers.get(b"authorization"))
+    authorization = call.headers.get(b"authorization")
+    if authorization is None and (cookie := sent_cookie(call)):
+        call.caller = await key_of_cookie(call, cookie)
+        _check_key(call.caller, callers)
+        return
+    credential = bearer(authorization)
     if credential.startswith(b"wr_"):
         call.caller = await call.services.tenants.authenticate(credential)
         _check_key(call.caller, callers)

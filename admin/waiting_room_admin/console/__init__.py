@@ -1,0 +1,1 @@
+"""The operators' console: a static application that calls the public API."""

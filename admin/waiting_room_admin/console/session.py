@@ -1,0 +1,54 @@
+"""Signing in and out: an API key is exchanged for the console's cookie."""
+
+import time
+
+from waiting_room.model import Output
+from waiting_room.model.tenant import KeyRole
+from waiting_room.web import console_cookie
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ANYONE, SUPPORT, bearer
+from waiting_room.web.replies import Reply, json_reply, no_content
+from waiting_room.web.routes import Routes
+
+routes = Routes()
+
+PATH = "/admin/session"
+
+
+class SignedIn(Output):
+    tenant_name: str
+    key_id: str
+    role: KeyRole | None
+    public_url: str | None
+
+
+@routes.add("GET", PATH, by=SUPPORT, replies={200: SignedIn})
+async def read_session(call: Call) -> Reply:
+    services = call.services
+    tenant = await services.tenants.get(call.tenant_id)
+    return json_reply(
+        SignedIn(
+            tenant_name=tenant.name,
+            key_id=call.key.id,
+            role=call.key.role,
+            public_url=services.settings.public_url and services.settings.base_url,
+        )
+    )
+
+
+@routes.add("POST", PATH, by=SUPPORT, replies={200: SignedIn})
+async def sign_in(call: Call) -> Reply:
+    # It takes the key itself, so that a cookie cannot prolong its own life.
+    bearer(call.headers.get(b"authorization"))
+    reply = await read_session(call)
+    cookie = console_cookie.seal(call.services.keyring, call.key, time.time())
+    reply.headers.append(console_cookie.set_cookie(call, cookie))
+    return reply
+
+
+@routes.add("DELETE", PATH, by=ANYONE, replies={204: None})
+async def sign_out(call: Call) -> Reply:
+    console_cookie.refuse_other_sites(call)
+    reply = no_content()
+    reply.headers.append(console_cookie.set_cookie(call, ""))
+    return reply

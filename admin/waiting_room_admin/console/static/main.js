@@ -1,0 +1,119 @@
+// The console's frame: signing in, the navigation, and which view an address shows.
+
+import { render } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { call, may, session } from "./lib/api.js";
+import { ZONE } from "./lib/format.js";
+import { html } from "./lib/html.js";
+import { Empty, Heading, Trouble } from "./parts/basics.js";
+import { Dialog } from "./parts/dialog.js";
+import { Audit } from "./views/audit.js";
+import { Branding } from "./views/branding.js";
+import { Deliveries } from "./views/deliveries.js";
+import { Identity } from "./views/identity.js";
+import { Keys } from "./views/keys.js";
+import { Lookup } from "./views/lookup.js";
+import { Push } from "./views/push.js";
+import { Queue } from "./views/queue.js";
+import { NewQueue } from "./views/queue-settings.js";
+import { Queues } from "./views/queues.js";
+import { SignIn } from "./views/sign-in.js";
+import { Ticket } from "./views/ticket.js";
+import { Webhooks } from "./views/webhooks.js";
+
+// `role` is the least that may see a section. `pages` are the addresses under it.
+const SECTIONS = [
+  { label: "Queues", role: "support", pages: { queues: Queues, queue: Queue, new: NewQueue } },
+  { label: "Look up", role: "support", pages: { lookup: Lookup, ticket: Ticket } },
+  { label: "Deliveries", role: "support", pages: { deliveries: Deliveries } },
+  { label: "Branding", role: "admin", pages: { branding: Branding }, startsGroup: true },
+  { label: "Identity", role: "admin", pages: { identity: Identity } },
+  { label: "Push", role: "admin", pages: { push: Push } },
+  { label: "Webhooks", role: "admin", pages: { webhooks: Webhooks } },
+  { label: "Keys", role: "admin", pages: { keys: Keys } },
+  { label: "Audit log", role: "admin", pages: { audit: Audit } },
+];
+
+/** The address is `#/page/id/tab?query`. An id goes into requests, so it may hold no dot. */
+function readAddress() {
+  const [, page, id, tab, query] =
+    location.hash.match(/^#\/([\w-]+)(?:\/([\w-]+))?(?:\/(\w+))?\/?(?:\?(.*))?$/) ?? [];
+  return { page: page ?? "queues", id, tab, query: new URLSearchParams(query) };
+}
+
+function Shell() {
+  const [address, setAddress] = useState(readAddress);
+  const [problem, setProblem] = useState();
+  useEffect(() => {
+    const follow = () => setAddress(readAddress());
+    addEventListener("hashchange", follow);
+    follow();
+    return () => removeEventListener("hashchange", follow);
+  }, []);
+
+  const signOut = () => call("DELETE", "admin/session").then(() => location.reload(), setProblem);
+  const sections = SECTIONS.filter((section) => may(section.role));
+  const current = sections.find((section) => Object.hasOwn(section.pages, address.page));
+  const View = current?.pages[address.page] ?? NoSuchPage;
+  return html`<div class="shell">
+    <nav aria-label="Sections">
+      <p class="brand"><img src="admin/static/icon.svg" alt="" />${session.current.tenantName}</p>
+      ${sections.map(
+        (section) => html`<a
+          href="#/${Object.keys(section.pages)[0]}"
+          class=${section.startsGroup && "starts-group"}
+          aria-current=${section === current && "page"}
+        >${section.label}</a>`,
+      )}
+      <div class="account">
+        <p>Signed in as ${session.current.role}<br />Times in ${ZONE}</p>
+        <button onClick=${signOut}>Sign out</button>
+      </div>
+    </nav>
+    <main>
+      <${Trouble} of=${{ problem }} />
+      <${View} key=${address.page + address.id} ...${address} />
+    </main>
+  </div>`;
+}
+
+const NoSuchPage = () => html`<${Heading} title="Not available" />
+  <${Empty}>There is no such page, or your key's role may not see it.<//>`;
+
+function Console() {
+  const [{ isKnown, problem }, setState] = useState({});
+
+  function begin(signedIn) {
+    session.current = signedIn;
+    setState({ isKnown: true });
+  }
+
+  useEffect(() => {
+    session.onEnded = (ended) => session.current && setState({ isKnown: true, problem: ended });
+    // While the service cannot tell who this is, the cookie may still be good.
+    const resume = () =>
+      call("GET", "admin/session").then(begin, (refusal) => {
+        const mayPass = refusal.status >= 500;
+        setState(mayPass ? { problem: refusal } : { isKnown: true });
+        if (mayPass) setTimeout(resume, 2000);
+      });
+    resume();
+  }, []);
+
+  if (!session.current) {
+    return html`<main class="entrance"><div class="card">
+      <p class="brand"><img src="admin/static/icon.svg" alt="" />Waiting room</p>
+      <h1>${isKnown ? "Sign in" : "Connecting…"}</h1>
+      ${isKnown ? html`<${SignIn} begin=${begin} />` : html`<${Trouble} of=${{ problem }} />`}
+    </div></main>`;
+  }
+  // The views stay behind the dialog, so a form keeps what was typed.
+  return html`<${Shell} key=${session.current.tenantName + session.current.role} />
+    ${problem &&
+    html`<${Dialog} title="Sign in again" class="covers" close=${() => location.reload()}>
+      <p>${problem.message}</p>
+      <${SignIn} begin=${begin} />
+    <//>`}`;
+}
+
+render(html`<${Console} />`, document.getElementById("console"));

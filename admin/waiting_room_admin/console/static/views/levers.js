@@ -1,0 +1,98 @@
+// What an operator does to a running queue. Each lever first says how many people it affects.
+
+import { useRef, useState } from "preact/hooks";
+import { call } from "../lib/api.js";
+import { counted, number, people } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { Card } from "../parts/basics.js";
+import { Action } from "../parts/dialog.js";
+import { Field, Form } from "../parts/form.js";
+
+const CLOSING_REASONS = [
+  ["sold_out", "Sold out"],
+  ["closed", "Closed for another reason"],
+];
+
+function admissions(queue, { waiting, active }, capacity) {
+  if (queue.mode === "operator") return `${people(waiting)} in line can be called.`;
+  const count = Math.min(waiting, Math.max(0, capacity - active));
+  const pace = queue.admitPerMinute ? `at up to ${number(queue.admitPerMinute)} a minute` : "at once";
+  return `${people(count)} of ${number(waiting)} in line will be admitted ${pace}.`;
+}
+
+function capacityEffect(queue, stats, capacity) {
+  if (capacity == null) return `${people(stats.waiting)} in line, ${number(stats.active)} active.`;
+  if (capacity <= stats.active) {
+    return `Nobody is put out. The ${people(stats.waiting)} in line will wait until ${
+      capacity ? `${number(stats.active - capacity + 1)} of ${counted(stats.active, "session")} have ended` : "you raise it again"
+    }.`;
+  }
+  const effect = admissions(queue, stats, capacity);
+  return queue.status === "open" ? effect : `Once the queue is open: ${effect}`;
+}
+
+export function Levers({ queue, stats, reload }) {
+  const path = `queues/${queue.id}`;
+  const steer = (lever) => (body) => call("POST", `${path}/${lever}`, body).then(reload);
+  const change = (values) => call("PATCH", path, values).then(reload);
+  const sessions = `${counted(stats.active, "active session")} will run on.`;
+  const isClosed = queue.status === "closed";
+
+  // Each has a key, so that an open dialog never turns into its opposite when a colleague acts.
+  return html`
+    ${!isClosed && !queue.paused &&
+    html`<${Action} key="pause" label="Pause" title="Pause admissions?" submit=${steer("pause")}
+      effect=${() => `${people(stats.waiting)} in line will keep their places, and nobody is admitted until you resume. Joins go on. ${sessions}`}
+    />`}
+    ${!isClosed && queue.paused &&
+    html`<${Action} key="resume" label="Resume" look="primary" title="Resume admissions?" submit=${steer("resume")}
+      effect=${() => `${queue.status === "paused" ? "" : "Once the queue is open: "}${admissions(queue, stats, queue.capacity)}`}
+    />`}
+    ${queue.mode === "capacity" &&
+    html`<${Action} key="capacity" label="Capacity" title="Change the capacity" verb="Set capacity" submit=${change}
+      effect=${({ capacity }) => capacityEffect(queue, stats, capacity)}
+    >
+      <${Field} name="capacity" label="Most sessions at once" kind="number" required value=${queue.capacity} />
+    <//>`}
+    <${Action} key="message" label="Message" title="Message to everyone waiting" verb="Set message" submit=${change}
+      effect=${({ message }) => `${people(stats.waiting)} in line will see ${message ? "this" : "no"} message.`}
+    >
+      <${Field} name="message" label="Message" kind="paragraph" value=${queue.message} hint="Leave it empty to take the message down." />
+    <//>
+    ${isClosed
+      ? html`<${Action} key="reopen" label="Reopen" title="Reopen the queue?" submit=${steer("reopen")}
+          effect=${() => "The line starts empty. Those whose places were cancelled must join again."}
+        />`
+      : html`<${Action} key="close" label="Close" look="wary" title="Close the queue?" verb="Close the queue" isDangerous submit=${steer("close")}
+          effect=${() => `${people(stats.waiting)} in line will lose their places. Reopening does not bring them back. ${sessions}`}
+        >
+          <${Field} name="reason" label="What they are told" options=${CLOSING_REASONS} />
+        <//>`}
+  `;
+}
+
+export function CallNext({ queue, stats, reload }) {
+  const [called, setCalled] = useState([]);
+  // It lasts until a call is answered, so that trying again never calls a second group.
+  const attempt = useRef();
+  async function submit(values) {
+    attempt.current ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const headers = { "Idempotency-Key": attempt.current };
+    const { data } = await call("POST", `queues/${queue.id}/call-next`, values, headers);
+    attempt.current = null;
+    setCalled(data);
+    reload();
+  }
+  const links = called.map(({ id }) => html` <a href="#/ticket/${id}"><code>…${id.slice(-6)}</code></a>`);
+  return html`<${Card} title="Call the next in line">
+    <${Form} verb="Call next" submit=${submit}
+      effect=${({ count }) => `Calls ${number(Math.min(count ?? 0, stats.waiting))} of ${people(stats.waiting)} in line.`}
+      done=${called.length ? html`Called ${people(called.length)}:${links}` : "Nobody was called."}
+    >
+      <div class="fields">
+        <${Field} name="count" label="How many" kind="number" required value=${1} />
+        <${Field} name="label" label="Where to" placeholder="Desk 3" />
+      </div>
+    <//>
+  <//>`;
+}

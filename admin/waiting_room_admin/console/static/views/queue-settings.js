@@ -1,0 +1,128 @@
+// The form that creates and changes a queue. Kinds, defaults and explanations come from the schema.
+
+import { call, may, waitingPage } from "../lib/api.js";
+import { people, words, ZONE } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { fieldOf, schemas } from "../lib/schemas.js";
+import { Card, Copyable, Facts, Heading } from "../parts/basics.js";
+import { Action } from "../parts/dialog.js";
+import { faultIn, Field, Form, withoutBlanks } from "../parts/form.js";
+
+const GROUPS = {
+  Basics: {
+    name: "Name",
+    externalId: "External id",
+    mode: "Mode",
+    capacity: "Capacity",
+    allowedOrigins: "Allowed origins",
+    message: "Message",
+  },
+  [`Schedule, in ${ZONE}`]: {
+    preQueueOpensAt: "Pre-queue opens",
+    opensAt: "Opens",
+    closesAt: "Closes",
+  },
+  Sessions: {
+    sessionTtlSeconds: "Purchase window",
+    claimTtlSeconds: "Time to arrive",
+    sessionIdleSeconds: "Idle limit",
+    maxExtensionSeconds: "Longest extension",
+    admitPerMinute: "Admissions per minute",
+    accessCacheSeconds: "Access cache",
+  },
+  "The line": {
+    maxWaiting: "Longest line",
+    abandonAfterSeconds: "Abandoned after",
+    ticketTtlSeconds: "Longest wait",
+  },
+  "Who may join": {
+    joinPolicy: "Join policy",
+    joinsPerAddressPerMinute: "Joins per address and minute",
+    challengeDifficulty: "Challenge difficulty",
+  },
+  Other: { retentionDays: "Days to keep history" },
+};
+
+// A setting that no group names still gets its field.
+for (const name of Object.keys(schemas.queue.properties)) {
+  if (!Object.values(GROUPS).some((group) => name in group)) GROUPS.Other[name] = words(name);
+}
+
+function kindOf(name, { type, format }) {
+  if (name.endsWith("Seconds")) return "duration";
+  if (name === "message") return "paragraph";
+  if (format === "date-time") return "time";
+  return { integer: "number", boolean: "checkbox", array: "lines" }[type] ?? "text";
+}
+
+const inUtc = (at) => `That is ${at.slice(0, 19).replace("T", " ")} UTC.`;
+
+function Setting({ name, label, queue }) {
+  const field = fieldOf(schemas.queue, name);
+  const kind = kindOf(name, field);
+  return html`<${Field}
+    name=${name}
+    label=${label}
+    kind=${kind}
+    value=${queue ? queue[name] : field.default}
+    hint=${field.description}
+    options=${field.enum?.map((each) => [each, words(each)])}
+    required=${!field.nullable && !["lines", "checkbox"].includes(kind)}
+    placeholder=${name === "allowedOrigins" ? "https://shop.example" : field.nullable && name !== "capacity" ? "None" : ""}
+    echo=${kind === "time" && inUtc}
+    disabled=${queue && name === "mode"}
+  />`;
+}
+
+const Settings = ({ queue }) =>
+  Object.entries(GROUPS).map(
+    ([title, labels]) => html`<${Card} title=${title}>
+      <div class="fields">
+        ${Object.entries(labels).map(([name, label]) => html`<${Setting} ...${{ name, label, queue }} />`)}
+      </div>
+    <//>`,
+  );
+
+const TAKEN = "Another queue has this external id.";
+
+export function NewQueue() {
+  async function create(values) {
+    // For a backend, creating the same queue twice is a harmless retry. Here it is a mistake.
+    const search = new URLSearchParams({ externalId: values.externalId });
+    if (values.externalId && (await call("GET", `queues?${search}`)).data.length) {
+      throw faultIn("externalId", TAKEN);
+    }
+    const queue = await call("POST", "queues", withoutBlanks(values));
+    location.hash = `#/queue/${queue.id}`;
+  }
+  return html`<${Heading} title="New queue" about="A name and a capacity are enough. All but the mode can be changed later." />
+    <div class="long-form"><${Form} verb="Create queue" submit=${create}><${Settings} /><//></div>`;
+}
+
+export function QueueSettings({ queue, stats, reload }) {
+  const path = `queues/${queue.id}`;
+  // Only what was edited is sent, so a colleague's change in the meantime stays.
+  const save = (_values, changes) =>
+    call("PATCH", path, changes).then(reload, (problem) => {
+      throw problem.code === "external_id_taken" ? faultIn("externalId", TAKEN) : problem;
+    });
+  const closesAtOnce = ({ closesAt }) =>
+    queue.status !== "closed" &&
+    Date.parse(closesAt) <= Date.now() &&
+    Math.abs(Date.parse(closesAt) - Date.parse(queue.closesAt ?? 0)) >= 1000 &&
+    `The closing time has passed. Saving closes the queue, and ${people(stats.waiting)} in line will lose their places.`;
+  const remove = () => call("DELETE", path).then(() => (location.hash = "#/queues"));
+  const addresses = {
+    "Queue id": html`<${Copyable} text=${queue.id} />`,
+    "Waiting page": html`<${Copyable} text=${waitingPage(queue.id)} />`,
+  };
+  const deletion = html`<${Action} label="Delete queue" title="Delete this queue?" look="wary" isDangerous submit=${remove}
+    effect=${() => `Its report goes with it, and its links stop working. It must be empty, and holds ${people(stats.waiting + stats.active)} now.`}
+  />`;
+  return html`<${Card} title="Addresses" actions=${may("operator") && deletion}><${Facts} facts=${addresses} /><//>
+    <div class="long-form">
+      <${Form} verb="Save changes" done="Saved." submit=${save} effect=${closesAtOnce} isReadOnly=${!may("operator")}>
+        <${Settings} queue=${queue} />
+      <//>
+    </div>`;
+}

@@ -1,0 +1,126 @@
+// One ticket: where it stands, what happened to it, and what can be done about it.
+
+import { call, may } from "../lib/api.js";
+import { duration, moment, number, people, words } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { explain } from "../lib/outcomes.js";
+import { useResource } from "../lib/resource.js";
+import { Badge, Card, Copyable, Empty, Facts, Heading, Loaded, Trouble } from "../parts/basics.js";
+import { Action } from "../parts/dialog.js";
+import { faultIn, Field } from "../parts/form.js";
+import { CHANNELS, Retry } from "./deliveries.js";
+import { personLink, QueueLink } from "./lookup.js";
+
+const EVERY = { everyMs: 3000 };
+const PRIORITIES = [7, 6, 5, 4, 3, 2, 1, 0].map((level) => [
+  `${level}`,
+  { 7: "7: ahead of all others", 0: "0: at the back of the line" }[level] ?? `${level}`,
+]);
+
+/** A milestone is no public event, so it shows only where it made a delivery. */
+function stepsOf(events, deliveries) {
+  const steps = new Map(events.map(({ id, type, timestamp, data }) => [id, { id, type, at: timestamp, reason: data.reason }]));
+  for (const { eventId: id, eventType: type, createdAt: at } of deliveries) {
+    if (!steps.has(id)) steps.set(id, { id, type, at });
+  }
+  // An event's id holds its sequence number.
+  return [...steps.values()].sort((one, other) => (one.id < other.id ? -1 : 1));
+}
+
+function Timeline({ events, deliveries }) {
+  const sent = deliveries.data?.data ?? [];
+  const steps = stepsOf(events, sent);
+  if (!steps.length) return html`<${Empty}>History does not hold this ticket yet.<//>`;
+  return html`<ol class="timeline">
+    ${steps.map(({ id, type, at, reason }) => {
+      const name = type.replace("ticket.", "");
+      return html`<li key=${id}>
+        <b>${words(name)}${reason && `: ${words(reason).toLowerCase()}`}</b>
+        <span class="quiet"> ${moment(at)}</span>
+        <p>${explain(name, reason)}</p>
+        ${sent.filter((delivery) => delivery.eventId === id).map(
+          (delivery) => html`<div class="row delivery" key=${delivery.id}>
+            <${Badge} status=${delivery.status} />
+            <span>${CHANNELS[delivery.channel]} to <code>${delivery.recipient}</code></span>
+            <span class="quiet">${delivery.lastError ?? (delivery.finishedAt && moment(delivery.finishedAt))}</span>
+            <${Retry} delivery=${delivery} reload=${deliveries.reload} />
+          </div>`,
+        )}
+      </li>`;
+    })}
+  </ol>`;
+}
+
+function Extend({ ticket, reload }) {
+  const until = (seconds) => new Date(Date.parse(ticket.sessionExpiresAt) + seconds * 1000);
+  async function extend({ by }) {
+    if (Number.isNaN(until(by).getTime())) throw faultIn("by", "That is too long.");
+    await call("POST", `tickets/${ticket.id}/extend`, { until: until(by) }).then(reload, (problem) => {
+      throw problem.status < 500 && problem.status > 403 ? faultIn("by", problem.message) : problem;
+    });
+  }
+  return html`<${Action} label="Extend" title="Extend the session" submit=${extend}
+    effect=${() => `It now ends ${moment(ticket.sessionExpiresAt)}.`}
+  >
+    <${Field} name="by" label="By" kind="duration" required value=${300} hint="The queue's longest extension limits this." />
+  <//>`;
+}
+
+function NewPlace({ ticket, person: { subject, metadata } }) {
+  async function join({ priority }) {
+    const body = { subject, metadata, priority: Number(priority) };
+    const { id } = await call("POST", `queues/${ticket.queueId}/tickets`, body);
+    location.hash = `#/ticket/${id}`;
+  }
+  const effect = ({ priority }) =>
+    `${subject} goes ${priority === "0" ? "behind the" : "ahead of up to"} ${people(ticket.waiting)} in line. ` +
+    "They find the place when they sign in and join again, so tell them first: their turn may come at once. " +
+    "If they have joined again already, that ticket stays as it is.";
+  return html`<${Action} label="Give a new place" look="primary" submit=${join} effect=${effect}>
+    <${Field} name="priority" label="Priority" options=${PRIORITIES} />
+  <//>`;
+}
+
+function Remedies({ ticket, person, reload }) {
+  if (!["waiting", "admitted"].includes(ticket.status)) {
+    return person?.subject && ticket.queueStatus !== "closed" && html`<${NewPlace} ...${{ ticket, person }} />`;
+  }
+  const isAdmitted = ticket.status === "admitted";
+  return html`${isAdmitted && html`<${Extend} ...${{ ticket, reload }} />`}
+    <${Action} label="Revoke" title="Revoke this ticket?" look="wary" isDangerous
+      submit=${() => call("DELETE", `tickets/${ticket.id}`).then(reload)}
+      effect=${() => `1 person loses their ${isAdmitted ? "session" : "place in line"}.`}
+    />`;
+}
+
+export function Ticket({ id = "" }) {
+  const queueId = `q${id.slice(1, 17)}`;
+  const live = useResource(`tickets/${id}`, EVERY);
+  const ticket = live.data;
+  const events = useResource(ticket && `queues/${queueId}/events?ticketId=${id}`, EVERY);
+  const deliveries = useResource(ticket && `deliveries?ticketId=${id}&limit=1000`, EVERY);
+  if (!ticket) return html`<${Heading} title="Ticket" /><${Loaded} from=${live} />`;
+
+  const person = events.data?.data[0]?.data;
+  const reload = () => [live, events, deliveries].forEach((each) => each.reload());
+  const facts = {
+    Reference: html`<${Copyable} text=${id} />`,
+    Queue: html`<${QueueLink} id=${queueId} />`,
+    Person: person && (person.subject ? personLink(person.subject) : "Anonymous"),
+    Place: ticket.position && `${number(ticket.position)} of ${number(ticket.waiting)}`,
+    "Estimated wait": ticket.estimatedWaitSeconds != null && duration(ticket.estimatedWaitSeconds),
+    "Called to": ticket.label,
+    "Must arrive by": ticket.claimBy && moment(ticket.claimBy),
+    "Session ends": ticket.sessionExpiresAt && moment(ticket.sessionExpiresAt),
+    Metadata: person?.metadata && html`<code>${JSON.stringify(person.metadata)}</code>`,
+  };
+  return html`<${Heading} title="Ticket" tags=${html`<${Badge} status=${ticket.status} />`} about=${explain(ticket.status, ticket.reason)}>
+      ${may("operator") && html`<${Remedies} ...${{ ticket, person, reload }} />`}
+    <//>
+    <${Trouble} of=${live} />
+    <${Card}><${Facts} facts=${facts} /><//>
+    <${Card} title="Timeline">
+      ${!events.problem && html`<${Trouble} of=${deliveries} />`}
+      <${Loaded} from=${events}>${(page) => html`<${Timeline} events=${page.data} deliveries=${deliveries} />`}<//>
+    <//>`;
+}

@@ -1,0 +1,100 @@
+"""A queue's tickets as CSV, whose cells stay text in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Text, cast, func, select, union_all
+from sqlmodel import col
+
+from waiting_room.model.ticket import LANE, TOP_PRIORITY
+from waiting_room.store.database import Database
+from waiting_room.store.history import STATUSES
+from waiting_room.store.tables import TicketRow
+
+PAGE_SIZE = 1000
+"""Formatting one page is the longest that an export holds up a worker's other requests."""
+BYTE_ORDER_MARK = "\ufeff"
+"""Without it, Excel does not take the file for UTF-8."""
+
+# A spreadsheet leaves alone what starts as a word does, unless it is a date or a truth value.
+_CONVERTED = re.compile(
+    r"(?![^\W\d_]|\{)|(true|false)\s*$"
+    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\d\W]*$",
+    re.IGNORECASE,
+)
+# Where lists are separated by semicolons, a spreadsheet also starts a cell after these.
+_INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[\s"]*[=+\-@])')
+
+
+def as_text(value: str | None) -> str | None:
+    if not value:
+        return value
+    value = _INNER_FORMULA.sub("'", value)
+    return "'" + value if _CONVERTED.match(value) else value
+
+
+def _time(moment: Any) -> Any:
+    return func.to_char(func.timezone("UTC", moment), 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
+
+
+_OUR_COLUMNS = {
+    "id": TicketRow.id,
+    "status": TicketRow.status,
+    "priority": TOP_PRIORITY - col(TicketRow.place) // LANE,
+    "joinedAt": _time(TicketRow.joined_at),
+    "admittedAt": _time(TicketRow.admitted_at),
+    "endedAt": _time(TicketRow.ended_at),
+    "waitSeconds": (func.to_ms(TicketRow.admitted_at) - func.to_ms(TicketRow.joined_at)).op("/")(
+        1000
+    ),
+}
+_USERS_COLUMNS = {
+    "reason": TicketRow.reason,
+    "subject": TicketRow.subject,
+    "label": TicketRow.label,
+    "metadata": cast(TicketRow.metadata_, Text),
+}
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+async def _page(database: Database, tenant_id: str, queue_id: str, after_seq: int) -> Sequence[Any]:
+    # Each status is in order in the index. Only the rows that make the page are read in full.
+    runs = union_all(
+        *(
+            select(col(TicketRow.seq))
+            .where(col(TicketRow.queue_id) == queue_id, col(TicketRow.status) == status)
+            .where(col(TicketRow.seq) > after_seq)
+            .order_by(col(TicketRow.seq))
+            .limit(PAGE_SIZE)
+            for status in STATUSES
+        )
+    ).subquery()
+    page = select(runs.c.seq).order_by(runs.c.seq).limit(PAGE_SIZE).subquery()
+    last_seq = select(func.max(page.c.seq)).scalar_subquery()
+    columns: list[Any] = [TicketRow.seq, *_OUR_COLUMNS.values(), *_USERS_COLUMNS.values()]
+    query = (
+        select(*columns)
+        .where(col(TicketRow.tenant_id) == tenant_id, col(TicketRow.queue_id) == queue_id)
+        .where(col(TicketRow.status).in_(STATUSES))
+        .where(col(TicketRow.seq) > after_seq, col(TicketRow.seq) <= last_seq)
+        .order_by(col(TicketRow.seq))
+    )
+    async with database.transaction() as connection:
+        return (await connection.execute(query)).all()
+
+
+async def tickets_csv(database: Database, tenant_id: str, queue_id: str) -> AsyncIterator[str]:
+    """In order of joining. It holds no connection between pages, so a slow reader costs nothing."""
+    yield BYTE_ORDER_MARK + _lines([[*_OUR_COLUMNS, *_USERS_COLUMNS]])
+    users, after_seq = 1 + len(_OUR_COLUMNS), 0
+    while rows := await _page(database, tenant_id, queue_id, after_seq):
+        after_seq = rows[-1][0]
+        yield _lines((*row[1:users], *map(as_text, row[users:])) for row in rows)
