@@ -1,0 +1,91 @@
+import pytest
+
+from tests.support.api import body_of, problem_of
+
+NOT_JSON, INVALID = (400, "invalid_json"), (422, "invalid_request")
+
+
+@pytest.mark.parametrize(
+    ("body", "problem", "cause"),
+    [
+        (b'{"subject": ', NOT_JSON, "JSON"),
+        (b'{"subject": "\xff"}', NOT_JSON, "UTF-8"),
+        (b'{"metadata": {"n": NaN}}', NOT_JSON, "JSON"),
+        (b'{"metadata": {"n": 1e999}}', NOT_JSON, "JSON"),
+        (rb'{"subject": "\ud800"}', INVALID, "surrogate"),
+        (rb'{"metadata": {"\udc00": 1}}', INVALID, "surrogate"),
+        (b"[]", INVALID, "object"),
+        (b'{"subject": 5}', INVALID, "subject"),
+        (b'{"priority": "1"}', INVALID, "priority"),
+        (b'{"priority": true}', INVALID, "priority"),
+        (b'{"priority": 8}', INVALID, "priority"),
+        (b'{"subjekt": "a"}', INVALID, "subjekt"),
+        (rb'{"\ud800": "a"}', INVALID, "surrogate"),
+        (b'{"identityToken": "a", "identity_token": "b"}', INVALID, "twice"),
+        (rb'{"subject": "a\u0000"}', INVALID, "NUL"),
+        (rb'{"metadata": {"a": [{"\u0000": 1}]}}', INVALID, "NUL"),
+        (b'{"metadata": {"n": ' + b"9" * 30 + b"}}", INVALID, "metadata"),
+        (b'{"metadata": {"a": ' + b"[" * 100 + b"]" * 100 + b"}}", INVALID, "nested"),
+        (b'{"metadata": {"a": ' + b"[" * 20_000 + b"]" * 20_000 + b"}}", INVALID, "nested"),
+        (b'{"subject": "' + b"a" * 70_000 + b'"}', (413, "too_large"), "64 KiB"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+async def test_a_bad_body_names_its_cause_and_changes_nothing(api, body, problem, cause):
+    queue_id = await api.create_queue(capacity=0)
+
+    async def in_chunks():
+        yield body
+
+    await api.join(queue_id)
+    for content in body, in_chunks():
+        reply = await api.post(f"/queues/{queue_id}/tickets", content=content)
+        assert problem_of(reply) == problem
+        assert cause in reply.json()["detail"]
+    assert (await api.stats(queue_id))["totals"]["joined"] == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("cursor=nonsense", "cursor"),
+        ("cursor=c1" + "f" * 40, "cursor"),
+        ("limit=0", "limit"),
+        ("limit=ten", "limit"),
+        ("status=gone", "status"),
+        ("subject=%00", "NUL"),
+        ("subject=%ff", "UTF-8"),
+        ("subjekt=a", "subjekt"),
+    ],
+)
+async def test_a_bad_query_names_its_cause(api, query, cause):
+    reply = await api.get(f"/queues/{await api.create_queue()}/tickets?{query}")
+    assert cause in body_of(reply, 422)["detail"]
+
+
+async def test_a_malformed_or_unknown_id_or_path_is_not_found(api):
+    queue_id = await api.create_queue()
+    for bad in (
+        "x",
+        "%00",
+        "%ff",
+        "%7Bq%7D",
+        "q" * 5000,
+        "q" + "0" * 16,
+        f"t{queue_id[1:]}{'A' * 16}",
+    ):
+        for path in (f"/queues/{bad}", f"/queues/{bad}/status", f"/tickets/{bad}", f"/{bad}"):
+            assert problem_of(await api.get(path)) == (404, "not_found"), path
+    assert problem_of(await api.put("/queues")) == (405, "method_not_allowed")
+
+
+async def test_a_body_is_read_as_tools_send_it(api):
+    path = f"/queues/{await api.create_queue()}/tickets"
+    for content_type, body in (
+        ("application/json; charset=utf-8", b'{"subject": "a"}\r\n'),
+        ("application/x-www-form-urlencoded", b'{"subject": "b"}'),
+        ("application/json", b'\xef\xbb\xbf{"subject": "c"}'),
+        ("application/json", b""),
+        ("application/json", b'{"subject": null, "metadata": null}'),
+    ):
+        body_of(await api.post(path, content=body, headers={"Content-Type": content_type}), 201)
