@@ -20,12 +20,12 @@ def raise_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def check_port(host: str, port: int) -> int:
+def check_port(host: str, port: int, setting: str = "--port") -> int:
     """Returns the port, which the system chooses if it is 0.
 
     A socket that shares its port would bind beside another service's without complaint.
     """
-    with _listen(host, port, shared=False) as probe:
+    with _listen(host, port, shared=False, setting=setting) as probe:
         return int(probe.getsockname()[1])
 
 
@@ -38,7 +38,7 @@ def open_listeners(host: str, port: int, count: int) -> list[socket.socket]:
     return [_listen(host, port, shared=True) for _ in range(count)]
 
 
-def _listen(host: str, port: int, *, shared: bool) -> socket.socket:
+def _listen(host: str, port: int, *, shared: bool, setting: str = "--port") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server(
@@ -51,6 +51,6 @@ def _listen(host: str, port: int, *, shared: bool) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SetupError(
-                f"Port {port} is already in use. Choose another with --port."
+                f"Port {port} is already in use. Choose another with {setting}."
             ) from None
         raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None

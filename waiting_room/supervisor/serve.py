@@ -5,11 +5,12 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from starlette.routing import BaseRoute
 
-from waiting_room import dispatchers
+from waiting_room import dispatchers, metrics
 from waiting_room.api import route_table
 from waiting_room.app.worker import serve_web
 from waiting_room.dispatchers.settings import DispatchSettings
@@ -17,12 +18,13 @@ from waiting_room.embedded import open_stores
 from waiting_room.gateway.hub import socket_limit
 from waiting_room.maintenance import loops
 from waiting_room.services import open_services
-from waiting_room.settings import Role, Settings
+from waiting_room.settings import PREFIX, Role, Settings
 from waiting_room.supervisor.child import Job
 from waiting_room.supervisor.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room.supervisor.preparation import prepare_stores
 from waiting_room.supervisor.processes import Processes
 
+METRICS_PORT_SETTING = f"{PREFIX}METRICS_PORT"
 ExtraRoutes = Callable[[], Sequence[BaseRoute]]
 
 
@@ -36,8 +38,11 @@ def serve(
         DispatchSettings.load()  # a mistake stops the start, not each of the child's
     raise_open_file_limit()
     settings = settings.model_copy(update={"port": check_port(settings.host, settings.port)})
+    if settings.metrics_port:
+        check_port(settings.metrics_host, settings.metrics_port, METRICS_PORT_SETTING)
     route_table()  # imported once, here, for all workers to share
-    with open_stores(settings) as settings:
+    counts = metrics.shared_folder() if settings.metrics_port else nullcontext()
+    with open_stores(settings) as settings, counts:
         asyncio.run(_prepare(settings))
         serves_web = Role.API in settings.role or Role.GATEWAY in settings.role
         # With neither role, one worker still answers the health checks.
@@ -69,4 +74,7 @@ def _jobs(
         jobs.append(Job("maintenance", loops.run))
     if Role.DISPATCHERS in settings.role:
         jobs.append(Job("dispatchers", dispatchers.run))
+    if settings.metrics_port:
+        [listener] = open_listeners(settings.metrics_host, settings.metrics_port, 1)
+        jobs.append(Job("metrics", partial(metrics.serve, listener), listener))
     return jobs
