@@ -17,11 +17,13 @@ from waiting_room.errors import Unavailable
 from waiting_room.maintenance.reconciler import reconcile
 from waiting_room.maintenance.recovery import Recovery
 from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
+from waiting_room.maintenance.retention import enforce_retention
 from waiting_room.maintenance.scanner import Scanner
 from waiting_room.maintenance.sweeper import Sweeper
 from waiting_room.maintenance.turns import Turns
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.services import Services
+from waiting_room.tenants.audit import AuditLog
 
 log = structlog.get_logger(__name__)
 
@@ -54,6 +56,8 @@ class Maintenance:
             repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
             repeat(scanner.scan_history_if_due, every_seconds=0.5),
             repeat(partial(reconcile, services), every_seconds=1),
+            repeat(AuditLog(services.database, services.valkey).drain, every_seconds=2),
+            repeat(partial(enforce_retention, services), every_seconds=60),
         ]
         try:
             async with asyncio.TaskGroup() as group:
