@@ -2,6 +2,8 @@
 
 from starlette.routing import BaseRoute
 
+from waiting_room_admin.console.site import console_routes
+
 
 def page_routes() -> list[BaseRoute]:
-    return []
+    return console_routes()

@@ -1,8 +1,8 @@
-"""Writes a batch of a queue's records: tickets, events and devices, a statement for each."""
+"""Writes a batch of a queue's records: tickets, events, devices and sums, a statement for each."""
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 import orjson
@@ -10,10 +10,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.ticket import Ticket
+from waiting_room.store.rollup import Rollup
 from waiting_room.store.statements import SQL
 
 FIELDS = Ticket._fields[1:]
-REASON, DEVICES = FIELDS.index("reason"), FIELDS.index("devices")
+REASON, DEVICES, ENDED_AT = map(FIELDS.index, ("reason", "devices", "ended_at_ms"))
 
 
 class HistoryBatch:
@@ -32,10 +33,14 @@ class HistoryBatch:
         self._replays: dict[str, str] = {}
         self._devices: dict[tuple[str, str], tuple[Any, ...]] = {}
         self._erasures: list[tuple[str, int]] = []
+        self._rollup = Rollup()
         for at_ms, records in entries:
+            # A script call's records are one entry, so history has all of them or none.
+            if records[-1][0] > after_seq:
+                self._rollup.add(at_ms, records)
             for seq, kind, member, fields, *detail in records:
-                # Only a ticket that has ended has all of its fields.
-                has_ended = fields and len(fields) == len(FIELDS)
+                # Unset fields at the end are left off, and a later release may add more.
+                has_ended = fields and len(fields) > ENDED_AT and fields[ENDED_AT]
                 if has_ended:
                     self.ended.append(member)
                 if seq <= after_seq:
@@ -79,6 +84,7 @@ class HistoryBatch:
             columns = self._ticket_columns()
             await run(SQL["write_tickets"], (self.queue_id, tenant_id, prefix, *columns))
         await run(SQL["write_events"], (self.queue_id, prefix, *zip(*self._events, strict=True)))
+        await self._rollup.write(connection, self.queue_id)
         if self._devices:
             await run(SQL["write_devices"], tuple(zip(*self._devices.values(), strict=True)))
         for subject, seq in self._erasures:
@@ -87,9 +93,8 @@ class HistoryBatch:
     def _ticket_columns(self) -> list[list[Any]]:
         members = list(self._fields)
         replays = [self._replays.get(member) for member in members] if self._replays else []
-        columns = [
-            [value or None for value in column] for column in zip_longest(*self._fields.values())
-        ]
+        known = islice(zip_longest(*self._fields.values()), len(FIELDS))
+        columns = [[value or None for value in column] for column in known]
         # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
         columns += [[]] * (len(FIELDS) - len(columns))
         del columns[DEVICES]
