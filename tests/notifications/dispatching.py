@@ -4,7 +4,9 @@ import asyncio
 import secrets
 
 from tests.support.api import PATIENCE_SECONDS, body_of, eventually
+from tests.support.commands import run_command
 from tests.support.providers import apns_credentials, fcm_credentials
+from waiting_room.capacity.engine import Join
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.worker import Worker
 
@@ -46,9 +48,9 @@ class Dispatch:
         await asyncio.to_thread(instance.start)
         return instance
 
-    async def command(self, *words, **options):
-        options = self._providers | options
-        return await asyncio.to_thread(self._deployment.command, *words, **options)
+    async def command(self, *words, using=run_command, **options):
+        """In a thread, so that the providers go on answering."""
+        return await asyncio.to_thread(using, self._deployment, *words, **self._providers | options)
 
     async def sql(self, statement, *arguments):
         connection = await self._services.database.connect()
@@ -79,6 +81,12 @@ async def save_credentials(api, *platforms):
 async def add_webhook(api, receiver, *events):
     body = {"url": f"{receiver.url}/hooks", "events": events or ["ticket.admitted"]}
     return body_of(await api.post("/webhooks", json=body), 201)
+
+
+async def fill(services, api, queue_id, count):
+    """Joins without HTTP, which would take most of a test's time."""
+    joins = (Join(by_backend=True) for _ in range(count))
+    await asyncio.gather(*(services.engine.join(api.tenant.id, queue_id, each) for each in joins))
 
 
 async def admit_one(api, **body):

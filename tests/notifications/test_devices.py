@@ -1,13 +1,10 @@
 """Registering devices, their milestones, and the places that they hold."""
 
-import asyncio
-
 import pytest
 
-from tests.notifications.dispatching import deliveries, one_delivery, phone, save_credentials
+from tests.notifications.dispatching import deliveries, fill, one_delivery, phone, save_credentials
 from tests.support.api import bearer, body_of, eventually, problem_of
 from tests.support.providers import fcm_error
-from waiting_room.capacity.engine import Join
 
 
 @pytest.fixture
@@ -37,11 +34,6 @@ async def register(api, ticket, name, device):
 async def remove(api, ticket, name):
     path = f"/tickets/{ticket['id']}/devices/{name}"
     assert (await api.delete(path, headers=bearer(ticket["ticketToken"]))).status_code == 204
-
-
-async def fill(services, api, queue_id, count):
-    joins = (Join(by_backend=True) for _ in range(count))
-    await asyncio.gather(*(services.engine.join(api.tenant.id, queue_id, each) for each in joins))
 
 
 async def test_a_device_replaces_its_old_token_and_its_old_name(api, ticket, told):

@@ -38,4 +38,5 @@ async def list_deliveries(call: Call, query: DeliveriesQuery) -> Reply:
 async def retry_delivery(call: Call) -> Reply:
     """Tries a failed, skipped or pending delivery now. A delivered one is left as it is."""
     deliveries = Deliveries(call.services.database, call.tenant_id)
-    return json_reply(await deliveries.retry(call.params["deliveryId"]))
+    _, delivery = await deliveries.retry(call.params["deliveryId"])
+    return json_reply(delivery)

@@ -25,6 +25,11 @@ GATHER_SECONDS = 0.02
 RECORD_BATCH = 250
 RECORD_RETRY_SECONDS = 1
 
+UNREADABLE = Outcome(
+    Verdict.REFUSED,
+    "The stored credentials cannot be decrypted. "
+    "Restore the earlier root secret, or save or rotate them again.",
+)
 STATUSES = {
     Verdict.DELIVERED: DeliveryStatus.DELIVERED,
     Verdict.SKIPPED: DeliveryStatus.SKIPPED,
@@ -87,8 +92,7 @@ async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: f
     except Unavailable as problem:
         return Outcome(Verdict.TRANSIENT, problem.detail)
     except UnreadableCiphertext:
-        advice = "Restore the earlier root secret, or save or rotate them again."
-        return Outcome(Verdict.REFUSED, f"The stored credentials cannot be decrypted. {advice}")
+        return UNREADABLE
     except Exception:
         log.exception("delivery_crashed", delivery=claim.id)
         return Outcome(Verdict.TRANSIENT, "An internal error, which the server's log describes.")

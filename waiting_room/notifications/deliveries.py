@@ -6,7 +6,8 @@ from datetime import timedelta
 from itertools import product
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, union_all, update
+from sqlalchemy import ColumnElement, Delete, Update, delete, func, union_all, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
@@ -63,6 +64,12 @@ def _with_events(rows: Any) -> Any:
     )
 
 
+async def _count_by_tenant(connection: AsyncConnection, change: Delete | Update) -> dict[str, int]:
+    tenant_id = change.returning(col(DeliveryRow.tenant_id)).cte().c.tenant_id
+    counts = await connection.execute(select(tenant_id, func.count()).group_by(tenant_id))
+    return dict(counts.all())
+
+
 class Deliveries:
     """The deliveries of one tenant, or with None those of all, which is for the operator."""
 
@@ -99,8 +106,8 @@ class Deliveries:
         async with self._database.session(timeout) as session:
             return [_delivery_of(*pair) for pair in await session.exec(query)]
 
-    async def retry(self, delivery_id: str) -> Delivery:
-        """Makes a delivery due now, with all its attempts ahead of it, unless it was delivered."""
+    async def retry(self, delivery_id: str) -> tuple[str, Delivery]:
+        """Makes it due now with all its attempts, unless it was delivered. Gives its tenant too."""
         match = _DELIVERY_ID.fullmatch(delivery_id)
         this_one = col(DeliveryRow.id) == (int(match[1], 16) if match else 0)
         await self._requeue(this_one, col(DeliveryRow.status) != DeliveryStatus.DELIVERED)
@@ -109,21 +116,25 @@ class Deliveries:
             found = (await session.exec(query)).first()
         if found is None:
             raise NotFound("There is no such delivery.")
-        return _delivery_of(*found)
+        return found[0].tenant_id, _delivery_of(*found)
 
-    async def retry_all(self, status: DeliveryStatus) -> int:
+    async def retry_all(self, status: DeliveryStatus) -> dict[str, int]:
+        """How many, by tenant."""
         return await self._requeue(col(DeliveryRow.status) == status, timeout=BULK_TIMEOUT_SECONDS)
 
-    async def flush(self, status: DeliveryStatus, older_than: timedelta) -> int:
+    async def flush(self, status: DeliveryStatus, older_than: timedelta) -> dict[str, int]:
+        """How many, by tenant."""
         statement = delete(DeliveryRow).where(
             *self._scope,
             col(DeliveryRow.status) == status,
             col(DeliveryRow.created_at) <= func.now() - older_than,
         )
         async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
-            return (await connection.execute(statement)).rowcount
+            return await _count_by_tenant(connection, statement)
 
-    async def _requeue(self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS) -> int:
+    async def _requeue(
+        self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS
+    ) -> dict[str, int]:
         # A row that a worker holds is being tried right now.
         statement = (
             update(DeliveryRow)
@@ -139,6 +150,6 @@ class Deliveries:
             func.pg_notify(WAKE_UP, lane_name(*each)) for each in product(ChannelName, Lane)
         ]
         async with self._database.transaction(timeout) as connection:
-            count = (await connection.execute(statement)).rowcount
+            counts = await _count_by_tenant(connection, statement)
             await connection.execute(select(*wake_ups))
-        return count
+        return counts
