@@ -18,6 +18,8 @@ from waiting_room.errors import Problem, SetupError
 from waiting_room_admin import commands
 from waiting_room_admin.terminal import plain
 
+HELP_OPTIONS = ["-h", "--help"]
+
 
 class Declared(NamedTuple):
     name: str
@@ -46,6 +48,12 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 class OneLineErrors(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if args and args[0].startswith("-") and args[0] not in HELP_OPTIONS:
+            option = args[0].partition("=")[0]
+            _fail(f"Name a command before {option}. `waiting-room --help` lists them.", 2)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -53,7 +61,8 @@ class OneLineErrors(TyperGroup):
             cause = getattr(error, "cause", None)
             _fail(f"{error} ({cause})" if cause else str(error), 1)
         except typer.TyperException as error:
-            _fail(" ".join(error.format_message().split()), error.exit_code)
+            message = error.format_message().replace("Value error, ", "")
+            _fail(" ".join(message.split()), error.exit_code)
 
 
 def create_cli(wanted: str | None) -> typer.Typer:
@@ -63,15 +72,17 @@ def create_cli(wanted: str | None) -> typer.Typer:
         help="A self-hosted virtual waiting room.",
         no_args_is_help=True,
         add_completion=False,
+        context_settings={"help_option_names": HELP_OPTIONS},
         # Rich tracebacks print local variables, and with them keys.
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    declared = list(declared_commands())
+    declared = sorted(declared_commands())
     module = next((each.module for each in declared if each.name == wanted), None)
     for each in declared:
         if each.module != module:
-            cli.command(each.name, help=each.help)(lambda: None)
+            summary = each.help and each.help.partition("\n")[0]
+            cli.command(each.name, help=each.help, short_help=summary)(lambda: None)
     if module:
         cli.add_typer(importlib.import_module(module).commands)
     return cli

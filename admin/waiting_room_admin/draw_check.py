@@ -61,6 +61,8 @@ class DrawCheck:
     draws: dict[int, Draw]
     moved: Collection[str]
     """Tickets that took over an earlier ticket's place. What they held before is not known."""
+    backlog: int
+    """Records that history did not hold yet."""
     admissions: int = 0
     mismatch_count: int = 0
     mismatches: list[str] = field(default_factory=list)
@@ -151,7 +153,7 @@ async def _begin(session: AsyncSession, view: QueueView) -> DrawCheck:
         col(EventRow.type).in_(("queue.draw_committed", "place.moved")),
     )
     moved: set[str] = set()
-    check = DrawCheck({}, moved)
+    check = DrawCheck({}, moved, view.backlog)
     for event in await session.exec(query.order_by(col(EventRow.seq))):
         if event.ticket_id:
             moved.add(event.ticket_id)

@@ -48,7 +48,7 @@ def _check_open_files(workers: int) -> Finding:
     return judge(
         "Open files",
         f"{limit:,} for each worker, {limit * workers:,} in all",
-        limit >= FEWEST_OPEN_FILES,
+        limit * workers >= FEWEST_OPEN_FILES,
         "warning",
         "Each socket takes one. Raise the hard limit: `LimitNOFILE=1048576` under systemd, "
         "`--ulimit nofile=1048576` under Docker. Or run more workers.",

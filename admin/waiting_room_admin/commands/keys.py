@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from waiting_room.errors import SetupError
 from waiting_room.model.keys import AuditEntry, KeyDetails, KeyRequest
@@ -13,8 +12,8 @@ from waiting_room.services import Services
 from waiting_room.store.tables import KeyRow
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_registry import Keys
-from waiting_room.web.parsing import invalid_request
 from waiting_room_admin.command_line import AsJson, DataDir, TenantName, Yes, audit, with_services
+from waiting_room_admin.queue_options import faults_by_option
 from waiting_room_admin.terminal import confirm, show_record, show_table
 
 commands = typer.Typer()
@@ -40,10 +39,8 @@ def create_key(
     data_dir: DataDir = None,
 ) -> None:
     """Make a key, which works beside the earlier ones."""
-    try:
+    with faults_by_option():
         request = KeyRequest(kind=kind, name=name, role=role)
-    except ValidationError as error:
-        raise invalid_request(error) from None
 
     async def create(services: Services) -> Fields:
         row, text = await (await _keys_of(services, tenant)).create(request)

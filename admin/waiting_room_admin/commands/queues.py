@@ -1,5 +1,6 @@
 """`queue:…`, for a queue's settings."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from waiting_room.api.queues import QueueChanges, queue_of
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.model.queue import QueueSettings, QueueView
+from waiting_room.model.times import to_ms
 from waiting_room.queues.registry import settings_of
 from waiting_room.services import Services
 from waiting_room.store.tables import QueueRow
@@ -25,7 +27,7 @@ from waiting_room_admin.command_line import (
     with_services,
 )
 from waiting_room_admin.queue_options import faults_by_option, given_settings, takes_settings
-from waiting_room_admin.terminal import confirm, show_record, show_table
+from waiting_room_admin.terminal import confirm, counted, show_record, show_table
 
 commands = typer.Typer()
 
@@ -109,6 +111,7 @@ def update_queue(
         list[str] | None,
         typer.Option(metavar="SETTING", help="Put a setting back to its default. Repeatable."),
     ] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
     data_dir: DataDir = None,
     **options: str | None,
@@ -121,6 +124,8 @@ def update_queue(
         raise SetupError("Name a setting to change, such as --capacity 500.")
 
     async def update(services: Services, view: QueueView) -> QueueView:
+        for question in _losses(view, view.settings.model_copy(update=changes)):
+            confirm(question, yes=yes)
         with faults_by_option():
             await services.queues.change(view.tenant_id, queue_id, changes)
         shown = wanted.model_dump(mode="json", exclude_unset=True)
@@ -128,6 +133,20 @@ def update_queue(
         return await services.queues.control.describe(None, queue_id)
 
     show_record(_fields(with_queue(queue_id, update, data_dir)), as_json=as_json)
+
+
+def _losses(view: QueueView, wanted: QueueSettings) -> Iterator[str]:
+    """A question for each change that could not be undone by changing it back."""
+    held, live = view.settings, view.snapshot
+    closes_at = wanted.closes_at
+    if closes_at and closes_at != held.closes_at and to_ms(closes_at) <= live.now_ms:
+        places = counted(live.waiting, "place")
+        yield f"That closing time is past. Close {held.name} now, which ends {places} in line?"
+    if live.waiting and wanted.ticket_ttl_seconds < held.ticket_ttl_seconds:
+        longest = counted(wanted.ticket_ttl_seconds, "second")
+        yield f"End the place of everyone who has waited for more than {longest}?"
+    if view.totals.joined and wanted.retention_days < held.retention_days:
+        yield f"Erase every ticket that ended more than {counted(wanted.retention_days, 'day')} ago?"
 
 
 @commands.command("queue:delete")

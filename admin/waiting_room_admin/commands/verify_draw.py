@@ -1,5 +1,6 @@
 """`draw:verify`."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -30,21 +31,29 @@ def verify_draw(
     data_dir: DataDir = None,
 ) -> None:
     """Recompute the draw from history, and check each admission."""
+    if commitment is not None:
+        commitment = commitment.strip().lower()
+        if not re.fullmatch("[0-9a-f]{64}", commitment):
+            raise SetupError("--commitment: must be 64 hexadecimal digits, as /status gave them")
     check = with_queue(
         queue_id, lambda services, view: check_draws(services.database, view), data_dir
     )
     draws = check.draws.values()
+    if check.backlog:
+        behind = counted(check.backlog, "event")
+        typer.echo(f"Not checked, and still on the way to history: {behind}.", err=True)
     if not draws:
         raise SetupError("History holds no draw of this queue. Only a pre-queue has one.")
     if not check.mismatch_count and not any(draw.is_open for draw in draws):
         raise SetupError("The draw stays secret until the queue opens.")
-    if commitment is not None and commitment.strip().lower() not in [d.commitment for d in draws]:
+    if commitment is not None and commitment not in [d.commitment for d in draws]:
         check.mismatch("No draw of this queue has the commitment that you gave.")
 
     rows = [_fields(draw) for draw in draws]
     if as_json:
         totals = {"admissions": check.admissions, "mismatchCount": check.mismatch_count}
-        print_json({"draws": rows, **totals, "mismatches": check.mismatches})
+        pending = {"pendingEvents": check.backlog}
+        print_json({"draws": rows, **totals, "mismatches": check.mismatches, **pending})
     else:
         show_table(rows, COLUMNS, as_json=False)
         verdict = f"{counted(check.admissions, 'admission')} followed the order of the line."
