@@ -10,13 +10,19 @@ from tests.support.stores import free_port
 HOST = "127.0.0.1"
 
 
+def _bulk(port):
+    return b"$%d\r\n%d\r\n" % (len(str(port)), port)
+
+
 class Proxy:
     """Stands before the store at `url`. It has its own thread, since tests block theirs."""
 
-    def __init__(self, url):
+    def __init__(self, url, announced=()):
+        """Replies that name the port behind one of the `announced` proxies name its own instead."""
         self._target_port = urlsplit(url).port
         self._port = free_port()
         self.url = url.replace(f"{HOST}:{self._target_port}", f"{HOST}:{self._port}")
+        self._rewrites = [(_bulk(other._target_port), _bulk(other._port)) for other in announced]
         self._links = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -46,14 +52,14 @@ class Proxy:
         """A request that holds these bytes reaches the store, and no reply to it comes back."""
         self._lost_request = to
 
-    def hold(self, request):
-        """A request that holds these bytes goes no further until mended. Sets `is_holding`."""
-        self._held_request = request
+    def hold(self, *parts):
+        """A request that holds all these goes no further until mended. Sets `is_holding`."""
+        self._held_parts = parts
 
     def mend(self):
         self._is_cut = self.is_holding = False
         self._delay_seconds = 0
-        self._lost_request = self._held_request = None
+        self._lost_request = self._held_parts = None
 
     def _call(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(30)
@@ -82,7 +88,7 @@ class Proxy:
 
     async def _pass_requests(self, reader, writer, is_mute):
         while data := await reader.read(1 << 18):
-            while (held := self._held_request) is not None and held in data:
+            while (parts := self._held_parts) and all(part in data for part in parts):
                 self.is_holding = True
                 await asyncio.sleep(0.02)
             if (lost := self._lost_request) is not None and lost in data:
@@ -94,6 +100,8 @@ class Proxy:
 
     async def _pass_replies(self, reader, writer, is_mute):
         while data := await reader.read(1 << 18):
+            for real, announced in self._rewrites:
+                data = data.replace(real, announced)
             if not is_mute.is_set():
                 writer.write(data)
                 await writer.drain()

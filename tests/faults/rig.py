@@ -6,14 +6,18 @@ import signal
 import time
 from contextlib import ExitStack, contextmanager
 
+import msgpack
 from valkey import Valkey
 
-from tests.faults.proxy import Proxy
+from tests.faults.proxy import HOST, Proxy
 from tests.support.api import body_of, eventually, problem_of
 from tests.support.deployment import Deployment
+from tests.support.sentinel import wait_for
 from tests.support.stores import PostgresServer, ValkeyServer
 
 UNAVAILABLE = (503, "unavailable")
+LOAD, FINISH = msgpack.packb("load"), msgpack.packb("finish")
+"""Steps of a restore, as they pass through a proxy."""
 EVENT_TYPES = [
     f"ticket.{name}"
     for name in ("joined", "admitted", "completed", "cancelled", "expired", "session_expired")
@@ -24,7 +28,7 @@ class ForgetfulValkey(ValkeyServer):
     """After a crash it has what it had at the last `save`."""
 
     def __init__(self, folder):
-        super().__init__(folder, "--appendonly", "no")
+        super().__init__(folder, "--appendonly", "no", "--repl-diskless-sync-delay", 0)
 
     def command(self, *words):
         with Valkey.from_url(self.url, socket_timeout=30) as client:
@@ -44,6 +48,12 @@ class ForgetfulValkey(ValkeyServer):
         self.kill()
         (self.data / "dump.rdb").unlink(missing_ok=True)
         self.start()
+
+    def copy(self, other):
+        """Becomes the other's replica, and a primary again once it has the other's data."""
+        self.command("REPLICAOF", HOST, other.port)
+        wait_for(lambda: self.command("ROLE")[3] == b"connected", "the replica")
+        self.command("REPLICAOF", "NO", "ONE")
 
     def restart(self):
         """Loses nothing that was written before the call."""

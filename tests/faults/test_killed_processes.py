@@ -9,7 +9,7 @@ from datetime import datetime
 import psutil
 import pytest
 
-from tests.faults.rig import UNAVAILABLE, positions, until_serving
+from tests.faults.rig import FINISH, LOAD, UNAVAILABLE, positions, until_serving
 from tests.support.api import Api, eventually, problem_of
 from tests.support.receiver import HANG, Receiver
 
@@ -41,14 +41,14 @@ async def test_the_supervisor_replaces_each_process_and_its_work_goes_on(rig, ap
     assert {line["job"] for line in rig.instance.logged("process_died")} == killed.keys()
 
 
-@pytest.mark.parametrize("step", ["load", "finish"])
+@pytest.mark.parametrize("step", [LOAD, FINISH], ids=["load", "finish"])
 async def test_a_recovery_that_is_killed_halfway_is_done_again(rig, api, step):
     queue_id = await api.create_queue()
     inside, *line = [await api.join(queue_id) for _ in range(5)]
     await rig.until_recorded(queue_id)
     # The sessions are loaded by then, and the line is not.
-    held = line[0]["id"][-16:] if step == "load" else queue_id
-    rig.proxy.hold(held.encode(), step.encode())
+    held = line[0]["id"][-16:] if step == LOAD else queue_id
+    rig.proxy.hold(held.encode(), step)
     rig.valkey.flush()
     await eventually(lambda: rig.proxy.is_holding)
     rig.kill("maintenance")
@@ -65,7 +65,7 @@ async def test_a_recovery_cannot_finish_on_a_valkey_that_lost_its_first_half(rig
     queue_id = await api.create_queue(capacity=0)
     line = [await api.join(queue_id) for _ in range(3)]
     await rig.until_recorded(queue_id)
-    rig.proxy.hold(queue_id.encode(), b"finish")
+    rig.proxy.hold(queue_id.encode(), FINISH)
     rig.valkey.flush()
     await eventually(lambda: rig.proxy.is_holding)
     rig.valkey.flush()

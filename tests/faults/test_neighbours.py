@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.faults.rig import until_serving
+from tests.faults.rig import FINISH, until_serving
 from tests.support.api import Api, body_of, problem_of
 from waiting_room.capacity.engine import Join
 
@@ -26,7 +26,7 @@ async def test_a_small_queue_is_served_swept_recorded_and_restored_beside_a_huge
         ticket = await neighbour.join(small)
         await rig.until_recorded(small)
 
-        rig.proxy.hold(huge.encode(), b"finish")
+        rig.proxy.hold(huge.encode(), FINISH)
         rig.valkey.flush()
         assert (await until_serving(neighbour, small))["waiting"] == 1
         assert problem_of(await api.get(f"/queues/{huge}/stats")) == (503, "unavailable")

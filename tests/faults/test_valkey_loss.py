@@ -6,8 +6,17 @@ from functools import partial
 
 import pytest
 
-from tests.faults.rig import UNAVAILABLE, answered, positions, stopped, until_serving
+from tests.faults.rig import (
+    UNAVAILABLE,
+    ForgetfulValkey,
+    answered,
+    positions,
+    stopped,
+    until_serving,
+)
 from tests.support.api import bearer, body_of, eventually, in_seconds, problem_of
+from waiting_room.errors import Unavailable
+from waiting_room.tenants.registry import CACHE_SECONDS
 
 LOSSES = ["flush", "come_back_empty", "roll_back"]
 GONE = (410, "session_ended")
@@ -77,6 +86,37 @@ async def test_the_queue_is_rebuilt_from_history_and_nothing_that_ended_returns(
     assert rig.valkey.command("HEXISTS", f"wr:{{{queue_id}}}:subjects", "erased") == 0
     assert (await api.get("/queues", headers=bearer(revoked["key"]))).status_code == 401
     assert await api.events(queue_id, at_least=1) == events
+
+
+async def test_a_failover_and_back_with_no_restart_revives_nothing(rig, api, new_folder):
+    queue_id = await api.create_queue()
+    done, inside = await api.join(queue_id), await api.join(queue_id)
+    revoked = body_of(await api.post("/keys", json={"kind": "api"}), 201)
+    with ForgetfulValkey(new_folder()) as lagging:
+        lagging.copy(rig.valkey)
+        await api.release(done)
+        assert (await api.delete(f"/keys/{revoked['id']}")).status_code == 204
+        await rig.until_recorded(queue_id)
+        rig.valkey.copy(lagging)
+
+    assert problem_of(await answered(partial(api.access, done))) == GONE
+    assert (await api.poll(inside))["status"] == "admitted"
+    await asyncio.sleep(CACHE_SECONDS)
+    assert (await api.get("/queues", headers=bearer(revoked["key"]))).status_code == 401
+
+
+async def test_a_place_is_kept_in_a_queue_of_which_postgres_has_only_the_settings(rig, api):
+    queue_id = await api.create_queue(capacity=0)
+    # As the reconciler finds it, if Postgres fell silent just after the queue was made.
+    unsynced = rig.deployment.run(lambda services: services.queues.row(api.tenant.id, queue_id))
+    unsynced.synced_version = 0
+    with stopped(rig.postgres):
+        ticket = await api.join(queue_id)
+        rig.valkey.flush()
+        with pytest.raises(Unavailable):
+            rig.deployment.run(lambda services: services.queues.sync(unsynced))
+    await until_serving(api, queue_id)
+    assert await positions(api, [ticket]) == [1]
 
 
 async def test_what_valkey_kept_beyond_history_is_not_given_up(rig, api):

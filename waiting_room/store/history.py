@@ -6,7 +6,7 @@ from typing import cast, get_args
 
 import orjson
 from sqlalchemy import ARRAY, Text, any_, delete, literal, union_all
-from sqlalchemy.orm import Mapped, aliased
+from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from waiting_room.model.event import Event, EventData
@@ -15,8 +15,7 @@ from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
 from waiting_room.model.ticket_replies import PastTicket
 from waiting_room.model.times import to_ms
 from waiting_room.store.database import Database
-from waiting_room.store.statements import SQL
-from waiting_room.store.tables import DeviceRow, EventRow, QueueRow, TicketRow
+from waiting_room.store.tables import DeviceRow, EventRow, TicketRow
 
 VISITOR_TIMEOUT_SECONDS = 1.5
 """For reads that a visitor waits on."""
@@ -121,26 +120,6 @@ class History:
         )
         if ticket_id is not None:
             query = query.where(EventRow.ticket_id == ticket_id)
-        async with self._database.session() as session:
-            return (await session.exec(query)).all()
-
-    async def live_tickets(
-        self, queue: QueueRow, status: TicketStatus, after_seq: int, limit: int
-    ) -> list[tuple[int, Ticket]]:
-        """With each ticket, its seq. Skips the row objects, as a rebuild reads a whole line."""
-        values = (queue.tenant_id, queue.id, status, after_seq, limit)
-        async with self._database.transaction() as connection:
-            rows = await connection.exec_driver_sql(SQL["live_tickets"], values)
-        return [(row[0], Ticket(*row[1:])) for row in rows]
-
-    async def replays(self, queue: QueueRow, after_seq: int) -> Sequence[tuple[str, str]]:
-        """The idempotency keys of the joins since then, each with its ticket's id."""
-        query = (
-            select(cast(Mapped[str], col(TicketRow.replay)), TicketRow.id)
-            .where(TicketRow.tenant_id == queue.tenant_id, TicketRow.queue_id == queue.id)
-            .where(col(TicketRow.status).in_(STATUSES), TicketRow.seq > after_seq)
-            .where(col(TicketRow.replay).is_not(None))
-        )
         async with self._database.session() as session:
             return (await session.exec(query)).all()
 

@@ -1,0 +1,62 @@
+"""How long a queue takes to serve again, after Valkey was emptied under a whole line."""
+
+import asyncio
+import time
+import uuid
+
+import valkey
+
+from bench.harness.client import for_each
+from bench.harness.report import BenchError, Options, Report, main, progress
+from bench.harness.servers import Service, running_service
+
+SESSIONS = 1000
+GIVE_UP_SECONDS = 300
+
+
+async def fill_with_subjects(service: Service, queue_id: str, count: int) -> None:
+    """The costliest line to restore short of devices: each join also has an idempotency key."""
+
+    async def join(_: int) -> None:
+        path, body = f"/queues/{queue_id}/tickets", {"subject": str(uuid.uuid4())}
+        key = f"Idempotency-Key: {uuid.uuid4()}\r\n"
+        await service.client.call("POST", path, service.api_key, body, headers=key)
+
+    await for_each(range(count), join)
+
+
+async def seconds_to_restore(service: Service, queue_id: str) -> float:
+    last = await service.join(queue_id)
+    await service.history_has(last)
+    before = await service.stats(queue_id)
+
+    with valkey.Valkey.from_url(str(service.settings.valkey_url)) as connection:
+        began = time.monotonic()
+        connection.flushall()
+    poll = ("GET", f"/tickets/{last['id']}", last["ticketToken"])
+    while (await service.client.send(*poll)).status == 503:
+        if time.monotonic() - began > GIVE_UP_SECONDS:
+            raise BenchError(f"the queue was not restored in {GIVE_UP_SECONDS} s")
+        await asyncio.sleep(0.05)
+    seconds = time.monotonic() - began
+
+    if (after := await service.stats(queue_id)) != before:
+        raise BenchError(f"the queue was {before} and is now {after}")
+    if (position := (await service.client.call(*poll))["position"]) != last["position"]:
+        raise BenchError(f"the last in line moved from {last['position']} to {position}")
+    return seconds
+
+
+async def recovery(options: Options, report: Report) -> None:
+    for name, fill in (("anonymous", Service.fill), ("with subjects and keys", fill_with_subjects)):
+        progress(f"Filling a line, {name}")
+        async with running_service() as service:
+            queue_id = await service.create_queue(capacity=SESSIONS)
+            await fill(service, queue_id, SESSIONS + options.waiting)
+            for _ in range(options.rounds):
+                seconds = await seconds_to_restore(service, queue_id)
+                report.add(f"restored, {name}", seconds, "s", at_most=10)
+
+
+if __name__ == "__main__":
+    main(recovery, waiting=(100_000, 2_000), rounds=(3, 1))

@@ -1,0 +1,149 @@
+"""Runs a sale while things break, and gathers the records."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from random import Random
+
+import httpx
+from pydantic.alias_generators import to_snake
+
+from tests.faults.rig import EVENT_TYPES
+from tests.faults.run.faults import Faults, rounds
+from tests.faults.run.records import Event, Loss, QueueRecord, Ticket
+from tests.faults.run.visitor import Visitor
+from tests.support.api import Api, body_of, eventually
+from tests.support.receiver import Receiver, Reply
+
+PATIENCE_SECONDS = 90
+# Visitors, and settings. The first line is long, and the second mostly empty.
+QUEUES = [
+    (20, {"capacity": 4, "session_ttl_seconds": 4, "claim_ttl_seconds": 2}),
+    (6, {"capacity": 5, "session_ttl_seconds": 6, "session_idle_seconds": 3}),
+]
+ABANDON_AFTER_SECONDS = 30
+
+
+@dataclass
+class Outcome:
+    queues: dict[str, QueueRecord] = field(default_factory=dict)
+    losses: list[Loss] = field(default_factory=list)
+    faults: Counter = field(default_factory=Counter)
+
+
+class _Receiver(Receiver):
+    """Keeps the ids of the webhooks that it accepted."""
+
+    def __init__(self, queues):
+        super().__init__()
+        self._queues = queues
+
+    def handle(self, request):
+        if (reply := self.usual) == Reply(200):
+            event = request.json
+            self._queues[event["data"]["queueId"]].delivered.add(event["id"])
+        return reply
+
+
+async def run_sale(stage, fault_count, seed, say=print):
+    outcome, random = Outcome(), Random(seed)
+    async with AsyncExitStack() as stack:
+        receiver = await stack.enter_async_context(_Receiver(outcome.queues))
+        apis = [
+            await stack.enter_async_context(Api(site.instance.url, stage.tenant))
+            for site in stage.sites
+        ]
+        api, visitors = apis[0], []
+        body_of(await api.post("/webhooks", json={"url": receiver.url, "events": EVENT_TYPES}), 201)
+        for count, settings in QUEUES:
+            queue_id = await api.create_queue(
+                abandon_after_seconds=ABANDON_AFTER_SECONDS, **settings
+            )
+            record = outcome.queues[queue_id] = QueueRecord(settings["capacity"])
+            visitors += [
+                Visitor(apis, queue_id, record, Random(random.random())) for _ in range(count)
+            ]
+
+        async def inject(fault, own):
+            await asyncio.sleep(own.uniform(0, 1))
+            outcome.faults[fault.__name__] += 1
+            say(f"{time.time():.3f} {outcome.faults.total():4} {fault.__name__.replace('_', ' ')}")
+            await asyncio.to_thread(fault, Faults(stage, receiver, outcome.losses, own))
+
+        async with asyncio.TaskGroup() as crowd:
+            visits = [crowd.create_task(visitor.run()) for visitor in visitors]
+            for faults in rounds(fault_count, random):
+                # Otherwise the next faults strike while the service is still recovering.
+                if random.random() < 0.7:
+                    await _until_moving(outcome.queues)
+                await asyncio.gather(*(inject(each, Random(random.random())) for each in faults))
+            await _until_moving(outcome.queues)
+            for visitor in visitors:
+                visitor.is_last_visit = True
+            await asyncio.wait_for(asyncio.gather(*visits), PATIENCE_SECONDS)
+
+        for queue_id, record in outcome.queues.items():
+            await eventually(lambda: _gather(apis, queue_id, record), PATIENCE_SECONDS)  # noqa: B023
+        with suppress(AssertionError):  # the checker names what is missing
+            await eventually(lambda: all(map(_is_delivered, outcome.queues.values())))
+    return outcome
+
+
+async def _until_moving(queues):
+    """Until each queue has let in someone new, with nobody's help."""
+
+    def let_in(record):
+        return {told.ticket_id for told in record.told if told.status == "admitted"}
+
+    before = [(record, let_in(record), len(record.told)) for record in queues.values()]
+
+    def is_moving():
+        return all(
+            any(t.status == "admitted" and t.ticket_id not in known for t in record.told[count:])
+            for record, known, count in before
+        )
+
+    await eventually(is_moving, PATIENCE_SECONDS)
+
+
+async def _gather(apis, queue_id, record):
+    """Ends the sale. Says whether both instances serve, and history has stopped growing."""
+    with suppress(AssertionError, httpx.TransportError):
+        body_of(await apis[0].post(f"/queues/{queue_id}/close"))
+        stats = await apis[1].stats(queue_id)
+        record.totals = {to_snake(name): count for name, count in stats["totals"].items()}
+        if stats["waiting"] or stats["active"]:
+            return False
+        with suppress(AssertionError):  # the checker names the difference
+            await eventually(lambda: _read_history(apis[0], queue_id, record))
+        return True
+    return False
+
+
+async def _read_history(api, queue_id, record):
+    record.events = [
+        Event(
+            each["id"],
+            each["type"].removeprefix("ticket."),
+            _seconds(each["timestamp"]),
+            each["data"]["ticketId"],
+            each["data"]["reason"],
+        )
+        for each in await api.all_of(f"/queues/{queue_id}/events", limit=1000)
+    ]
+    record.tickets = {
+        each["id"]: Ticket(_seconds(each["joinedAt"]), each["priority"], each["subject"])
+        for each in await api.all_of(f"/queues/{queue_id}/tickets", limit=1000)
+    }
+    return len(record.events) >= sum(record.totals.values())
+
+
+def _is_delivered(record):
+    return {event.id for event in record.events} <= record.delivered
+
+
+def _seconds(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp()

@@ -1,0 +1,58 @@
+"""Two instances on a Sentinel group and a Postgres, each reaching the stores through own proxies."""
+
+import signal
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from tests.faults.proxy import HOST, Proxy
+from tests.support.deployment import Deployment, Instance
+from tests.support.sentinel import NAME, SentinelGroup
+from tests.support.stores import PostgresServer
+
+SETTINGS = {
+    "dispatch_timeout_seconds": 1,
+    "dispatch_lease_seconds": 3,
+    "webhook_retry_seconds": 1,
+    "webhook_max_attempts": 1000,
+}
+NEVER_MS = 600_000
+"""Sentinel fails over only when told to, so that the run knows of every loss."""
+
+
+class Site(NamedTuple):
+    instance: Instance
+    to_valkey: list[Proxy]
+    to_postgres: list[Proxy]
+
+
+class Stage(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        with ExitStack() as stack:
+            self.postgres = stack.enter_context(PostgresServer(folder))
+            self.group = SentinelGroup(folder, down_after_ms=NEVER_MS)
+            for server in self.group.servers:
+                # Under `everysec`, a busy disk puts off writes, and a mere kill would lose them.
+                server.lines.append("appendfsync no")
+            stack.enter_context(self.group)
+            self.group.sentinels[0].ask("SENTINEL", "SET", NAME, "failover-timeout", 20_000)
+            self.deployment = Deployment(folder, self.group.url, self.postgres.url, **SETTINGS)
+            self.tenant = self.deployment.create_tenant()
+            self.sites = [self._launch(stack) for _ in range(2)]
+            for site in self.sites:
+                site.instance.wait_until_serving()
+            self.push(stack.pop_all())
+
+    def _launch(self, stack):
+        to_valkey = [
+            stack.enter_context(Proxy(f"valkey://{HOST}:{server.port}"))
+            for server in self.group.servers
+        ]
+        to_sentinel = stack.enter_context(Proxy(self.group.url, announced=to_valkey))
+        to_postgres = stack.enter_context(Proxy(self.postgres.url))
+        instance = self.deployment.instance(
+            valkey_url=to_sentinel.url, database_url=to_postgres.url
+        )
+        instance.launch()
+        stack.callback(instance.stop, signal.SIGINT)
+        return Site(instance, to_valkey, [to_postgres])

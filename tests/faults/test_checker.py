@@ -1,0 +1,130 @@
+"""The history checker passes a sound sale, and fails each kind of unsound one."""
+
+from collections import Counter
+
+import pytest
+
+from tests.faults.run.checker import Rule, check
+from tests.faults.run.records import Event, Loss, QueueRecord, Ticket, Told
+
+
+def sale(history, told=""):
+    """One slot. Steps are `ticket status second`, and history's may add a reason."""
+    record = QueueRecord(capacity=1)
+    for number, step in enumerate(history.split(", ")):
+        ticket_id, kind, at, *reason = step.split()
+        record.events.append(Event(f"e{number}", kind, float(at), ticket_id, *reason))
+        record.tickets.setdefault(ticket_id, Ticket(float(at)))
+        if kind == "completed" or reason == ["left"]:
+            record.gave_up[ticket_id] = float(at)
+    for step in filter(None, told.split(", ")):
+        ticket_id, status, at = step.split()
+        record.told.append(Told(ticket_id, status, float(at), float(at) + 0.1, "fan"))
+    record.totals = Counter(event.kind for event in record.events)
+    record.delivered = {event.id for event in record.events}
+    return record
+
+
+def broken(record, *losses):
+    return {rule for rule, _ in check([record], losses).violations}
+
+
+SOUND = "a joined 1, a admitted 1, b joined 2, c joined 3, a completed 5, b admitted 5"
+
+
+def test_a_sound_sale_passes():
+    told = "a admitted 1, b waiting 2, a admitted 4, a ended 5, b admitted 6, a completed 7"
+    assert broken(sale(SOUND, told)) == set()
+
+
+@pytest.mark.parametrize(
+    ("rule", "history", "told"),
+    [
+        (Rule.CAPACITY, f"{SOUND}, c admitted 6", ""),
+        (Rule.CAPACITY, SOUND, "c admitted 6"),
+        (Rule.ORDER, "a joined 1, b joined 2, b admitted 3", ""),
+        (Rule.PLACE_KEPT, SOUND, "d waiting 4"),
+        (Rule.PLACE_KEPT, SOUND, "b waiting 6"),
+        (Rule.PLACE_KEPT, f"{SOUND}, c expired 6 abandoned", "c waiting 4"),
+        (Rule.PLACE_KEPT, f"{SOUND}, c cancelled 6 superseded", "c waiting 4"),
+        (Rule.STAYS_ENDED, SOUND, "a admitted 6"),
+        (Rule.STAYS_ENDED, SOUND, "b ended 6"),
+        (Rule.STAYS_ENDED, SOUND, "a cancelled 6"),
+        (Rule.STAYS_ENDED, f"{SOUND}, a joined 6", ""),
+        (Rule.HISTORY, f"{SOUND}, c joined 6", ""),
+        (Rule.HISTORY, f"{SOUND}, b admitted 6", ""),
+        (Rule.HISTORY, f"{SOUND}, d completed 6", ""),
+    ],
+)
+def test_a_violation_is_found(rule, history, told):
+    assert broken(sale(history, told)) == {rule}
+
+
+def test_visitors_who_were_inside_together_are_found_by_their_own_records():
+    record = sale(SOUND, "b admitted 6, c admitted 7, c admitted 8, b admitted 9")
+    texts = [text for _, text in check([record], []).violations]
+    assert "2 visitors were inside at 7.1" in texts
+
+
+def test_a_higher_priority_goes_first():
+    record = sale(SOUND)
+    record.tickets["c"].priority = 1
+    assert broken(record) == {Rule.ORDER}
+
+
+def test_a_subject_with_two_places_is_found():
+    record = sale(SOUND)
+    record.tickets["b"].subject = record.tickets["c"].subject = "fan"
+    assert broken(record) == {Rule.ONE_PLACE}
+
+
+def test_a_404_for_a_genuine_token_is_a_lost_place():
+    record = sale(SOUND)
+    record.refusals.append("GET /tickets/c got 404")
+    assert broken(record, Loss(0, 9)) == {Rule.PLACE_KEPT}
+
+
+def test_a_missing_webhook_is_found():
+    record = sale(SOUND)
+    record.delivered.remove("e3")
+    assert broken(record) == {Rule.DELIVERED}
+
+
+def test_an_event_that_history_dropped_is_found_by_its_webhook_and_by_the_totals():
+    delivered, counted = sale(SOUND), sale(SOUND)
+    delivered.delivered.add("e9")
+    counted.totals["joined"] += 1
+    assert broken(delivered) == broken(counted) == {Rule.HISTORY}
+
+
+def test_writes_lost_before_history_saw_them_are_excused_and_counted():
+    told = "d waiting 6, b ended 6, c admitted 6, b admitted 9, d waiting 9"
+    record = sale(f"{SOUND}, d joined 9", told)
+    record.tickets["d"].joined_at = 6
+    verdict = check([record], [Loss(7, 8)])
+    assert verdict.violations == []
+    assert verdict.lost == {("join", "d"), ("end", "b"), ("admission", "c")}
+    assert verdict.seated_again == {"d"}
+
+
+@pytest.mark.parametrize("at", [4, 9], ids=["history went further", "after the loss"])
+def test_a_loss_excuses_no_write_outside_its_window(at):
+    assert broken(sale(SOUND, f"d waiting {at}"), Loss(7, 8)) == {Rule.PLACE_KEPT}
+
+
+def test_no_loss_excuses_a_session_that_history_saw_end():
+    assert broken(sale(SOUND, "a admitted 7"), Loss(6, 8)) == {Rule.STAYS_ENDED}
+
+
+def test_a_ticket_that_is_seated_again_must_get_its_old_place():
+    record = sale("b joined 2, a joined 3, b admitted 4")
+    record.tickets["a"].joined_at = 1
+    assert broken(record) == {Rule.ORDER}
+
+
+def test_a_subject_who_joined_again_must_inherit_the_lost_place():
+    history = "b joined 3, c joined 4, a joined 5, a cancelled 5 superseded, {} admitted 6"
+    for admitted, expected in (("c", set()), ("b", {Rule.ORDER})):
+        record = sale(history.format(admitted), "a waiting 1")
+        record.tickets["a"].joined_at, record.tickets["c"].subject = 1, "fan"
+        assert broken(record, Loss(2, 2)) == expected

@@ -1,0 +1,22 @@
+"""Every kind of fault once. `python -m tests.faults.run` runs 200."""
+
+import pytest
+
+from tests.faults.run.checker import check
+from tests.faults.run.faults import TARGETS
+from tests.faults.run.sale import run_sale
+from tests.faults.run.stage import Stage
+
+
+@pytest.mark.timeout(600)
+async def test_a_sale_keeps_every_rule_through_every_kind_of_fault(new_folder):
+    kinds = sum(map(len, TARGETS.values()))
+    with Stage(new_folder()) as stage:
+        outcome = await run_sale(stage, kinds, seed=1)
+
+    assert check(outcome.queues.values(), outcome.losses).violations == []
+    assert len(outcome.faults) == kinds
+    for queue in outcome.queues.values():
+        assert queue.totals["completed"] > queue.capacity
+    for site in stage.sites:
+        assert "Traceback" not in site.instance.log, site.instance.log
