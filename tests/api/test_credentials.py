@@ -16,8 +16,8 @@ WHO_MAY = {
     r"GET /tickets/\{ticketId\}": {"ticket", *KEYS},
     r"POST /tickets/\{ticketId\}/(complete|extend)": OPERATORS,
     r"\S+ /tickets/.*": {"ticket", *OPERATORS},
-    r"GET /(queues.*|overview|deliveries|branding)": KEYS,
-    r"\S+ /(queues.*|deliveries/.*)": OPERATORS,
+    r"GET /(queues.*|tickets|overview|deliveries|branding|push/messages)": KEYS,
+    r"\S+ /(queues.*|deliveries/.*|push/messages)": OPERATORS,
     r".*": {"admin"},
 }
 

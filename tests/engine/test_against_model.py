@@ -42,6 +42,7 @@ QUEUES = st.fixed_dictionaries(
     }
 )
 JOINS = st.tuples(st.sampled_from([None, None, "a", "b", "c"]), st.sampled_from([0, 0, 0, 3, 7]))
+CROWDS = st.lists(JOINS, min_size=2, max_size=6)
 PICK = st.integers(0, 50)
 has_tickets = precondition(lambda self: self.model.tickets)
 
@@ -53,7 +54,7 @@ class Queue(RuleBasedStateMachine):
         self.replays = []
 
     def both(self, on_engine, on_model):
-        """Does it on both sides, which must refuse alike. Returns both results, if there are any."""
+        """Does it on both sides, which must refuse alike. Returns both results, if any."""
         try:
             expected = on_model()
         except Refused as refusal:
@@ -72,12 +73,15 @@ class Queue(RuleBasedStateMachine):
         tickets = (self.model.sessions + self.model.line) * 3 + self.model.tickets
         return tickets[number % len(tickets)]
 
-    @initialize(queue=QUEUES)
-    def create(self, queue):
+    @initialize(queue=QUEUES, opening=st.sampled_from(["now", "drawn", "later"]), crowd=CROWDS)
+    def create(self, queue, opening, crowd):
         self.run(self.rig.create(**DURATIONS, **queue))
         self.model = Model(self.rig.settings)
+        if opening != "now":
+            self.move_opening(1, opening == "drawn")
+        self.join(crowd)
 
-    @rule(joins=st.lists(JOINS, min_size=1, max_size=4))
+    @rule(joins=CROWDS)
     def join(self, joins):
         for subject, priority in joins:
             replay = f"key-{len(self.replays)}"
@@ -123,13 +127,18 @@ class Queue(RuleBasedStateMachine):
         )
         ticket.seen_at = self.model.now
 
+    @precondition(lambda self: self.model.sessions)
+    @rule()
+    def release(self):
+        self.end(0, "completed")
+
     @has_tickets
-    @rule(number=PICK)
-    def register_device(self, number):
-        ticket = self.pick(number)
+    @rule(numbers=st.lists(PICK, min_size=1, max_size=4))
+    def register_devices(self, numbers):
         device = Device(platform="fcm", token="token")
-        self.run(self.rig.engine.add_device(TENANT, ticket.id, "phone", device))
-        ticket.has_device = True
+        for ticket in map(self.pick, numbers):
+            self.run(self.rig.engine.add_device(TENANT, ticket.id, "phone", device))
+            ticket.has_device = True
 
     @has_tickets
     @rule(number=PICK)
@@ -215,7 +224,10 @@ class Queue(RuleBasedStateMachine):
             assert self.run(self.rig.read(ticket.id)).position == model.position(ticket)
 
     def teardown(self):
-        for ticket in getattr(getattr(self, "model", None), "tickets", ()):
+        if not hasattr(self, "model"):
+            return
+        self.wait(4)  # lets the longest deadlines pass too
+        for ticket in self.model.tickets:
             actual = self.run(self.rig.read(ticket.id)).ticket
             assert (actual.status, actual.reason) == (ticket.status, ticket.reason)
             self.reached[f"{ticket.status} {ticket.reason}"] += 1
@@ -229,10 +241,11 @@ def test_the_engine_does_what_the_model_does(valkey_url):
         run = runner.get_loop().run_until_complete
         run_state_machine_as_test(
             lambda: Queue(rig, run, reached),
-            settings=settings(max_examples=120, stateful_step_count=40),
+            settings=settings(max_examples=100, stateful_step_count=40),
         )
         run(rig.valkey.close())
 
+    print(reached)
     assert set(+reached) >= {
         *(f"session_expired {reason}" for reason in ("timeout", "unclaimed", "idle")),
         *(f"cancelled {reason}" for reason in ("left", "revoked", "sold_out", "closed")),

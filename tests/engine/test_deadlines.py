@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 
 import pytest
 
@@ -94,7 +95,7 @@ async def test_no_minute_holds_more_admissions_than_the_pace_and_a_pause_saves_n
     times = sorted((await times_of(rig, "admitted")).values())
     assert len(times) == 70
     assert max(sum(start <= each < start + 60 for each in times) for start in times) == 30
-    assert min(later - earlier for earlier, later in zip(times, times[1:], strict=False)) >= 2
+    assert min(later - earlier for earlier, later in itertools.pairwise(times)) >= 2
 
 
 async def test_one_sweep_after_another_admits_a_line_longer_than_a_batch(rig):

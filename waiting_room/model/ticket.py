@@ -51,11 +51,9 @@ class Ticket(NamedTuple):
     def from_fields(cls, ticket_id: str, fields: list[Any]) -> Self:
         # Lua has no null inside a list, so false stands for it.
         values: list[Any] = [field or None for field in fields]
-        if len(values) < len(cls._fields):
-            return cls(ticket_id, *values)
-        # A later release has added fields, and so could not leave a waiting status off.
+        # A later release may have added fields.
         ticket = cls(ticket_id, *values[: len(cls._fields) - 1])
-        return ticket._replace(status=ticket.status or "waiting")
+        return ticket if ticket.status else ticket._replace(status="waiting")
 
     def to_fields(self) -> list[Any]:
         return [field or False for field in self[1:]]

@@ -1,5 +1,6 @@
 """Bodies and query strings, read into models. Each refusal names its cause."""
 
+from codecs import BOM_UTF8
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -23,7 +24,7 @@ def too_large() -> TooLarge:
 
 def parse_body(model: type[Model], body: bytes) -> Model:
     """An empty body is an empty object, whatever the content type says."""
-    body = body.strip() or b"{}"
+    body = body.removeprefix(BOM_UTF8).strip() or b"{}"
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError as error:

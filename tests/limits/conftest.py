@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.worker import worker_on
+from waiting_room.app import http_limits
+from waiting_room.gateway import hub
+
+
+@pytest.fixture
+async def worker(deployment, tenant, monkeypatch):
+    """Its clocks run out sooner than a real one's."""
+    monkeypatch.setattr(http_limits, "REQUEST_SECONDS", 1)
+    monkeypatch.setattr(http_limits, "IDLE_SECONDS", 1)
+    async with worker_on(deployment) as running:
+        yield running
+
+
+@pytest.fixture
+def quick_pings(monkeypatch):
+    """Name it before `worker`."""
+    monkeypatch.setattr(hub, "PING_SECONDS", 1)

@@ -1,0 +1,101 @@
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+from websockets.frames import Close, Frame, Opcode
+
+from tests.support.api import Api, Socket, eventually
+from tests.support.worker import raw_client, read_to_end
+from waiting_room.gateway import hub
+from waiting_room.gateway.connection import FRAME_ALLOWANCE
+
+
+@pytest.fixture
+async def api(worker, tenant):
+    async with Api(worker.url, tenant) as client:
+        yield client
+
+
+@pytest.fixture
+async def ticket(api):
+    return await api.join(await api.create_queue(capacity=0))
+
+
+@asynccontextmanager
+async def bare_socket(worker, ticket):
+    """One that answers no ping, and sends what it is told to."""
+    async with raw_client(worker.port) as (reader, writer):
+        writer.write(
+            f"GET /tickets/{ticket['id']}/ws?token={ticket['ticketToken']} HTTP/1.1\r\n"
+            "Host: a\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+            "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n".encode()
+        )
+        await reader.readuntil(b'"claimBy":null}')
+        yield reader, writer
+
+
+def frame(opcode, data=b"", fin=True):
+    return Frame(opcode, data, fin).serialize(mask=True)
+
+
+async def test_a_silent_socket_is_closed_and_one_that_answers_stays(
+    quick_pings, worker, api, ticket
+):
+    async with api.socket(ticket) as answering, bare_socket(worker, ticket) as (reader, _):
+        received = await read_to_end(reader)
+        assert received.endswith(Close(1013, "no answer to a ping").serialize())
+        await eventually(lambda: worker.hub.socket_count == 1)
+        await answering.send(type="ping")
+        await answering.until("pong")
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        frame(Opcode.PING) * 50_000,
+        frame(Opcode.TEXT, b'{"type": "ping"}') * 50_000,
+        frame(Opcode.TEXT, fin=False) + frame(Opcode.CONT, fin=False) * 50_000,
+    ],
+    ids=["pings", "messages", "empty fragments"],
+)
+async def test_a_flood_is_closed_with_4429_and_keeps_the_place(worker, api, ticket, flood):
+    async with bare_socket(worker, ticket) as (reader, writer):
+        writer.write(flood)
+        received = await read_to_end(reader)
+    assert received.endswith(Close(4429, "too many messages").serialize())
+    assert len(received) < FRAME_ALLOWANCE * 20
+    assert (await api.poll(ticket))["position"] == 1
+
+
+async def test_handshakes_past_the_limit_are_shed(api, ticket, monkeypatch):
+    monkeypatch.setattr(hub, "MOST_PENDING_HANDSHAKES", 3)
+    async with AsyncExitStack() as stack:
+        pending = [await stack.enter_async_context(Socket(api.socket_url(ticket))) for _ in "abcd"]
+        assert await pending.pop().close_code() == 1013
+        for socket in pending:
+            await socket.send(type="auth", token=ticket["ticketToken"])
+            await socket.until("state")
+
+
+async def test_a_full_worker_sheds_sockets_and_still_answers_access(worker, api, ticket):
+    admitted = await api.join(await api.create_queue())
+    worker.hub._socket_limit = 1
+    async with api.socket(ticket) as first, api.socket(ticket) as second:
+        assert await second.close_code() == 1013
+        await first.until("state")
+        assert (await api.access(admitted)).status_code == 200
+
+
+async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, ticket):
+    other = await api.join(ticket["queueId"])
+    async with api.socket(other) as prompt, bare_socket(worker, ticket) as (_, writer):
+        writer.transport.pause_reading()
+        [slow] = [s for turn in worker.hub._ping_turns for s in turn if s.ticket_id == ticket["id"]]
+        # Real news would take hours to fill the kernel's buffers.
+        for _ in range(10_000):
+            slow.send(b"x" * 4000)
+        await asyncio.sleep(0)
+        assert slow.is_closing
+        await api.change(ticket["queueId"], capacity=2)
+        await prompt.until("admitted")
+    assert worker.hub.socket_count <= 1
