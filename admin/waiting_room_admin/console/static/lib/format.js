@@ -34,6 +34,9 @@ export function duration(seconds, units = 2) {
   return first < 0 ? "0 s" : parts.slice(first, first + units).filter(Boolean).join(" ");
 }
 
+/** For a figure that changes all the time, and in which seconds soon stop mattering. */
+export const roughly = (seconds) => duration(seconds >= 600 ? Math.round(seconds / 60) * 60 : seconds);
+
 /** "sold_out" and "soldOut" both become "Sold out". */
 export function words(name) {
   const text = name.replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[_.]/g, " ").toLowerCase();

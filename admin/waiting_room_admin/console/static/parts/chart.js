@@ -9,9 +9,13 @@ const FONT = "11px system-ui, sans-serif";
 const COUNT_TICKS = [...Array(10).keys()].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
 const SECOND_TICKS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400, 604_800, 8_640_000];
 const DAY_SECONDS = 86_400;
+const TIME_TICKS = [10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, ...[1, 2, 7, 30, 90, 180].map((days) => days * DAY_SECONDS)];
 
 const color = (name) => () => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
+
+/** The pixels that a label needs. Short ranges show seconds, and long ones the date. */
+const tickSpace = (_plot, _axis, from, to) => (to - from > DAY_SECONDS ? 90 : to - from < 180 ? 60 : 42);
 
 function timeTicks(plot, ticks, _axis, _space, stepSeconds) {
   const isLong = plot.scales.x.max - plot.scales.x.min > DAY_SECONDS;
@@ -29,15 +33,15 @@ function optionsFor(lines, isDuration) {
   return {
     width: 0,
     height: HEIGHT,
-    padding: [10, 22, 0, 0],
+    padding: [10, 26, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: "queue" } },
     scales: { y: { range: (_plot, _least, most) => [0, Math.max(4, (most ?? 0) * 1.1)] } },
     axes: [
-      { ...axis, size: 26, space: 90, grid: { show: false }, values: timeTicks },
+      { ...axis, size: 26, space: tickSpace, incrs: TIME_TICKS, grid: { show: false }, values: timeTicks },
       {
         ...axis,
-        size: isDuration ? 68 : 44,
+        size: isDuration ? 68 : 40,
         grid: { stroke: color("line"), width: 1 },
         incrs: isDuration ? SECOND_TICKS : COUNT_TICKS,
         values: (_plot, ticks) => ticks.map((value) => tick(value)),

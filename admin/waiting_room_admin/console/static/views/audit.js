@@ -1,15 +1,56 @@
 // Which key changed what.
 
-import { moment } from "../lib/format.js";
+import { moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePages } from "../lib/resource.js";
 import { Card, Heading, PagedTable } from "../parts/basics.js";
+import { ticketLink } from "./lookup.js";
+
+// An action that is not named here is shown as the log has it.
+const ACTIONS = {
+  "POST /admin/session": "Signed in",
+  "POST /queues": "Created a queue",
+  "PATCH /queues/{queueId}": "Changed a queue",
+  "DELETE /queues/{queueId}": "Deleted a queue",
+  "POST /queues/{queueId}/pause": "Paused",
+  "POST /queues/{queueId}/resume": "Resumed",
+  "POST /queues/{queueId}/close": "Closed",
+  "POST /queues/{queueId}/reopen": "Reopened",
+  "POST /queues/{queueId}/call-next": "Called the next in line",
+  "DELETE /tickets/{ticketId}": "Revoked a ticket",
+  "POST /tickets/{ticketId}/extend": "Extended a session",
+  "GET /subjects/{subject}": "Exported a person's data",
+  "DELETE /subjects/{subject}": "Erased a person's data",
+  "POST /keys": "Created a key",
+  "DELETE /keys/{keyId}": "Revoked a key",
+  "POST /webhooks": "Added a webhook",
+  "DELETE /webhooks/{webhookId}": "Deleted a webhook",
+  "POST /webhooks/{webhookId}/rotate": "Changed a webhook's secret",
+  "POST /webhooks/{webhookId}/enable": "Enabled a webhook",
+  "POST /deliveries/{deliveryId}/retry": "Retried a delivery",
+  "PUT /branding": "Changed the branding",
+  "PUT /identity": "Set the identity provider",
+  "DELETE /identity": "Removed the identity provider",
+  "PUT /push/fcm": "Saved FCM credentials",
+  "DELETE /push/fcm": "Removed FCM credentials",
+  "PUT /push/apns": "Saved APNs credentials",
+  "DELETE /push/apns": "Removed APNs credentials",
+};
+
+function targetOf(id) {
+  if (/^q[0-9a-f]{16}$/.test(id)) return html`<a href="#/queue/${id}">${id}</a>`;
+  return /^t[\w-]{32}$/.test(id) ? ticketLink(id) : id;
+}
+
+const shown = (value) => (typeof value === "string" ? value : value == null ? "none" : JSON.stringify(value));
 
 const COLUMNS = {
-  When: ({ at }) => moment(at),
+  When: ({ at }) => html`<time>${moment(at)}</time>`,
   Who: ({ keyId, keyName }) => keyName ?? keyId ?? "The command line",
-  What: ({ action, target }) => html`${action}<small class="quiet">${target}</small>`,
-  Changes: ({ changes }) => Object.keys(changes ?? {}).length > 0 && html`<code>${JSON.stringify(changes)}</code>`,
+  What: ({ action, target }) => html`${ACTIONS[action] ?? action}<small class="quiet">${targetOf(target)}</small>`,
+  Changes: ({ changes }) => html`<ul class="changes">
+    ${Object.entries(changes).map(([name, value]) => html`<li><span class="quiet">${words(name)}:</span> ${shown(value)}</li>`)}
+  </ul>`,
 };
 
 export function Audit() {

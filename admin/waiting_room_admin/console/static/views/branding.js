@@ -54,7 +54,7 @@ function Editor({ saved, reload }) {
       <${Field} name="colors.accent" label="Accent colour" value=${saved.colors.accent} echo=${swatch} hint="For the progress bar and buttons." />
     </div>
     <div>
-      <h3>Your own words</h3>
+      <h2>Your own words</h2>
       <p class="quiet">What you leave empty keeps the built-in text.</p>
       ${[["default", "Every language"], ...LANGUAGES].map(
         ([language, name]) => html`<${Texts} language=${language} name=${name} texts=${saved.texts[language]} />`,

@@ -2,10 +2,10 @@
 
 import { useState } from "preact/hooks";
 import { call, session } from "../lib/api.js";
-import { moment, NONE, words } from "../lib/format.js";
+import { moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePages } from "../lib/resource.js";
-import { Badge, Card, Copyable, Heading, PagedTable } from "../parts/basics.js";
+import { Badge, Card, Heading, PagedTable } from "../parts/basics.js";
 import { Action, SecretDialog } from "../parts/dialog.js";
 import { Field, withoutBlanks } from "../parts/form.js";
 
@@ -28,14 +28,14 @@ export function Keys() {
   async function create({ name, use }) {
     const kind = use === "publishable" ? { kind: use } : { kind: "api", role: use };
     const made = await call("POST", "keys", withoutBlanks({ name, ...kind }));
-    if (made.kind === "api") setSecret(made.key);
+    setSecret(made.key);
     keys.reload();
   }
   const columns = {
-    Name: ({ id, name }) => html`${name ?? NONE} ${id === session.current.keyId && html`<${Badge} status="you" />`}
+    Name: ({ id, name }) => html`${name ?? "Unnamed"} ${id === session.current.keyId && html`<${Badge} status="you" />`}
       <small class="quiet">${id}</small>`,
     Role: ({ kind, role }) => words(role ?? kind),
-    Key: ({ key, lastCharacters }) => (key ? html`<${Copyable} text=${key} />` : html`<code>wr_sk_…${lastCharacters}</code>`),
+    Key: ({ kind, lastCharacters }) => html`<code>${kind === "api" ? "wr_sk_" : "wr_pk_"}…${lastCharacters}</code>`,
     Created: ({ createdAt }) => moment(createdAt),
     Actions: (key) => html`<${Action} label="Revoke" title="Revoke ${key.name ?? key.id}?" look="small wary" isDangerous
       submit=${() => call("DELETE", `keys/${key.id}`).then(keys.reload)}

@@ -21,11 +21,10 @@ function admissions(queue, { waiting, active }, capacity) {
 }
 
 function capacityEffect(queue, stats, capacity) {
-  if (capacity == null) return `${people(stats.waiting)} in line, ${number(stats.active)} active.`;
+  if (capacity == null || capacity === queue.capacity) return `${people(stats.waiting)} in line, ${number(stats.active)} active.`;
   if (capacity <= stats.active) {
-    return `Nobody is put out. The ${people(stats.waiting)} in line will wait until ${
-      capacity ? `${number(stats.active - capacity + 1)} of ${counted(stats.active, "session")} have ended` : "you raise it again"
-    }.`;
+    const until = capacity ? `fewer than ${number(capacity)} are active` : "you raise it again";
+    return `Nobody is put out: ${counted(stats.active, "session")} will run on. ${people(stats.waiting)} in line will wait until ${until}.`;
   }
   const effect = admissions(queue, stats, capacity);
   return queue.status === "open" ? effect : `Once the queue is open: ${effect}`;

@@ -1,7 +1,7 @@
 // A queue as it stands, and how it got there.
 
 import { may, waitingPage } from "../lib/api.js";
-import { duration, NONE, number, ZONE } from "../lib/format.js";
+import { duration, NONE, number, roughly, ZONE } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useResource } from "../lib/resource.js";
 import { Choice, Meter, Tile, Trouble } from "../parts/basics.js";
@@ -32,13 +32,13 @@ export function Live({ queue, stats, reload, isStale, query }) {
     <dl class="tiles">
       <${Tile} label="Waiting" value=${number(waiting)}>${number(totals.joined)} joined in all<//>
       <${Tile} label="Active" value=${number(active)}>
-        ${capacity == null ? "called, and not yet done" : html`of ${number(capacity)} <${Meter} part=${active} whole=${capacity} />`}
+        ${capacity == null ? "called, not yet done" : html`of ${number(capacity)} <${Meter} part=${active} whole=${capacity} />`}
       <//>
-      <${Tile} label="Wait" value=${duration(status.data?.estimatedWaitSeconds)}>if you join now<//>
+      <${Tile} label="Wait" value=${roughly(status.data?.estimatedWaitSeconds)}>if you join now<//>
       <${Tile} label="Joins" value=${lastMinute(recent, "joined")}>per minute<//>
       <${Tile} label="Admissions" value=${lastMinute(recent, "admitted")}>per minute<//>
       <${Tile} label="No-shows" value=${queue.claimTtlSeconds ? lastMinute(recent, "noShows") : NONE}>
-        ${queue.claimTtlSeconds ? "per minute" : "no time to arrive is set"}
+        ${queue.claimTtlSeconds ? "per minute" : "not counted"}
       <//>
     </dl>
     ${queue.mode === "operator" && may("operator") && html`<${CallNext} ...${{ queue, stats, reload }} />`}

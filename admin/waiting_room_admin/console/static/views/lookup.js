@@ -38,7 +38,7 @@ function Person({ subject }) {
   const actions =
     may("admin") &&
     tickets.data?.data.length > 0 &&
-    html`<a class="button" href=${path} download="personal-data.json">Export their data</a>
+    html`<a class="button" href="${path}?limit=1000" download="personal-data.json">Export their data</a>
       <${Action} label="Erase" title="Erase this person's data?" look="wary" isDangerous
         submit=${() => call("DELETE", path).then(tickets.reload)}
         effect=${() => `${subject} loses any place or session, and their tickets no longer name them. This cannot be undone.`}

@@ -43,6 +43,8 @@ const GROUPS = {
   Other: { retentionDays: "Days to keep history" },
 };
 
+const FIXED = ["mode", "rehearsal"];
+
 // A setting that no group names still gets its field.
 for (const name of Object.keys(schemas.queue.properties)) {
   if (!Object.values(GROUPS).some((group) => name in group)) GROUPS.Other[name] = words(name);
@@ -70,7 +72,7 @@ function Setting({ name, label, queue }) {
     required=${!field.nullable && !["lines", "checkbox"].includes(kind)}
     placeholder=${name === "allowedOrigins" ? "https://shop.example" : field.nullable && name !== "capacity" ? "None" : ""}
     echo=${kind === "time" && inUtc}
-    disabled=${queue && name === "mode"}
+    disabled=${queue && FIXED.includes(name)}
   />`;
 }
 
@@ -95,7 +97,7 @@ export function NewQueue() {
     const queue = await call("POST", "queues", withoutBlanks(values));
     location.hash = `#/queue/${queue.id}`;
   }
-  return html`<${Heading} title="New queue" about="A name and a capacity are enough. All but the mode can be changed later." />
+  return html`<${Heading} title="New queue" about="A name and a capacity are enough. Nearly everything can be changed later, also during the sale." />
     <div class="long-form"><${Form} verb="Create queue" submit=${create}><${Settings} /><//></div>`;
 }
 

@@ -22,7 +22,7 @@ function Tickets({ queue }) {
   const options = [["", "Any status"], ...STATUSES.map((each) => [each, words(each)])];
   const filter = html`<${Choice} label="Status" value=${status} options=${options} choose=${setStatus} />`;
   return html`<${Card} title="Tickets" about="In order of joining." actions=${filter}>
-    <${TicketTable} from=${tickets} empty="No such tickets." />
+    <${TicketTable} from=${tickets} empty=${status ? "No ticket has this status." : "Nobody has joined yet."} />
   <//>`;
 }
 

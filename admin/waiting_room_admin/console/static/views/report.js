@@ -1,6 +1,6 @@
 // The sale in figures, and its tickets as a file.
 
-import { duration, moment, number, percent, words } from "../lib/format.js";
+import { duration, moment, number, percent, roughly, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { explain } from "../lib/outcomes.js";
 import { useResource } from "../lib/resource.js";
@@ -42,8 +42,9 @@ function Waits({ report: { waits, admitted } }) {
 
 function WholeSale({ path, report }) {
   const length = Math.ceil((Date.parse(report.lastEventAt) - Date.parse(report.firstEventAt)) / 1000);
-  // Ten seconds more, so that the last step is a whole one.
-  const until = new Date(Date.parse(report.lastEventAt) + 10_000).toISOString();
+  // A sale that is over gets ten seconds more, so that its last step is a whole one.
+  const tailMs = report.waiting + report.active ? 0 : 10_000;
+  const until = new Date(Date.parse(report.lastEventAt) + tailMs).toISOString();
   const seconds = Math.min(length + 20, LONGEST_SERIES_SECONDS);
   const series = useResource(`${path}/series?seconds=${seconds}&until=${until}`);
   return html`<${Loaded} from=${series}>${(data) => html`<${Charts} series=${data} />`}<//>`;
@@ -76,8 +77,8 @@ export function Report({ queue }) {
         <${Tile} label="Admitted" value=${number(admitted)}>${percent(admitted, joined)} of joins<//>
         <${Tile} label="Completed" value=${number(completed)}>${percent(completed, admitted)} of sessions<//>
         <${Tile} label="No-shows" value=${number(noShows)}>${percent(noShows, admitted)} of sessions<//>
-        <${Tile} label="Median wait" value=${duration(waits?.medianSeconds)}>of those admitted<//>
-        <${Tile} label="Mean session" value=${duration(report.meanSessionSeconds)}>most at once: ${number(report.peakActive)}<//>
+        <${Tile} label="Median wait" value=${roughly(waits?.medianSeconds)}>of those admitted<//>
+        <${Tile} label="Mean session" value=${roughly(report.meanSessionSeconds)}>most at once: ${number(report.peakActive)}<//>
       </dl>
       <div class="halves">
         <${Card} title="How tickets ended">
