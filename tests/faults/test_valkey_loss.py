@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 
 import pytest
@@ -110,6 +111,7 @@ async def test_a_place_is_kept_in_a_queue_of_which_postgres_has_only_the_setting
     # As the reconciler finds it, if Postgres fell silent just after the queue was made.
     unsynced = rig.deployment.run(lambda services: services.queues.row(api.tenant.id, queue_id))
     unsynced.synced_version = 0
+    unsynced.created_at -= timedelta(minutes=1)
     with stopped(rig.postgres):
         ticket = await api.join(queue_id)
         rig.valkey.flush()

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import orjson
@@ -21,6 +22,7 @@ from waiting_room.store.database import Database
 from waiting_room.store.tables import QueueRow
 
 FIXED_SETTINGS = ("mode", "rehearsal")
+CREATION_TIME = timedelta(seconds=5)
 
 
 def settings_of(row: QueueRow) -> QueueSettings:
@@ -69,7 +71,7 @@ class Queues:
                 raise Unavailable("The queue was deleted meanwhile. Try again.") from None
             await self.sync(found[0])
             return found[0].id, False
-        await self.sync(row)
+        await self.sync(row, is_new=True)
         return row.id, True
 
     async def change(self, tenant_id: str, queue_id: str, changes: Mapping[str, Any]) -> None:
@@ -130,11 +132,13 @@ class Queues:
         async with self._database.session() as session:
             return (await session.exec(query.limit(1000))).all()
 
-    async def sync(self, row: QueueRow) -> None:
+    async def sync(self, row: QueueRow, *, is_new: bool = False) -> None:
         if row.synced_version >= row.version:
             return
         version = version_of(row)
-        if row.synced_version == 0 and row.relayed_seq == 0 and row.epoch == 0:
+        # An older queue may have had visitors that Valkey lost, which is for recovery to allow for.
+        is_young = is_new or datetime.now(UTC) - row.created_at < CREATION_TIME
+        if is_young and row.synced_version == 0 and row.relayed_seq == 0 and row.epoch == 0:
             await self.control.create(version)
         with suppress(NotFound):
             await self.control.configure(version)

@@ -1,4 +1,4 @@
-"""Two instances on a Sentinel group and a Postgres, each reaching the stores through own proxies."""
+"""Two instances on a Sentinel group and a Postgres, each with its own proxies to the stores."""
 
 import signal
 from contextlib import ExitStack

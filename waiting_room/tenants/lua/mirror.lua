@@ -4,7 +4,9 @@
 --   reply:   the document, or nil if there is none to be trusted
 -- What another run of the server wrote is not trusted: it may have lost a key's revocation.
 
-local run_id = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+-- A promotion begins a new run too.
+local info = redis.call('INFO', 'server', 'replication')
+local run_id = string.match(info, 'run_id:(%x+)') .. string.match(info, 'master_replid2:(%x+)')
 local stored = redis.call('HMGET', KEYS[1], 'run_id', 'version', 'v1')
 local is_trusted = stored[1] == run_id
 if ARGV[1] and (not is_trusted or tonumber(ARGV[1]) > tonumber(stored[2])) then
