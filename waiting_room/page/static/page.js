@@ -13,7 +13,10 @@ const SIGN_IN_REFUSALS = ["invalid_identity", "forbidden"];
 const BAD_LINK_REFUSALS = ["invalid_credentials", "not_found", "wrong_queue", "forbidden"];
 
 const query = new URLSearchParams(location.search);
-const returnTo = query.get("returnTo") || settings.site;
+const askedFor = query.get("returnTo") || settings.site;
+// No server sees a fragment, but a browser carries the site's own along its redirect to here.
+const sitesFragment = /[#&](ticket|token)\b/.test(location.hash) ? "" : location.hash;
+const returnTo = askedFor && (askedFor.includes("#") ? askedFor : askedFor + sitesFragment);
 
 const room = new WaitingRoom({
   baseUrl: new URL("..", location.href),
