@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 from html import escape
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 from tests.integrations.room import new_client
 from tests.integrations.servers import INTEGRATIONS, nginx, running, wait_until
@@ -12,6 +13,7 @@ from tests.support.programs import require
 from tests.support.stores import free_port
 
 PROXIES = ["nginx", "caddy", "traefik"]
+LOAD_BALANCER = "127.0.0.2"
 
 # What a site might have set for itself: cache everything, by address alone.
 GREEDY_NGINX_CACHE = """
@@ -37,9 +39,10 @@ class UnmodifiedSite(BaseHTTPRequestHandler):
         self.send_header("content-length", str(len(body)))
         self.send_header("x-site", "shop")
         self.end_headers()
-        self.wfile.write(body.encode())
+        if self.command != "HEAD":
+            self.wfile.write(body.encode())
 
-    do_POST = do_DELETE = do_GET
+    do_HEAD = do_POST = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass
@@ -54,12 +57,18 @@ def make_ours(file, values):
 
 
 @contextmanager
-def proxy(name, folder, *, service_url, site_url, queue_id, edits=None, is_patient=True):
-    """A patient proxy waits longer than the example's second, which a busy machine can exceed."""
+def proxy(
+    name, folder, *, service_url, site_url, queue_id, edits=None, changes=None, is_patient=True
+):
+    """`edits` replace values on the lines marked "yours", and `changes` text anywhere.
+
+    A patient proxy waits longer than the example's second, which a busy machine can exceed.
+    """
     shutil.copytree(INTEGRATIONS / "proxies" / name, folder, dirs_exist_ok=True)
-    for file in folder.rglob("*"):
-        if is_patient and file.is_file():
-            file.write_text(file.read_text().replace("timeout 1s", "timeout 30s"))
+    changes = (changes or {}) | ({"timeout 1s": "timeout 30s"} if is_patient else {})
+    for file in filter(Path.is_file, folder.rglob("*")):
+        for old, new in changes.items():
+            file.write_text(file.read_text().replace(old, new))
     port = free_port()
     values = {
         "127.0.0.1:8080": service_url.removeprefix("http://"),
@@ -94,6 +103,8 @@ def _traefik(folder, port, values):
         require("traefik"),
         f"--entrypoints.web.address=127.0.0.1:{port}",
         "--entrypoints.web.transport.lifecycle.gracetimeout=10ms",
+        # Tests that play a load balancer connect from here.
+        f"--entrypoints.web.forwardedheaders.trustedips={LOAD_BALANCER}",
         "--providers.file.filename=waiting-room.yml",
         "--providers.providersthrottleduration=10ms",
         "--global.checknewversion=false",

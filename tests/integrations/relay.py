@@ -10,6 +10,9 @@ from http.server import BaseHTTPRequestHandler
 from tests.integrations.servers import serving
 from tests.support.stores import free_port
 
+PREFIX = "/line"
+"""The relay also serves the waiting room under this path, as a shared host would."""
+
 
 @dataclass
 class Reply:
@@ -80,7 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.relay.flowing.wait(60)
         service = HTTPConnection(self.relay.service_address, timeout=30)
-        service.request(self.command, self.path, body or None, dict(self.headers))
+        path = self.path.removeprefix(PREFIX)
+        service.request(self.command, path, body or None, dict(self.headers))
         response = service.getresponse()
         headers = {name.lower(): value for name, value in response.getheaders()}
         reply = Reply(response.status, headers, response.read())

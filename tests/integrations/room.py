@@ -20,6 +20,11 @@ def holding(ticket):
     return {"x-session-token": ticket["sessionToken"]}
 
 
+def cookies_of(*tickets):
+    cookies = (f"wr_session_{each['queueId']}={each['sessionToken']}" for each in tickets)
+    return {"cookie": "; ".join(cookies)}
+
+
 class Room(httpx.Client):
     def __init__(self, url, tenant):
         super().__init__(base_url=url, headers=bearer(tenant.api_key), **_CLIENT_OPTIONS)

@@ -30,7 +30,7 @@ def asked_for(request, tmp_path, room, queue, unmodified_site):
     with site as url:
         origin = url.replace("127.0.0.1", "shop.localhost")
         room.change(queue, allowedOrigins=[f"{origin.upper()}/"])
-        yield f"{origin}/fixed?seat=A%2F1&name=%C5%A0ime+K"
+        yield f"{origin}/fixed?seat=A%2F1&name=%C5%A0ime+K#row-7"
 
 
 @pytest.mark.parametrize("asked_for", [*PROXIES, "starlette"], indirect=True)
@@ -55,7 +55,7 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
         # With the cookie gone, the spent code leads back to the ticket, and so to a new code.
         await page.context.clear_cookies()
         (spent,) = [address for address in addresses if "wr_code=" in address]
-        await page.goto(spent, wait_until="commit")
+        await page.goto(f"{spent}#row-7", wait_until="commit")
         await page.wait_for_url(lambda url: url == asked_for)
         await expect(page.locator("body")).to_contain_text(session["ticketId"])
 
@@ -64,7 +64,7 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
 async def test_a_backend_hands_its_users_ticket_to_the_page(room, queue, asked_for):
     room.change(queue, joinPolicy="backend")
     ahead, ticket = room.join(queue), room.join(queue, subject="ana")
-    asked_for = asked_for.replace("/fixed?", f"/member/{queue}?user=ana&")
+    asked_for = asked_for.replace("/fixed?", f"/member/{queue}?user=ana&").partition("#")[0]
     async with chromium() as browser:
         page = await new_page(browser)
         await page.goto(asked_for)

@@ -51,7 +51,7 @@ def test_of_many_at_once_only_one_gets_the_session(room, queue, ticket):
 
 def test_a_wrong_guess_does_not_spend_the_code(room, queue, ticket):
     code = new_code(room, ticket)
-    for guess in [code[:-1], ticket["id"], f"{ticket['id']}.š", ""]:
+    for guess in [code[:-1], code.rpartition(".")[0], f"{code}š", ticket["id"], queue, ""]:
         assert problem_of(exchange(room, guess, queue)) == (401, "invalid_code")
     assert problem_of(exchange(room, code, room.new_queue())) == (401, "invalid_code")
     assert exchange(room, code, queue).status_code == 200

@@ -3,11 +3,19 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
-from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
+from tests.integrations.relay import PREFIX
+from tests.integrations.room import (
+    PAGE,
+    assert_problem,
+    cookies_of,
+    holding,
+    new_client,
+    waiting_page_query,
+)
 from tests.integrations.servers import conformance_site, wait_until
 
 FRAMEWORKS = [
@@ -30,7 +38,7 @@ def fixed_queue(room):
 @pytest.fixture(scope="module", params=FRAMEWORKS)
 def site_url(request, tmp_path_factory, room, shared_relay, fixed_queue):
     environment = {
-        "WAITING_ROOM_URL": f"{shared_relay.url}/",
+        "WAITING_ROOM_URL": f"{shared_relay.url}{PREFIX}/",
         "WAITING_ROOM_PUBLIC_URL": f"{room.url}/",
         "QUEUE_ID": f"{fixed_queue}\n",
     }
@@ -58,6 +66,10 @@ class TestAdmission:
     def test_the_handler_gets_the_access_reply(self, site, room, queue, ticket):
         response = site.get(f"/match/{queue}", headers=holding(ticket))
         assert response.json()["session"] == room.access(ticket).json()
+
+    def test_the_path_in_the_waiting_rooms_address_is_kept(self, site, relay, queue, ticket):
+        assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 200
+        assert relay.calls == [f"{PREFIX}/access?queueId={queue}"]
 
     def test_the_cookie_works_among_odd_ones(self, site, queue, ticket):
         cookies = (
@@ -155,6 +167,54 @@ class TestWayBack:
             response = site.get(again, headers=PAGE)
             assert waiting_page_query(response, room, queue) == {"returnTo": asked_for}
             assert "set-cookie" not in response.headers
+
+    def test_another_queues_code_is_left_for_the_guard_behind(
+        self, site, site_url, room, queue, ticket
+    ):
+        """With one queue for the site and one for its checkout, dropping it would loop for ever."""
+        asked_for = f"{site_url}/match/{queue}"
+        address = room.way_back(room.join(room.new_queue(allowedOrigins=[site_url])), asked_for)
+        query = waiting_page_query(site.get(address, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for}
+        response = site.get(address, headers=PAGE | cookies_of(ticket))
+        assert response.status_code == 200
+        assert response.json()["session"]["ticketId"] == ticket["id"]
+
+    def test_two_queues_keep_a_cookie_each(self, site, site_url, room, queue, ticket):
+        tickets = [ticket, room.join(room.new_queue(allowedOrigins=[site_url]))]
+        addresses = {f"{site_url}/match/{each['queueId']}": each for each in tickets}
+        for address, each in addresses.items():
+            site.get(room.way_back(each, address), headers=PAGE)
+        for address, each in addresses.items():
+            assert site.get(address).json()["session"]["ticketId"] == each["id"]
+
+    def test_a_stale_cookie_leads_to_the_line_and_is_replaced(
+        self, site, site_url, room, queue, ticket
+    ):
+        asked_for = f"{site_url}/match/{queue}"
+        site.get(room.way_back(ticket, asked_for), headers=PAGE)
+        room.complete(ticket)
+        query = waiting_page_query(site.get(asked_for, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for}
+        again = room.join(queue)
+        response = site.get(room.way_back(again, asked_for), headers=PAGE, follow_redirects=True)
+        assert response.json()["session"]["ticketId"] == again["id"]
+
+    def test_a_path_beyond_ascii_comes_back_the_same(self, site, site_url, room, queue, ticket):
+        asked_for = f"{site_url}/{quote('košarica')}/{queue}?ime={quote('Đuro 100%')}"
+        query = waiting_page_query(site.get(asked_for, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for}
+        response = site.get(room.way_back(ticket, asked_for), headers=PAGE, follow_redirects=True)
+        assert (response.status_code, response.url) == (200, asked_for)
+
+    def test_head_is_answered_as_get_but_spends_no_code(self, site, site_url, room, queue, ticket):
+        asked_for = f"{site_url}/match/{queue}"
+        address = room.way_back(ticket, asked_for)
+        assert site.head(asked_for, headers=holding(ticket)).status_code == 200
+        assert site.head(asked_for).status_code == 401
+        query = waiting_page_query(site.head(address, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for}
+        assert "set-cookie" in site.get(address, headers=PAGE).headers
 
     def test_a_refused_cookie_is_explained(self, site, site_url, room, queue, ticket):
         asked_for = f"{site_url}/match/{queue}"

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.integrations.proxies import proxy
-from tests.integrations.room import holding, new_client
+from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
 from tests.integrations.servers import (
     INTEGRATIONS,
     examples,
@@ -43,9 +43,16 @@ app = RequireSession(app, url=os.environ["WAITING_ROOM_URL"], queue=os.environ["
 """
 
 
+def queue_made_by(page, room):
+    require("curl")
+    variables = {"WAITING_ROOM_URL": room.url, "API_KEY": room.api_key, "PATH": os.environ["PATH"]}
+    created = subprocess.check_output(["sh", "-c", *examples(page, "sh")], env=variables)
+    return json.loads(created)["id"]
+
+
 @pytest.fixture
 def ticket(room):
-    return room.join(room.new_queue(), subject="42")
+    return room.join(queue_made_by("middleware.md", room), subject="42")
 
 
 @pytest.fixture
@@ -102,13 +109,30 @@ def test_symfony(tmp_path, environment, ticket):
         assert_guards(f"{url}/checkout", ticket)
 
 
+def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
+    final, derby = room.new_queue(), room.new_queue()
+    (locations,) = examples("nginx.md", "nginx")
+    locations = locations.replace("q1111111111111111", final).replace("q2222222222222222", derby)
+    changes = {
+        "set $waiting_room_queue q0": "# q0",
+        "location ~ ^/(a": f"{locations} location ~ ^/(a",
+    }
+    changes["location / {\n        include waiting-room/require-session.conf;"] = "location / {"
+    addresses = {"service_url": room.url, "site_url": unmodified_site}
+    with (
+        proxy("nginx", tmp_path, queue_id="unused", changes=changes, **addresses) as url,
+        new_client(url) as site,
+    ):
+        fan = holding(room.join(final))
+        assert site.get("/final/seats", headers=fan).status_code == 200
+        assert_problem(site.get("/derby/seats", headers=fan), 401, "wrong_queue", derby)
+        query = waiting_page_query(site.get("/derby/", headers=PAGE), room, derby)
+        assert query == {"returnTo": f"{url}/derby/"}
+        assert site.get("/news").status_code == 200
+
+
 def test_drupal(tmp_path, room, second_room, ticket, unmodified_site):
-    require("curl")
-    variables = {"WAITING_ROOM_URL": room.url, "API_KEY": second_room.api_key}
-    created = subprocess.check_output(
-        ["sh", "-c", *examples("drupal.md", "sh")], env=variables | {"PATH": os.environ["PATH"]}
-    )
-    queue_id = json.loads(created)["id"]
+    queue_id = queue_made_by("drupal.md", second_room)
     (location,) = examples("drupal.md", "nginx")
     edits = {"location ~ ^/(assets|payment/notify)/ {": location.strip()}
     addresses = {"service_url": room.url, "site_url": unmodified_site}

@@ -16,7 +16,8 @@ const good = { url: "http://127.0.0.1:9", queue: "q0123456789abcdef" };
 for (const mistake of [
   { url: undefined }, { url: "localhost:8080" }, { queue: undefined }, { queue: "" },
   { subject: "ana" }, { failOpen: "false" }, { refusalStatus: 200 }, { timeoutMs: 0.5 },
-  { queueId: "q0123456789abcdef" },
+  { queueId: "q0123456789abcdef" }, { url: "https://ana:secret@room.example" },
+  { publicUrl: "https://room.example/admin#/queues" }, { siteUrl: "https://shop.example/?a" },
 ]) {
   assert.throws(() => requireSession({ ...good, ...mistake }), RegExp(Object.keys(mistake)[0]));
 }

@@ -76,6 +76,8 @@ def test_the_client_joins_idempotently_and_names_refusals(php, room):
 
 def test_a_mistake_in_the_configuration_is_named(php):
     assert "url must start" in php("new WaitingRoom\\RequireSessionListener('room.example')")
+    for url in ["https://ana:secret@room.example", "http://room:80a", "https://room/admin#/queues"]:
+        assert "url takes a host" in php(f"new WaitingRoom\\RequireSessionListener('{url}')")
     assert "queue must be" in php("new WaitingRoom\\RequireSessionListener(getenv('URL'), '')")
     assert "secret must be" in php("new WaitingRoom\\WebhookVerifier('')")
 

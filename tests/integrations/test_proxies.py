@@ -1,12 +1,20 @@
 """Each proxy, with the configuration that users copy, in front of an unmodified site."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+import httpx
 import pytest
 
-from tests.integrations.proxies import PROXIES, proxy
-from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
+from tests.integrations.proxies import LOAD_BALANCER, PROXIES, proxy
+from tests.integrations.room import (
+    PAGE,
+    assert_problem,
+    cookies_of,
+    holding,
+    new_client,
+    waiting_page_query,
+)
 
 FORGED = {
     "X-Waiting-Room-Subject": "admin",
@@ -147,6 +155,32 @@ def test_the_way_back_keeps_a_long_address(site, site_url, room, queue):
     assert waiting_page_query(site.get(address, headers=PAGE), room, queue) == query
 
 
+def test_a_stale_cookie_is_replaced_on_a_path_beyond_ascii(site, site_url, room, queue):
+    asked_for = f"{site_url}/{quote('košarica/ljetna majica')}?ime={quote('Đuro 100%')}"
+    for ticket in (room.join(queue), room.join(queue)):
+        query = waiting_page_query(site.get(asked_for, headers=PAGE), room, queue)
+        assert query == {"returnTo": asked_for}
+        response = site.get(room.way_back(ticket, asked_for), follow_redirects=True)
+        assert (response.url, identity(response)) == (asked_for, identity_of(ticket))
+        room.complete(ticket)
+
+
+def test_head_is_answered_as_get_but_spends_no_code(site, site_url, room, queue):
+    ticket = room.join(queue)
+    address = room.way_back(ticket, f"{site_url}/pay")
+    assert site.head("/pay", headers=holding(ticket)).status_code == 200
+    assert site.head("/pay").status_code == 401
+    query = waiting_page_query(site.head(address, headers=PAGE), room, queue)
+    assert query == {"returnTo": f"{site_url}/pay"}
+    assert "set-cookie" in site.get(address, headers=PAGE).headers
+
+
+def test_another_queues_code_reaches_the_sites_own_middleware(site, site_url, room, queue):
+    address = room.way_back(room.join(room.new_queue(allowedOrigins=[site_url])), f"{site_url}/pay")
+    response = site.get(address, headers=cookies_of(room.join(queue)))
+    assert site_url + response.json()["target"] == address
+
+
 def test_the_gates_503_reaches_the_visitor(site, room, relay, queue):
     relay.answer(503, b"{}")
     assert site.get("/pay", headers=holding(room.join(queue))).status_code == 503
@@ -178,6 +212,38 @@ def test_a_sites_many_cookies_do_not_hide_ours(site, room, queue):
     cookies = f"consent={'x' * 7000}; wr_session_{queue}={ticket['sessionToken']}"
     headers = {"cookie": cookies, "referer": f"https://ads.example/{'y' * 4000}"}
     assert identity(site.get("/pay", headers=headers)) == identity_of(ticket)
+
+
+@pytest.mark.parametrize(
+    ("behind", "as_the_guide_says"),
+    [
+        ("nginx", {"$scheme": "https"}),
+        ("caddy", {"header_up -Upgrade": "header_up -Upgrade\nheader_up X-Forwarded-Proto https"}),
+        ("traefik", {"forwardAuth:": "forwardAuth:\n        trustForwardHeader: true"}),
+    ],
+    ids=PROXIES,
+)
+def test_behind_a_load_balancer_that_ends_tls(
+    behind, as_the_guide_says, tmp_path, room, unmodified_site
+):
+    asked_for = "https://shop.example/pay?seat=7"
+    queue = room.new_queue(allowedOrigins=["https://shop.example"])
+    addresses = {"service_url": room.url, "site_url": unmodified_site}
+    with (
+        proxy(behind, tmp_path, queue_id=queue, changes=as_the_guide_says, **addresses) as url,
+        httpx.Client(
+            base_url=url,
+            headers=PAGE | {"host": "shop.example", "x-forwarded-proto": "https"},
+            transport=httpx.HTTPTransport(local_address=LOAD_BALANCER, verify=False),
+            timeout=60,
+        ) as balancer,
+    ):
+        query = waiting_page_query(balancer.get("/pay?seat=7"), room, queue)
+        address = room.way_back(room.join(queue), asked_for)
+        back = balancer.get(address.removeprefix("https://shop.example"))
+    assert query == {"returnTo": asked_for}
+    assert back.headers["location"] == f"{asked_for}&wr_check=1"
+    assert back.headers["set-cookie"].endswith("; Secure")
 
 
 # Traefik waits for 30 s, and has no setting for it.

@@ -6,6 +6,7 @@ import pytest
 from werkzeug import Response
 from werkzeug.test import Client, create_environ
 
+from tests.integrations.room import PAGE
 from tests.integrations.servers import wait_until
 from waiting_room_middleware import asgi, wsgi
 
@@ -53,6 +54,29 @@ async def test_paths_cover_whole_segments(root, path, is_guarded):
     assert (message.get("status") == 401, statuses == ["401 Unauthorized"]) == (is_guarded,) * 2
 
 
+def test_a_refusal_of_head_has_no_body():
+    """Not every WSGI server drops it, and the client would read it as its next reply."""
+    app = wsgi.RequireSession(Response(), **UNUSED)
+    assert b"".join(app(create_environ(method="HEAD"), lambda *_: None)) == b""
+
+
+def test_a_checkouts_queue_works_behind_the_whole_sites(room):
+    outer, inner = (room.join(room.new_queue(allowedOrigins=["http://localhost"])) for _ in "ab")
+    app = Response("Seats")
+    for ticket, paths in [(inner, "/checkout"), (outer, "/")]:
+        options = {"url": room.url, "queue": ticket["queueId"], "timeout_seconds": 30}
+        app = wsgi.RequireSession(app, paths=paths, **options)
+    browser = Client(app)
+    for ticket in (outer, inner):
+        address = "http://localhost/checkout"
+        assert f"/wait/{ticket['queueId']}?" in browser.get(address, headers=PAGE).location
+        address = room.way_back(ticket, address)
+        for _step in ("code", "cookie check"):
+            address = browser.get(address, headers=PAGE).location
+        assert address == "http://localhost/checkout"
+    assert browser.get(address, headers=PAGE).text == "Seats"
+
+
 async def test_a_websocket_needs_a_session_too(room):
     ticket = room.join(room.new_queue())
     app = asgi.RequireSession(admitted, url=room.url, queue=ticket["queueId"], timeout_seconds=30)
@@ -91,6 +115,10 @@ def test_a_failure_is_logged_without_the_token(relay, caplog):
     [
         {"url": "room.example"},
         {"url": None},
+        {"url": "https://ana:secret@room.example"},
+        {"url": "http://room.example:80a"},
+        {"public_url": "https://room.example/admin#/queues"},
+        {"site_url": "https://shop.example/?lang=hr"},
         {"queue": ""},
         {"queue": None},
         {"public_url": "room.example"},

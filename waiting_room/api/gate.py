@@ -32,7 +32,7 @@ async def gate(call: Call) -> Reply:
     options = parse_qs(call.query.decode("latin-1"))
     visit = _visit(call)
     if options.get("redirect") != ["true"]:
-        if rules.is_on_the_way_back(visit):
+        if rules.is_on_the_way_back(visit, call.queue_id):
             # The proxy could pass on no cookie, so the code is kept for its second call.
             return _reply(rules.problem(401, "redirect_required", call.queue_id))
         visit = visit._replace(accept="")

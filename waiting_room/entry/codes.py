@@ -1,7 +1,8 @@
 """Single-use codes, which carry an admission to the site so that no address holds a token.
 
-A code is its ticket's id and a secret. Codes are kept by ticket, which bounds what one visitor
-can make Valkey hold, and only as digests.
+A code is `<queue id>.<member>.<secret>`. Middleware reads the first part, to leave another queue's
+code alone. Codes are kept by ticket, which bounds what one visitor can make Valkey hold, and only
+as digests.
 """
 
 import hashlib
@@ -10,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from waiting_room.capacity.scripts import CLOCK
-from waiting_room.model.ids import TICKET_ID, member_of, queue_id_of
+from waiting_room.model.ids import TICKET_ID, member_of, queue_id_of, ticket_id_of
 from waiting_room.valkey_client import Script, ValkeyClient
 
 CODE_SECONDS = 60
@@ -36,7 +37,7 @@ def _digest(code: str) -> bytes:
 async def issue_code(
     valkey: ValkeyClient, ticket_id: str, *, life_ms: int = CODE_SECONDS * 1000
 ) -> str:
-    code = f"{ticket_id}.{secrets.token_urlsafe(24)}"
+    code = f"{queue_id_of(ticket_id)}.{member_of(ticket_id)}.{secrets.token_urlsafe(24)}"
     await valkey.run(
         _script("issue_code"), [_key(ticket_id)], _digest(code), life_ms, MOST_CODES_PER_TICKET
     )
@@ -45,10 +46,9 @@ async def issue_code(
 
 async def redeem_code(valkey: ValkeyClient, code: str, queue_id: str) -> str | None:
     """The ticket's id, the first time only. Another queue's code is left unspent."""
-    ticket_id = code.partition(".")[0]
-    if not code.isascii() or not TICKET_ID.fullmatch(ticket_id):
-        return None
-    if queue_id_of(ticket_id) != queue_id:
+    its_queue_id, _, rest = code.partition(".")
+    ticket_id = ticket_id_of(queue_id, rest.partition(".")[0])
+    if its_queue_id != queue_id or not code.isascii() or not TICKET_ID.fullmatch(ticket_id):
         return None
     was_good = await valkey.run(_script("redeem_code"), [_key(ticket_id)], _digest(code))
     return ticket_id if was_good else None

@@ -13,6 +13,10 @@ final class Address
         if (!preg_match('~^https?://[^/]~i', $url = trim($url))) {
             throw new \InvalidArgumentException("$option must start with https:// or http://, not '$url'");
         }
+        if (!preg_match('~^https?://([^@:/?#\s]+|\[[^@/\s]+\])(:\d+)?(/[^?#]*)?$~i', $url)) {
+            // Without the value, which may hold a password.
+            throw new \InvalidArgumentException("$option takes a host, port and path, with no user name, ? or #");
+        }
 
         return rtrim($url, '/');
     }

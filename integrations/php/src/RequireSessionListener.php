@@ -96,9 +96,10 @@ final class RequireSessionListener implements EventSubscriberInterface
         if (null === $queueId) {
             return null;
         }
+        $queueId = (string) $queueId;
         $subject = $this->subject ? (string) ($this->subject)($request) : null;
 
-        return $this->rules->decide(new Visit($request, $this->siteUrl), (string) $queueId, $subject);
+        return $this->rules->decide(new Visit($request, $this->siteUrl, $queueId), $queueId, $subject);
     }
 
     /** By reflection, because Symfony 5.4's event does not list attributes. */

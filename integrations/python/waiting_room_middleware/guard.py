@@ -18,6 +18,8 @@ SESSION_KEY = "waiting_room"
 _SLASHES = re.compile("/{2,}")
 _NOT_A_PREFIX = re.compile(r"[*?{<]|:/")
 
+_PLAIN_HOST = re.compile(r"([^@:\s]+|\[[^@\s]+\])(:[0-9]+)?")
+
 
 class Options(TypedDict, total=False):
     """`queue` and `subject` functions get the scope, the environ or the framework's request."""
@@ -141,4 +143,7 @@ def _address(option: str, url: str) -> str:
     parts = urlsplit((url or "").strip())
     if parts.scheme not in ("http", "https") or not parts.netloc:
         raise ValueError(f"{option} must start with https:// or http://, not {url!r}")
+    if not _PLAIN_HOST.fullmatch(parts.netloc) or parts.query or parts.fragment:
+        # Without the value, which may hold a password.
+        raise ValueError(f"{option} takes a host, port and path, with no user name, ? or #")
     return parts.geturl().rstrip("/")

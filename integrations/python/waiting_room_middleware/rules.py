@@ -29,12 +29,7 @@ from waiting_room_middleware.answers import (
     Session,
     Unknown,
 )
-from waiting_room_middleware.visit import (
-    CODE_PARAMETER,
-    COOKIE_CHECK_PARAMETER,
-    COOKIE_PREFIX,
-    Visit,
-)
+from waiting_room_middleware.visit import COOKIE_CHECK_PARAMETER, COOKIE_PREFIX, Visit
 
 QUEUE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 CREDENTIAL = re.compile(r"[A-Za-z0-9._~+/=-]{1,4096}")
@@ -69,7 +64,7 @@ class Rules:
         """`subject` is None without a pin, and empty when the site knows of no user."""
         if not QUEUE_ID.fullmatch(queue_id):
             return Refused("not_found")
-        if (code := visit.step(CODE_PARAMETER)) is not None:
+        if (code := visit.code(queue_id)) is not None:
             return ExchangeCode(code, queue_id) if CREDENTIAL.fullmatch(code) else NO_SESSION
         token = visit.token(queue_id)
         if not CREDENTIAL.fullmatch(token):
@@ -81,7 +76,7 @@ class Rules:
     def outcome(self, visit: Visit, queue_id: str, answer: Answer) -> Reply | Session | None:
         """A reply turns the request away. None lets it in unchecked, by failing open."""
         if isinstance(answer, Admitted) or (self.fail_open and answer is OUTAGE):
-            if is_on_the_way_back(visit):
+            if is_on_the_way_back(visit, queue_id):
                 return _redirect(visit.clean_url())
             # A copy, so that a handler cannot change what is cached.
             return answer.session.copy() if isinstance(answer, Admitted) else None
@@ -94,11 +89,11 @@ class Rules:
     def _refusal(self, visit: Visit, queue_id: str, reason: str) -> Reply:
         if reason == "not_found":
             return _explanation(visit, 404, reason, queue_id)
-        if visit.step(CODE_PARAMETER) is not None:
+        if visit.code(queue_id) is not None:
             # The code is spent or late, but the cookie that it once gave may be good.
             if visit.token(queue_id):
                 return _redirect(visit.clean_url())
-        elif visit.step(COOKIE_CHECK_PARAMETER) is not None:
+        elif visit.checks_cookie:
             if reason == "wrong_subject":
                 return _explanation(visit, 403, reason, queue_id)
             if reason != "session_ended":
@@ -115,8 +110,8 @@ class Rules:
         return reply
 
 
-def is_on_the_way_back(visit: Visit) -> bool:
-    return visit.step(CODE_PARAMETER) is not None or visit.step(COOKIE_CHECK_PARAMETER) is not None
+def is_on_the_way_back(visit: Visit, queue_id: str) -> bool:
+    return visit.code(queue_id) is not None or visit.checks_cookie
 
 
 def problem(status: int, reason: str, queue_id: str) -> Reply:

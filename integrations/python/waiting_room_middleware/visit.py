@@ -35,7 +35,16 @@ class Visit(NamedTuple):
                 return cookie[len(prefix) :]
         return ""
 
-    def step(self, parameter: str) -> str | None:
+    def code(self, queue_id: str) -> str | None:
+        """A code starts with its queue's id. Another queue's is left for a guard further in."""
+        code = self._step(CODE_PARAMETER)
+        return None if code and "." in code and not code.startswith(f"{queue_id}.") else code
+
+    @property
+    def checks_cookie(self) -> bool:
+        return self._step(COOKIE_CHECK_PARAMETER) is not None
+
+    def _step(self, parameter: str) -> str | None:
         """The value of one of our own parameters, on a browser's way back from the line."""
         if self.method != "GET" or parameter not in self.query:
             return None

@@ -35,7 +35,7 @@ class RequireSession:
                     f"{outcome.status} {HTTPStatus(outcome.status).phrase}",
                     [*outcome.headers.items(), ("content-length", str(len(outcome.body)))],
                 )
-                return [outcome.body]
+                return [] if environ["REQUEST_METHOD"] == "HEAD" else [outcome.body]
             environ[SESSION_KEY] = outcome
         return self.app(environ, start_response)
 

@@ -31,7 +31,8 @@ function view(request, response) {
 
 const app = create();
 for (const [path, hooks] of Object.entries(guards)) {
-  if (framework === "express") app.all(path, ...hooks, view);
+  // Express matches the path as it was sent, and Fastify decodes it first.
+  if (framework === "express") app.all(encodeURI(path), ...hooks, view);
   else app.all(path, { onRequest: hooks }, view);
 }
 await app.listen({ port: Number(port), host: "127.0.0.1" });

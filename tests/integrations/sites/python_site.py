@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-PROFILES = json.loads((Path(__file__).parent / "profiles.json").read_text())
+PROFILES = json.loads((Path(__file__).parent / "profiles.json").read_bytes())
 COMMON = {
     "url": os.environ["WAITING_ROOM_URL"],
     "public_url": os.environ["WAITING_ROOM_PUBLIC_URL"],

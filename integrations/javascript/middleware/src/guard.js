@@ -26,7 +26,7 @@ export class Guard {
     if (chosen === null) return { session: null };
 
     const queueId = String(chosen ?? "");
-    const visit = new Visit(request, siteUrl ?? origin, target);
+    const visit = new Visit(request, siteUrl ?? origin, target, queueId);
     if (!QUEUE_ID.test(queueId)) return { reply: explanation(visit, 404, "not_found", queueId) };
 
     const answer = await this.#ask(request, visit, queueId);
@@ -48,7 +48,7 @@ export class Guard {
       if (!CREDENTIAL.test(visit.code)) return NO_SESSION;
       return this.#client.exchangeCode(visit.code, queueId);
     }
-    const token = visit.token(queueId);
+    const { token } = visit;
     if (!CREDENTIAL.test(token)) return failOpen ? this.#client.checkQueue(queueId) : NO_SESSION;
     const pin = subject ? String((await subject(request)) ?? "") : null;
     if (pin === "") return { refused: "wrong_subject" };
@@ -60,7 +60,7 @@ export class Guard {
     let page = `${publicUrl}/wait/${queueId}?returnTo=${encodeURIComponent(visit.cleanUrl())}`;
     if (visit.code !== undefined) {
       // The code is spent or late, but the cookie that it once gave may be good.
-      if (visit.token(queueId)) return redirect(visit.cleanUrl());
+      if (visit.token) return redirect(visit.cleanUrl());
     } else if (visit.checksCookie) {
       if (reason === "wrong_subject") return explanation(visit, 403, reason, queueId);
       if (reason !== "session_ended") page += "&problem=cookies";

@@ -41,5 +41,7 @@ function expect(condition, message) {
 function address(option, text) {
   const url = URL.canParse(text) ? new URL(text) : null;
   expect(/^https?:$/.test(url?.protocol), `${option} must start with https:// or http://`);
+  const isPlain = url.href === url.origin + url.pathname;
+  expect(isPlain, `${option} takes a host, port and path, with no user name, ? or #`);
   return url.href.replace(/\/+$/, "");
 }

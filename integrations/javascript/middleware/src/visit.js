@@ -4,27 +4,27 @@ export const COOKIE_PREFIX = "wr_session_";
 
 const nameOf = (pair) => pair.split("=", 1)[0];
 
+function cookie(header, name) {
+  const pairs = header.split(";").map((pair) => pair.trim());
+  return pairs.find((pair) => nameOf(pair) === name)?.slice(name.length + 1) ?? "";
+}
+
 /** The parts of a request that decide what happens to it. */
 export class Visit {
   /** `target` is the path and query as they came over the wire. */
-  constructor({ method, headers }, origin, target) {
+  constructor({ method, headers }, origin, target, queueId) {
     const [path, ...query] = target.split("?");
     this.method = method;
     this.origin = origin;
     this.path = path;
     this.pairs = query.join("?") ? query.join("?").split("&") : [];
     this.sessionHeader = headers["x-session-token"] ?? "";
-    this.cookies = headers.cookie ?? "";
+    this.token = this.sessionHeader || cookie(headers.cookie ?? "", COOKIE_PREFIX + queueId);
     this.wantsPage = (headers.accept ?? "").includes("text/html") && !this.sessionHeader;
-    this.code = this.#step(CODE_PARAMETER);
+    // A code starts with its queue's id. Another queue's is left for a guard further in.
+    const code = this.#step(CODE_PARAMETER);
+    this.code = code?.includes(".") && !code.startsWith(`${queueId}.`) ? undefined : code;
     this.checksCookie = this.#step(COOKIE_CHECK_PARAMETER) !== undefined;
-  }
-
-  token(queueId) {
-    if (this.sessionHeader) return this.sessionHeader;
-    const prefix = `${COOKIE_PREFIX}${queueId}=`;
-    const cookies = this.cookies.split(";").map((cookie) => cookie.trim());
-    return cookies.find((cookie) => cookie.startsWith(prefix))?.slice(prefix.length) ?? "";
   }
 
   /** Without our parameters. The site's own stay byte for byte. */

@@ -28,7 +28,7 @@ final class Visit
     /** @var list<string> */
     private array $sitePairs = [];
 
-    public function __construct(private readonly Request $request, ?string $siteUrl)
+    public function __construct(private readonly Request $request, ?string $siteUrl, string $queueId)
     {
         // Not getQueryString(), which sorts, renames and drops the site's parameters.
         [$this->path, $query] = explode('?', $request->getRequestUri(), 2) + [1 => ''];
@@ -41,7 +41,9 @@ final class Visit
                 $steps[$name] = $value;
             }
         }
-        $this->code = $steps[self::CODE_PARAMETER] ?? null;
+        // A code starts with its queue's id. Another queue's is left for a guard further in.
+        $code = $steps[self::CODE_PARAMETER] ?? null;
+        $this->code = str_contains($code ?? '', '.') && !str_starts_with($code, "$queueId.") ? null : $code;
         $this->checksCookie = isset($steps[self::COOKIE_CHECK_PARAMETER]);
         $this->origin = $siteUrl ?? $request->getSchemeAndHttpHost();
         $this->sessionHeader = $request->headers->get('X-Session-Token') ?? '';
