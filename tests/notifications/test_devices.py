@@ -183,23 +183,22 @@ async def test_a_milestone_of_someone_already_admitted_is_skipped(api, dispatch,
     assert [sent.data["type"] for sent in fcm.received] == ["admitted"]
 
 
-async def test_only_a_live_device_on_a_configured_channel_holds_a_place(
-    api, dispatch, services, fcm
-):
+async def test_only_a_live_device_on_a_configured_channel_holds_a_place(api, dispatch, fcm):
     await save_credentials(api, "fcm")
-    dispatch.start()
-    queue_id = await api.create_queue(capacity=0)
-    await fill(services, api, queue_id, 50)
     fcm.answer("dead", fcm_error(404, "NOT_FOUND", "UNREGISTERED"))
-    alive, dead, unconfigured = [
+    dispatch.start()
+    queue_id = await api.create_queue(capacity=0, abandon_after_seconds=1)
+    *_, alive, dead, unconfigured = [
         await api.join(queue_id, device=device)
-        for device in (phone(), phone(token="dead"), phone("apns"))
+        for device in (*[phone()] * 50, phone(token="dead"), phone("apns"))
     ]
-    # The 50 with no device leave, which brings a milestone, whose push finds the dead device.
-    await api.change(queue_id, abandon_after_seconds=1)
-    for ticket in (unconfigured, dead):
-        assert (await api.until_status(ticket, "expired"))["reason"] == "abandoned"
-    assert body_of(await api.get(f"/tickets/{alive['id']}"))["position"] == 1
+    assert (await api.until_status(unconfigured, "expired"))["reason"] == "abandoned"
+    assert body_of(await api.get(f"/tickets/{dead['id']}"))["position"] == 51
+
+    # One admission brings a milestone, whose push finds the dead device.
+    await api.change(queue_id, capacity=1)
+    assert (await api.until_status(dead, "expired"))["reason"] == "abandoned"
+    assert body_of(await api.get(f"/tickets/{alive['id']}"))["position"] == 49
 
     assert (await api.delete("/push/fcm")).status_code == 204
     assert (await api.until_status(alive, "expired"))["reason"] == "abandoned"

@@ -37,6 +37,7 @@ class HttpServer:
     def __init__(self):
         self.port = 0
         self.transports = set()
+        self.hanging = []
 
     @property
     def url(self):
@@ -53,6 +54,11 @@ class HttpServer:
         self._server.close()
         for transport in list(self.transports):
             transport.abort()
+
+    def accept_hanging(self):
+        """Answers 200 at last."""
+        while self.hanging:
+            self.hanging.pop().reply(Reply(200))
 
     async def __aenter__(self):
         await self.start()
@@ -110,7 +116,12 @@ class _Connection(asyncio.Protocol):
         reply = self.server.handle(self.request)
         if reply == DROP:
             self.transport.abort()
-        elif reply != HANG:
-            headers = {"Content-Length": len(reply.body), **reply.headers}
-            head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-            self.transport.write(f"HTTP/1.1 {reply.status} X\r\n{head}\r\n".encode() + reply.body)
+        elif reply == HANG:
+            self.server.hanging.append(self)
+        else:
+            self.reply(reply)
+
+    def reply(self, reply):
+        headers = {"Content-Length": len(reply.body), **reply.headers}
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.transport.write(f"HTTP/1.1 {reply.status} X\r\n{head}\r\n".encode() + reply.body)
