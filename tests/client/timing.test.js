@@ -175,5 +175,6 @@ test("mistakes in the options are named", () => {
   assert.throws(() => new WaitingRoom({ ...options, baseUrl: "queue.test" }), /baseUrl/);
   assert.throws(() => new WaitingRoom({ ...options, queueId: undefined }), /queueId/);
   assert.throws(() => new WaitingRoom({ ...options, publishableKey: "wr_sk_1" }), /API key/);
+  assert.throws(() => new WaitingRoom({ ...options, publishableKey: "wr_pk_…" }), /character/);
   assert.throws(() => new WaitingRoom(options).on("admitted", () => {}), /ticket, connection/);
 });

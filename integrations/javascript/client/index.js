@@ -24,16 +24,24 @@ export class WaitingRoom {
   #listeners = { ticket: new Set(), connection: new Set(), retry: new Set(), lost: new Set() };
 
   constructor(options) {
-    const { baseUrl, queueId, publishableKey, storage, storageKey } = options;
+    const { storage, storageKey } = options;
+    // Pasted, or read from a file, they often come with a space or a line break.
+    const [baseUrl, queueId, publishableKey] = ["baseUrl", "queueId", "publishableKey"].map((name) =>
+      String(options[name] ?? "").trim(),
+    );
     if (!/^https?:\/\//i.test(baseUrl)) {
       throw new TypeError("baseUrl must start with https:// or http://");
     }
     if (!queueId) throw new TypeError("queueId is required");
-    if (publishableKey?.startsWith("wr_sk_")) {
+    if (publishableKey.startsWith("wr_sk_")) {
       throw new TypeError("publishableKey is an API key, which must stay on your server");
     }
+    if (/[^!-~]/.test(publishableKey)) {
+      // `fetch` would refuse the header, which looks like a network failure and is retried.
+      throw new TypeError("publishableKey has a character that no key has");
+    }
     this.#options = {
-      baseUrl: String(baseUrl).replace(/\/+$/, ""),
+      baseUrl: baseUrl.replace(/\/+$/, ""),
       queueId,
       publishableKey,
       retryForSeconds: options.retryForSeconds ?? 60,
@@ -77,6 +85,10 @@ export class WaitingRoom {
   }
 
   async adopt({ ticketId, ticketToken }) {
+    if (!/^[\w-]+$/.test(ticketId ?? "") || !/^[!-~]+$/.test(ticketToken ?? "")) {
+      const message = "ticketId or ticketToken is missing or malformed.";
+      throw new WaitingRoomError("invalid_credentials", message);
+    }
     const { signal } = this.#running;
     const ticket = await this.#call("GET", ticketPath(ticketId), { token: ticketToken, signal });
     if (ticket.queueId !== this.#options.queueId) {

@@ -71,12 +71,9 @@ async function start() {
 }
 
 async function adopt(handed) {
-  const [ticketId, ticketToken] = [handed.get("ticket"), handed.get("token")];
   let ticket = null;
   try {
-    if (/^[\w-]+$/.test(ticketId ?? "") && /^[!-~]+$/.test(ticketToken ?? "")) {
-      ticket = await room.adopt({ ticketId, ticketToken });
-    }
+    ticket = await room.adopt({ ticketId: handed.get("ticket"), ticketToken: handed.get("token") });
   } catch (error) {
     if (!BAD_LINK_REFUSALS.includes(error.code)) throw error;
   }
