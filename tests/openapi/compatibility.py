@@ -164,8 +164,35 @@ def _as_object(operation):
     }
 
 
+def _without_prose(node):
+    if isinstance(node, list):
+        return [_without_prose(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        name: _without_prose(value)
+        for name, value in node.items()
+        if not (name in ("description", "summary", "tags") and not isinstance(value, dict))
+    }
+
+
+def _in_lines(node, depth):
+    if depth == 0 or not isinstance(node, dict):
+        return json.dumps(node, separators=(",", ":"))
+    lines = (
+        f"{json.dumps(name)}:{_in_lines(value, depth if name == 'components' else depth - 1)}"
+        for name, value in node.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def as_kept(document):
+    """Only what is promised, with a line for each path and schema so that a diff can be read."""
+    return _in_lines(_without_prose(document), depth=2) + "\n"
+
+
 if __name__ == "__main__":
     (release,) = sys.argv[1:]
     copy = RELEASED / release / "openapi.json"
     copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_text(json.dumps(build_document(route_table()), indent=1) + "\n")
+    copy.write_text(as_kept(build_document(route_table())))

@@ -1,6 +1,7 @@
-"""The service of the notification tests: it has no dispatchers, so it sends nothing by itself."""
+"""A service that sends nothing by itself, and knows no address outside this machine."""
 
-import httpx
+import socket
+
 import pytest
 
 from tests.notifications.conftest import (  # noqa: F401
@@ -9,11 +10,28 @@ from tests.notifications.conftest import (  # noqa: F401
     dispatch,
     fcm,
     receiver,
-    service,
     services,
 )
+from waiting_room.api import route_table
+from waiting_room.api.openapi.document import build_document
 
 
 @pytest.fixture(scope="session")
-def document(service):  # noqa: F811
-    return httpx.get(f"{service.url}/openapi.json", trust_env=False, timeout=30).json()
+def dead_end():
+    """A loopback address that refuses every connection. It is held, so nobody else can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def service(deployment, dead_end):  # noqa: F811
+    providers = dict.fromkeys(("fcm_url", "fcm_token_url", "apns_url"), f"https://{dead_end}")
+    with deployment.instance(role="api,gateway,maintenance", **providers) as instance:
+        yield instance
+    assert "Traceback" not in instance.log, instance.log
+
+
+@pytest.fixture(scope="session")
+def document():
+    return build_document(route_table())

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from tests.openapi.compatibility import RELEASED, breaks
+from tests.openapi.compatibility import RELEASED, as_kept, breaks
 from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
 
 TODAY = json.dumps(build_document(route_table()))
+KEPT = json.loads(as_kept(json.loads(TODAY)))
 GONE = object()
 JOIN = "paths|/queues/{queueId}/tickets|post"
 
@@ -60,7 +61,7 @@ def test_nothing_released_is_broken():
     ],
 )
 def test_a_break_is_found(place, value, finding):
-    found = breaks(json.loads(TODAY), changed(place, value))
+    found = breaks(KEPT, changed(place, value))
     assert any(finding in line for line in found), found
 
 
@@ -77,4 +78,4 @@ def test_a_break_is_found(place, value, finding):
     ],
 )
 def test_an_addition_is_no_break(place, value):
-    assert breaks(json.loads(TODAY), changed(place, value)) == []
+    assert breaks(KEPT, changed(place, value)) == []

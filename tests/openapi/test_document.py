@@ -82,8 +82,9 @@ def test_a_new_route_describes_itself():
 def test_the_particulars_follow_the_handlers(document):
     handlers = {each.handler.__name__: each.handler for each in route_table()}
     assert BY_HANDLER.keys() <= handlers.keys()
-    assert {name for name in handlers if "replay_name(" in inspect.getsource(handlers[name])} == {
-        name
+    modules = {name: inspect.getmodule(handler) for name, handler in handlers.items()}
+    assert {module for module in modules.values() if hasattr(module, "replay_name")} == {
+        modules[name]
         for name, particulars in BY_HANDLER.items()
         if any(each["name"] == "Idempotency-Key" for each in particulars.parameters)
     }

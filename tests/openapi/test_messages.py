@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 from jsonschema import ValidationError
 
-from tests.notifications.dispatching import add_webhook, phone, save_credentials
+from tests.notifications.dispatching import add_webhook, fill, phone, save_credentials
 from tests.openapi.documents import operations, resolve, validate
 from tests.support.api import Socket, body_of, eventually
 from waiting_room.notifications.endpoints import EventType
@@ -61,12 +61,15 @@ async def test_socket_messages(api, document):
         validate(document, socket["x-receives"], received[0] | {"surprise": 1})
 
 
-async def test_webhooks_and_pushes(api, document, dispatch, receiver, fcm, apns):
+async def test_webhooks_and_pushes(api, document, dispatch, services, receiver, fcm, apns):
     dispatch.start()
     await save_credentials(api, "fcm", "apns")
     await add_webhook(api, receiver, *get_args(EventType))
     queue_id = await api.create_queue(mode="operator", claim_ttl_seconds=600)
-    tickets = [await api.join(queue_id, subject=str(n), metadata={"seat": n}) for n in range(14)]
+    tickets = [await api.join(queue_id, subject=str(n), metadata={"seat": n}) for n in range(6)]
+    # The last one starts just behind the milestone of 50.
+    await fill(services, api, queue_id, 45)
+    tickets.append(await api.join(queue_id))
     for ticket in (tickets[0], tickets[1], tickets[-1]):
         for platform in ("fcm", "apns"):
             await api.put(f"/tickets/{ticket['id']}/devices/{platform}", json=phone(platform))

@@ -7,9 +7,9 @@ redirects are not followed, and the service runs no dispatchers.
 import inspect
 import os
 import re
-import socket
 import time
 from functools import cached_property
+from itertools import product
 
 import pytest
 import requests
@@ -35,6 +35,7 @@ CHECKS = [
 URL_FIELD = re.compile(r"ur[li]s?$", re.IGNORECASE)
 SITE = "http://127.0.0.1"
 LOGO = "data:image/svg+xml;base64,PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciLz4="
+WRONG_IDS = ("q0123456789abcdef", "9" * 300, "a%00%F0%9F%8E%AB%FF")
 NEVER_PLAIN = {"GET /tickets/{ticketId}/ws"}
 
 
@@ -143,11 +144,8 @@ class Shop:
 
 
 @pytest.fixture(scope="module")
-def shop(deployment, service):
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        own_url = f"http://127.0.0.1:{held.getsockname()[1]}/"
-        yield Shop(service.url, deployment.create_tenant(), own_url)
+def shop(deployment, service, dead_end):
+    return Shop(service.url, deployment.create_tenant(), f"http://{dead_end}/")
 
 
 @pytest.fixture(scope="module")
@@ -169,6 +167,10 @@ def with_own_urls(value, own_url):
     return b"{" if isinstance(value, bytes) else value
 
 
+def test_the_document_is_the_one_that_is_served(shop, document):
+    assert shop.call("GET", "/openapi.json") | {"servers": document["servers"]} == document
+
+
 @pytest.mark.parametrize("label", operations(build_document(route_table())))
 def test_replies_keep_to_the_document(shop, schema, label):
     operation = schema.find_operation_by_label(label)
@@ -186,16 +188,17 @@ def test_replies_keep_to_the_document(shop, schema, label):
     real = send(operation.Case(**parts), credential)
     assert real.status_code < 400 or label in NEVER_PLAIN, real.text
     send(operation.Case(**parts), {})
-    if parts["path_parameters"]:
-        unknown = dict.fromkeys(parts["path_parameters"], "q0123456789abcdef")
-        send(operation.Case(**parts | {"path_parameters": unknown}), credential)
+    ids = parts["path_parameters"]
+    for name, wrong in product(ids, WRONG_IDS):
+        send(operation.Case(**parts | {"path_parameters": ids | {name: wrong}}), credential)
 
+    # With real ids, or an invented body would never get past the 404.
+    pinned = {"path_parameters": ids} if ids else {}
     has_input = operation.query or operation.headers or operation.body
     for mode in GenerationMode if has_input else ():
-        ids = {"path_parameters": parts["path_parameters"]} if parts["path_parameters"] else {}
 
         @settings(max_examples=EXAMPLES, phases=[Phase.generate])
-        @given(operation.as_strategy(generation_mode=mode, **ids))
+        @given(operation.as_strategy(generation_mode=mode, **pinned))
         def invent(case):
             send(case, credential)
 

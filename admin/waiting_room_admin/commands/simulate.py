@@ -25,10 +25,14 @@ EXIT_STOPPED_EARLY = 4
 MIX = ", ".join(f"{kind}={weight}" for kind, weight in USUAL_MIX.items())
 
 
-def _number(help_text: str, least: float = 1) -> Any:
-    return typer.Option(
-        help=help_text, min=least, max=LONGEST_WAIT_SECONDS, callback=options.finite
-    )
+def _number(help_text: str, least: float = 1, most: float = LONGEST_WAIT_SECONDS) -> Any:
+    # typer's own range lets nan through, and prints its bounds all over the help.
+    def checked(number: float | None) -> float | None:
+        if number is not None and not least <= number <= most:
+            raise typer.BadParameter(f"it must be from {least:,} to {most:,}.")
+        return number
+
+    return typer.Option(help=help_text, metavar="N", callback=checked)
 
 
 @commands.command("simulate")
@@ -42,10 +46,18 @@ def simulate(
     like: Annotated[
         str | None, typer.Option(metavar="QUEUE", help="Copy this queue's settings.")
     ] = None,
-    capacity: Annotated[int | None, _number("[50, or as copied]")] = None,
-    session_ttl_seconds: Annotated[int | None, _number("[20, or as copied]")] = None,
-    claim_ttl_seconds: Annotated[int | None, _number("[5, or as copied]")] = None,
-    admit_per_minute: Annotated[int | None, _number("[no ceiling, or as copied]")] = None,
+    capacity: Annotated[
+        int | None, _number("The most sessions at once. [50, or as copied]")
+    ] = None,
+    session_ttl_seconds: Annotated[
+        int | None, _number("The purchase window. [20, or as copied]")
+    ] = None,
+    claim_ttl_seconds: Annotated[
+        int | None, _number("The time to reach the site. [5, or as copied]")
+    ] = None,
+    admit_per_minute: Annotated[
+        int | None, _number("A ceiling on admissions. [none, or as copied]")
+    ] = None,
     visitors: Annotated[int, _number("How many come.")] = 300,
     mix: Annotated[str, typer.Option(help="The weight of each kind of visitor.")] = MIX,
     arrival_seconds: Annotated[
@@ -55,7 +67,7 @@ def simulate(
         float | None, _number("A buyer's mean time on the site. [a quarter session]", least=0)
     ] = None,
     pace: Annotated[float, _number("Run this many times as fast as the sale.")] = 1,
-    seed: Annotated[int, _number("The same seed brings the same people.", least=0)] = 1,
+    seed: Annotated[int, _number("The same seed brings the same people.", 0, 2**53)] = 1,
     time_limit_seconds: Annotated[
         float | None, _number("Stop after this, by the wall clock. [4 x expected + 10 min]")
     ] = None,

@@ -39,12 +39,6 @@ def queue_id(text: str | None) -> str | None:
     return text and text.strip()
 
 
-def finite(number: float | None) -> float | None:
-    if number is not None and math.isnan(number):
-        raise SetupError("nan is not a number.")
-    return number
-
-
 def mix(text: str) -> dict[Kind, float]:
     kinds = {kind.removesuffix("s"): kind for kind in Kind}
     weights = {}
