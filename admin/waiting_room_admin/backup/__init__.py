@@ -1,0 +1,1 @@
+"""Backups hold history alone. The service rebuilds every line from it."""

@@ -1,0 +1,121 @@
+"""`backup` and `restore`."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+from zipfile import ZipFile
+
+import typer
+from pydantic import SecretStr
+from sqlalchemy.exc import DBAPIError
+
+from waiting_room.embedded import folder, open_stores
+from waiting_room.embedded.stores import reporting_folder_errors
+from waiting_room.errors import NotFound, SetupError
+from waiting_room.logs import configure_logs
+from waiting_room.maintenance.relay import BATCH_SIZE, Relay
+from waiting_room.services import Services, open_services
+from waiting_room.settings import Settings
+from waiting_room.tenants.audit import AuditLog
+from waiting_room.tokens import Keyring
+from waiting_room_admin.backup import archive, tables
+from waiting_room_admin.backup.archive import Manifest
+from waiting_room_admin.command_line import AsJson, DataDir, Yes, describe, with_services
+from waiting_room_admin.terminal import confirm, show_record
+
+commands = typer.Typer()
+
+BackupFile = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a zip file.")]
+
+
+@commands.command("backup")
+def backup(
+    file: BackupFile, yes: Yes = False, as_json: AsJson = False, data_dir: DataDir = None
+) -> None:
+    """Save every tenant, line and history to a file, while the service runs or not."""
+    file, settings = file.expanduser(), Settings.load(data_dir=data_dir)
+    location = folder.locate(settings.data_dir)
+    with reporting_folder_errors(location):
+        # A mistyped folder would be created, and yield a backup of nothing.
+        if not settings.database_url and not (location / folder.FORMAT_FILE).exists():
+            raise SetupError(f"{location} holds no data to back up. Check --data-dir.")
+
+    async def save(services: Services) -> Manifest:
+        await _complete_history(services)
+        manifest = await tables.dump(services.database, zipped, services.keyring.current_kid)
+        zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=2))
+        # A secret from the environment is the operator's to keep, apart from the data.
+        if settings.secret is None and services.settings.secret:
+            zipped.writestr(archive.SECRET, services.settings.secret.get_secret_value())
+        return manifest
+
+    with archive.writing(file) as zipped:
+        if file.is_file():
+            confirm(f"Replace {file}?", yes=yes)
+        elif file.exists():
+            raise SetupError(f"{file} is not a file. Name one, such as backup.zip.")
+        manifest = with_services(save, data_dir)
+    _show(file, manifest, as_json=as_json)
+    if settings.secret and not as_json:
+        print("\nThe backup does not hold WAITING_ROOM_SECRET, which a restore needs.")
+
+
+async def _complete_history(services: Services) -> None:
+    """Moves to Postgres all that Valkey has recorded so far. What comes later is not waited for."""
+    relay = Relay(services)
+    for queue_id in await services.queues.all_ids():
+        with suppress(NotFound):
+            backlog = (await describe(services, queue_id)).backlog
+            for _ in range(0, backlog, BATCH_SIZE):
+                await relay.relay(queue_id)
+    await AuditLog(services.database, services.valkey).drain()
+
+
+@commands.command("restore")
+def restore(file: BackupFile, as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Load a backup into a new data folder, or into empty external stores."""
+    configure_logs("error")
+    file, settings = file.expanduser(), Settings.load(data_dir=data_dir)
+    with archive.reading(file) as (zipped, manifest):
+        has_secret = archive.SECRET in zipped.namelist()
+        if settings.secret is None and has_secret:
+            secret = zipped.read(archive.SECRET).decode()
+            _keep_secret(folder.locate(settings.data_dir), secret)
+            settings = settings.model_copy(update={"secret": SecretStr(secret)})
+        secrets = [settings.secret, *settings.previous_secrets]
+        secret_ids = [Keyring(each.get_secret_value()).current_kid for each in secrets if each]
+        if settings.secret is None or manifest.secret_id not in secret_ids:
+            raise SetupError(
+                "Set WAITING_ROOM_SECRET to the secret that the backup was made with, or no "
+                "token would work." + f" `unzip -p {file} secret` prints it." * has_secret
+            )
+        with open_stores(settings) as settings:
+            asyncio.run(_load(settings, zipped, manifest))
+    _show(file, manifest, as_json=as_json)
+    if not as_json:
+        print("\nRestored. `serve` rebuilds the lines as it starts.")
+
+
+def _keep_secret(location: Path, secret: str) -> None:
+    with reporting_folder_errors(location):
+        folder.prepare(location)
+        if folder.read_or_create(location / folder.SECRET_FILE, secret) != secret:
+            raise tables.not_empty(f"The data folder {location}")
+
+
+async def _load(settings: Settings, zipped: ZipFile, manifest: Manifest) -> None:
+    async with open_services(settings) as services:
+        # Its lines would be ahead of the restored history, which would then have a gap.
+        if await services.queues.control.enlisted():
+            raise tables.not_empty("Valkey")
+        try:
+            await tables.load(services.database, zipped, manifest)
+        except (ValueError, DBAPIError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise SetupError(f"Cannot use Postgres at WAITING_ROOM_DATABASE_URL: {cause}") from None
+
+
+def _show(file: Path, manifest: Manifest, *, as_json: bool) -> None:
+    counts = {name: manifest.rows.get(name, 0) for name in ("tenants", "queues", "tickets")}
+    show_record({"file": str(file), "createdAt": manifest.created_at} | counts, as_json=as_json)
