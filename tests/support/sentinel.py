@@ -105,7 +105,7 @@ class SentinelGroup(ExitStack):
             for server in self.servers:
                 starting.enter_context(server)
             # A Sentinel that finds no replica at first looks again only after ten seconds.
-            wait_for(lambda: _is_in_step(self.servers[1]), "the replica")
+            wait_for(lambda: is_in_step(self.servers[1]), "the replica")
             for sentinel in self.sentinels:
                 starting.enter_context(sentinel)
             self.wait_until_settled()
@@ -137,7 +137,7 @@ class SentinelGroup(ExitStack):
             )
 
         wait_for(
-            lambda: _is_in_step(self.replica) and all(map(is_ready, self.sentinels)),
+            lambda: is_in_step(self.replica) and all(map(is_ready, self.sentinels)),
             "the Sentinels to settle",
         )
 
@@ -161,5 +161,15 @@ class SentinelGroup(ExitStack):
         self.wait_until_settled()
 
 
-def _is_in_step(replica):
+def crash_in_step(primary, replica):
+    """Kills the primary at a moment when the replica has all that it acknowledged."""
+    primary.ask("CLIENT", "PAUSE", 1000 * PATIENCE_SECONDS, "WRITE")
+    written = primary.ask("INFO", "replication")["master_repl_offset"]
+    wait_for(
+        lambda: replica.ask("INFO", "replication")["master_repl_offset"] >= written, "the replica"
+    )
+    primary.kill()
+
+
+def is_in_step(replica):
     return replica.ask("INFO", "replication").get("master_link_status") == "up"
