@@ -18,9 +18,11 @@ from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
+from waiting_room.store.database import DatabaseUnavailable
 from waiting_room.store.tables import QueueRow
 from waiting_room.supervisor.preparation import prepare_stores
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.valkey_client import ValkeyUnavailable
 
 Result = TypeVar("Result")
 
@@ -61,7 +63,12 @@ def with_services(
 
     configure_logs("error")
     with open_stores(Settings.load(data_dir=data_dir)) as settings:
-        return asyncio.run(run(settings))
+        try:
+            return asyncio.run(run(settings))
+        except ValkeyUnavailable as error:
+            raise SetupError(f"Cannot use Valkey: {error.cause}") from None
+        except DatabaseUnavailable as error:
+            raise SetupError(f"Cannot use Postgres: {error.cause}") from None
 
 
 def with_queue(
