@@ -9,6 +9,7 @@ from waiting_room.model.fields import Time
 from waiting_room.model.ticket_replies import PastTicket
 from waiting_room.notifications.deliveries import Deliveries, Delivery
 from waiting_room.queues.subjects import Subjects
+from waiting_room.services import Services
 from waiting_room.store.history import event_of, past_ticket_of
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
@@ -51,8 +52,7 @@ class SubjectExport(Output):
     """Not null if the subject has more tickets."""
 
 
-def _subjects(call: Call) -> Subjects:
-    services = call.services
+def subjects_of(services: Services) -> Subjects:
     return Subjects(
         services.database,
         services.engine,
@@ -65,7 +65,7 @@ def _subjects(call: Call) -> Subjects:
 @routes.add("GET", "/subjects/{subject:text}", by=ADMIN, replies={200: SubjectExport})
 async def export_subject(call: Call, query: PageQuery) -> Reply:
     """Exports a person's tickets in every queue, with their events, devices and deliveries."""
-    subjects, subject = _subjects(call), call.params["subject"]
+    subjects, subject = subjects_of(call.services), call.params["subject"]
     found = await subjects.tickets(
         call.tenant_id, subject, after_seq=query.after, limit=query.fetch
     )
@@ -94,5 +94,5 @@ async def export_subject(call: Call, query: PageQuery) -> Reply:
 @routes.add("DELETE", "/subjects/{subject:text}", by=ADMIN, replies={204: None})
 async def erase_subject(call: Call) -> Reply:
     """Cancels a person's live tickets and erases their data. After a 503, repeat it."""
-    await _subjects(call).erase(call.tenant_id, call.params["subject"])
+    await subjects_of(call.services).erase(call.tenant_id, call.params["subject"])
     return no_content()
