@@ -1,0 +1,89 @@
+"""The examples of the README and the core pages, taken from the pages and run."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import body_of, eventually, in_seconds
+from tests.support.deployment import Instance, environment
+from tests.support.programs import require
+
+ROOT = Path(__file__).parents[2]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_shell(script, variables):
+    require("curl"), require("jq"), require("openssl")
+    command = [require("bash"), "-euo", "pipefail", "-c", script]
+    return subprocess.check_output(command, env=variables, cwd=ROOT, text=True, timeout=120)
+
+
+def definitions(page):
+    exec(*examples(page, "python"), names := {})
+    return names
+
+
+def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
+    demo, serve, first_steps, test = examples("README.md", "sh")
+    assert [demo.split()[2], serve, test] == [
+        "demo",
+        "./run waiting-room serve\n",
+        "./run pytest\n",
+    ]
+    settings = {"data_dir": new_folder() / "data"}
+    with Instance(new_folder(), [], settings) as instance:
+        script = first_steps.replace(":8080", f":{instance.port}")
+        waiting, _, access = run_shell(script, environment(settings)).partition("}")
+    assert json.loads(waiting + "}") == {"status": "waiting", "position": 1}
+    assert json.loads(access)["sessionExpiresAt"]
+
+
+@pytest.mark.parametrize(
+    ("page", "outcome"),
+    [
+        ("workflow.md", '"status":"completed"'),
+        ("running-a-sale.md", '"closedReason":"sold_out"'),
+        ("identity.md", '/certs"'),
+    ],
+)
+def test_a_page_works_from_top_to_bottom(service, tenant, page, outcome):
+    variables = os.environ | {
+        "URL": service.url,
+        "API_KEY": tenant.api_key,
+        "PUBLISHABLE_KEY": tenant.publishable_key,
+        "REALM": f"{service.url}/realms/club",
+    }
+    assert outcome in run_shell("".join(examples(f"docs/{page}", "sh")), variables)
+
+
+async def test_the_formula_gives_the_order_of_a_draw(api):
+    formula = definitions("docs/draw.md")
+    schedule = {"preQueueOpensAt": in_seconds(-60), "opensAt": in_seconds(600)}
+    queue_id = await api.create_queue(capacity=0, **schedule)
+    subjects = [None, "Željka", "42", None, "ana", None, "a:b", "bo"]
+    tickets = [await api.join(queue_id, subject=subject) for subject in subjects]
+
+    async def draw():
+        return body_of(await api.get(f"/queues/{queue_id}/status"))["draw"]
+
+    commitment = (await draw())["commitment"]
+    await api.change(queue_id, opensAt=in_seconds(-1))
+    seed = (await eventually(draw))["seed"]
+    assert formula["commitment"](seed) == commitment
+    lots = [formula["lot"](seed, t["id"], s) for t, s in zip(tickets, subjects, strict=True)]
+    positions = [(await api.poll(ticket))["position"] for ticket in tickets]
+    assert positions == [sorted(lots).index(lot) + 1 for lot in lots]
+
+
+async def test_the_solver_joins_a_queue_with_a_challenge(api):
+    queue_id = await api.create_queue(challengeDifficulty=100)
+    join = definitions("docs/bots.md")["join"]
+    body_of(await asyncio.to_thread(join, api.url, queue_id, api.tenant.publishable_key), 201)
