@@ -164,9 +164,10 @@ describe("the client", { concurrency: true }, () => {
   test("adds and removes a device", async (t) => {
     const room = visitor(t, await createQueue());
     const device = (number) => ({ installationId: `phone-${number}`, platform: "apns", token: `0${number}` });
-    await room.join({ device: device(1) });
-    await room.join({ device: device(2) });
+    for (const number of [1, 2, 3, 4, 5]) await room.join({ device: device(number) });
+    await assert.rejects(room.addDevice(device(6)), { code: "too_many_devices" });
     await room.removeDevice("phone-1");
+    await room.addDevice(device(6));
     await assert.rejects(room.addDevice({ ...device(3), token: "<ab cd>" }), /hexadecimal/);
   });
 

@@ -1,7 +1,5 @@
 """`demo`."""
 
-import asyncio
-import signal
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
@@ -11,6 +9,7 @@ import typer
 from waiting_room.logs import configure_logs
 from waiting_room.settings import Settings
 from waiting_room.supervisor.listeners import check_port, open_listeners, raise_open_file_limit
+from waiting_room_admin.demo.interrupts import raise_on_interrupt, run_until_interrupted
 from waiting_room_admin.demo.sale import ADMISSIONS_PER_SECOND
 from waiting_room_admin.demo.service import temporary_service
 from waiting_room_admin.demo.show import run_show
@@ -35,14 +34,12 @@ def demo(
     """Try it: a box office, its waiting room and a simulated crowd, on temporary data."""
     configure_logs("error")
     raise_open_file_limit()
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # A closed terminal or a `kill` must clean up as Ctrl-C does.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    raise_on_interrupt()
     (listener,) = open_listeners(HOST, check_port(HOST, port and port + 1), 1)
     service_port = check_port(HOST, port)
     with suppress(KeyboardInterrupt), listener, temporary_service(service_port) as settings:
-        asyncio.run(run_show(settings, listener, crowd, partial(_announce, settings, crowd)))
+        announce = partial(_announce, settings, crowd)
+        run_until_interrupted(run_show(settings, listener, crowd, announce))
 
 
 def _announce(settings: Settings, crowd: int, box_office_url: str, api_key: str) -> None:

@@ -13,7 +13,7 @@ from waiting_room.errors import SetupError
 from waiting_room.settings import PREFIX, Settings
 
 STOP_SECONDS = 30
-_SERVE = [sys.executable, "-P", "-c", "from waiting_room_admin.cli import main; main()", "serve"]
+_SERVE = [sys.executable, "-P", "-m", "waiting_room_admin.demo.tied_command", "serve"]
 
 
 @contextmanager
@@ -31,6 +31,10 @@ def temporary_service(port: int) -> Iterator[Settings]:
 @contextmanager
 def _serving(settings: Settings) -> Iterator[None]:
     own = {
+        # Given the folder alone, a service that is slow to stop would start the stores again.
+        "VALKEY_URL": settings.valkey_url,
+        "DATABASE_URL": settings.database_url,
+        "SECRET": settings.secret and settings.secret.get_secret_value(),
         "DATA_DIR": settings.data_dir,
         "PORT": settings.port,
         "WORKERS": 1,
@@ -41,15 +45,21 @@ def _serving(settings: Settings) -> Iterator[None]:
     environment = {
         name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)
     } | {PREFIX + name: str(value) for name, value in own.items()}
-    with subprocess.Popen(_SERVE, env=environment, stdout=subprocess.PIPE) as process:
+    # Out of the terminal's reach, so that it is still there when the crowd leaves on Ctrl-C.
+    with subprocess.Popen(
+        _SERVE,
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as process:
         try:
             # `serve` has its own deadlines: it announces itself, or says why not and ends.
             if not (process.stdout and process.stdout.readline()):
                 raise SetupError("The demo's service did not start.")
             yield
         finally:
-            process.terminate()
             try:
-                process.wait(STOP_SECONDS)
+                process.communicate(timeout=STOP_SECONDS)  # Closes its input, which stops it.
             except subprocess.TimeoutExpired:
                 process.kill()

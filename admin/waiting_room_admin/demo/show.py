@@ -2,7 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 
 import httpx
 import uvicorn
@@ -72,5 +73,15 @@ async def _serve_box_office(sale: Sale, listener: socket.socket) -> None:
         access_log=False,
         timeout_graceful_shutdown=1,
     )
-    # On a signal it shuts down first, and then passes the signal on.
-    await uvicorn.Server(config).serve([listener])
+    server = _ServerWithoutSignals(config)
+    try:
+        await server.serve([listener])
+    finally:
+        if server.started:
+            await server.shutdown([listener])
+
+
+class _ServerWithoutSignals(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        yield
