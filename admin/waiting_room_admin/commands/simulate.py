@@ -10,7 +10,7 @@ from waiting_room.errors import SetupError
 from waiting_room.model.queue import LONGEST_WAIT_SECONDS
 from waiting_room_admin.command_line import AsJson
 from waiting_room_admin.simulation import options
-from waiting_room_admin.simulation.client import Client
+from waiting_room_admin.simulation.client import Client, Json, Refused
 from waiting_room_admin.simulation.findings import Analysis
 from waiting_room_admin.simulation.plan import USUAL_MIX
 from waiting_room_admin.simulation.rehearsal import Recording
@@ -88,7 +88,8 @@ def simulate(
 
     async def run() -> Recording:
         async with client:
-            copied = await client.call("GET", f"/queues/{like}") if like else None
+            await client.check_address()
+            copied = await _read_queue(client, like) if like else None
             settings = sale_settings(copied, changes)
             window = settings["sessionTtlSeconds"]
             scenario = Scenario(
@@ -104,6 +105,15 @@ def simulate(
             return await rehearse(client, scenario, time_limit_seconds=limit, keep_queue=keep)
 
     _report(Analysis(uvloop.run(run())), report, as_json=as_json)
+
+
+async def _read_queue(client: Client, queue_id: str) -> Json:
+    try:
+        return await client.call("GET", f"/queues/{queue_id}")
+    except Refused as refusal:
+        if refusal.status == 404:
+            raise SetupError(f"--like: this tenant has no queue {queue_id}.") from None
+        raise
 
 
 def _report(analysis: Analysis, path: Path, *, as_json: bool) -> None:

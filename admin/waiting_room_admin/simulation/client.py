@@ -70,6 +70,15 @@ class Client:
         await self._for_line.close()
         await self._for_others.close()
 
+    async def check_address(self) -> None:
+        """Tells a wrong address, such as the console's, from a queue that is not found."""
+        try:
+            await self.call("GET", "/queues?limit=1")
+        except Refused as refusal:
+            if refusal.status == 404:
+                raise SetupError(f"{self.url} is not the root of a waiting room.") from None
+            raise
+
     async def call(
         self,
         method: str,
