@@ -1,12 +1,11 @@
 """How long a queue takes to serve again, after Valkey was emptied under a whole line."""
 
-import asyncio
-import time
 import uuid
 
 import valkey
 
 from bench.harness.client import for_each
+from bench.harness.processes import Cost, cost_of, until
 from bench.harness.report import BenchError, Options, Report, main, progress
 from bench.harness.servers import Service, running_service
 
@@ -25,26 +24,26 @@ async def fill_with_subjects(service: Service, queue_id: str, count: int) -> Non
     await for_each(range(count), join)
 
 
-async def seconds_to_restore(service: Service, queue_id: str) -> float:
+async def cost_of_restoring(service: Service, queue_id: str) -> Cost:
     last = await service.join(queue_id)
     await service.history_has(last)
     before = await service.stats(queue_id)
 
-    with valkey.Valkey.from_url(str(service.settings.valkey_url)) as connection:
-        began = time.monotonic()
-        connection.flushall()
     poll = ("GET", f"/tickets/{last['id']}", last["ticketToken"])
-    while (await service.client.send(*poll)).status == 503:
-        if time.monotonic() - began > GIVE_UP_SECONDS:
-            raise BenchError(f"the queue was not restored in {GIVE_UP_SECONDS} s")
-        await asyncio.sleep(0.05)
-    seconds = time.monotonic() - began
+
+    async def is_served() -> bool:
+        return (await service.client.send(*poll)).status != 503
+
+    with cost_of(service.own, service.stores) as cost:
+        with valkey.Valkey.from_url(str(service.settings.valkey_url)) as connection:
+            connection.flushall()
+        await until("the queue to be restored", is_served, GIVE_UP_SECONDS)
 
     if (after := await service.stats(queue_id)) != before:
         raise BenchError(f"the queue was {before} and is now {after}")
     if (position := (await service.client.call(*poll))["position"]) != last["position"]:
         raise BenchError(f"the last in line moved from {last['position']} to {position}")
-    return seconds
+    return cost
 
 
 async def recovery(options: Options, report: Report) -> None:
@@ -54,8 +53,9 @@ async def recovery(options: Options, report: Report) -> None:
             queue_id = await service.create_queue(capacity=SESSIONS)
             await fill(service, queue_id, SESSIONS + options.waiting)
             for _ in range(options.rounds):
-                seconds = await seconds_to_restore(service, queue_id)
-                report.add(f"restored, {name}", seconds, "s", at_most=10)
+                cost = await cost_of_restoring(service, queue_id)
+                report.add(f"restored, {name}", cost.wall_seconds, "s", at_most=10)
+                report.add(f"CPU, {name}", cost.own_seconds + cost.stores_seconds, "s")
 
 
 if __name__ == "__main__":

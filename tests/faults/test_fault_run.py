@@ -1,5 +1,7 @@
 """Every kind of fault once. `python -m tests.faults.run` runs 200."""
 
+import asyncio
+
 import pytest
 
 from tests.faults.run.checker import check
@@ -9,10 +11,10 @@ from tests.faults.run.stage import Stage
 
 
 @pytest.mark.timeout(600)
-async def test_a_sale_keeps_every_rule_through_every_kind_of_fault(new_folder):
+def test_a_sale_keeps_every_rule_through_every_kind_of_fault(new_folder):
     kinds = sum(map(len, TARGETS.values()))
     with Stage(new_folder()) as stage:
-        outcome = await run_sale(stage, kinds, seed=1)
+        outcome = asyncio.run(run_sale(stage, kinds, seed=1))
 
     assert check(outcome.queues.values(), outcome.losses).violations == []
     assert len(outcome.faults) == kinds

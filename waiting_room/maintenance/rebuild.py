@@ -1,6 +1,5 @@
 """Loads a queue from history into Valkey, a page at a time, so that no step grows with the line."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ from waiting_room.capacity.restoration import Restoration
 from waiting_room.model.ticket import Ticket, token_digest
 from waiting_room.queues.registry import version_of
 from waiting_room.services import Services
-from waiting_room.store.history import STATUSES
+from waiting_room.store.history import FOLLOW_INDEXES, STATUSES
 from waiting_room.store.statements import SQL
 from waiting_room.store.tables import QueueRow
 
@@ -28,7 +27,7 @@ class Rebuild:
         await restoration.wipe(version_of(queue), queue.levers, queue.totals, queue.relayed_seq)
         for status in ("admitted", "waiting"):
             async for rows in self._pages("live_tickets", status, 0):
-                tickets = await self._with_devices([Ticket(*row[1:]) for row in rows])
+                tickets = list(map(_ticket_of, rows))
                 for start in range(0, len(tickets), LOAD_SIZE):
                     await restoration.load(tickets[start : start + LOAD_SIZE], {})
 
@@ -45,8 +44,7 @@ class Rebuild:
         while True:
             values = (self._queue.tenant_id, self._queue.id, status, after_seq, READ_SIZE)
             async with self._services.database.transaction() as connection:
-                # The statistics may not know of the line yet, and each page would sort all of it.
-                await connection.exec_driver_sql("SET LOCAL enable_sort = off")
+                await connection.execute(FOLLOW_INDEXES)
                 rows = (await connection.exec_driver_sql(SQL[query], values)).all()
             if rows:
                 yield rows
@@ -54,11 +52,11 @@ class Rebuild:
                 return
             after_seq = rows[-1][0]
 
-    async def _with_devices(self, tickets: Sequence[Ticket]) -> list[Ticket]:
-        devices = defaultdict(list)
-        ticket_ids = [ticket.id for ticket in tickets]
-        for each in await self._services.history.devices(self._queue.tenant_id, ticket_ids):
-            devices[each.ticket_id].append(
-                [each.installation_id, each.platform, token_digest(each.token)]
-            )
-        return [t._replace(devices=devices[t.id]) if t.id in devices else t for t in tickets]
+
+def _ticket_of(row: Sequence[Any]) -> Ticket:
+    ticket = Ticket(*row[1:])
+    if not ticket.devices:
+        return ticket
+    return ticket._replace(
+        devices=[[*rest, token_digest(token)] for *rest, token in ticket.devices]
+    )

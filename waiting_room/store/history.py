@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import cast, get_args
 
 import orjson
-from sqlalchemy import ARRAY, Text, any_, delete, literal, union_all
+from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
@@ -20,6 +20,10 @@ from waiting_room.store.tables import DeviceRow, EventRow, TicketRow
 VISITOR_TIMEOUT_SECONDS = 1.5
 """For reads that a visitor waits on."""
 STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
+FOLLOW_INDEXES = text(
+    "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"
+)
+"""The statistics may not know of a new line yet, and each page would then read all of it."""
 
 
 def _ms(moment: datetime | None) -> int | None:
@@ -104,6 +108,8 @@ class History:
             merged = aliased(TicketRow, runs.subquery())
             query = select(merged).order_by(col(merged.seq)).limit(limit)
         async with self._database.session() as session:
+            if subject is None:
+                await (await session.connection()).execute(FOLLOW_INDEXES)
             return (await session.exec(query)).all()
 
     async def events(
@@ -121,14 +127,17 @@ class History:
         if ticket_id is not None:
             query = query.where(EventRow.ticket_id == ticket_id)
         async with self._database.session() as session:
+            if ticket_id is None:
+                await (await session.connection()).execute(FOLLOW_INDEXES)
             return (await session.exec(query)).all()
 
     async def devices(self, tenant_id: str, ticket_ids: Sequence[str]) -> Sequence[DeviceRow]:
         ids = literal(list(ticket_ids), ARRAY(Text))
+        # As a join, this may be planned to run once for each of the tenant's tickets.
+        owner = select(TicketRow.tenant_id).where(TicketRow.id == DeviceRow.ticket_id)
         query = (
             select(DeviceRow)
-            .join(TicketRow, col(TicketRow.id) == DeviceRow.ticket_id)
-            .where(TicketRow.tenant_id == tenant_id, col(DeviceRow.ticket_id) == any_(ids))
+            .where(col(DeviceRow.ticket_id) == any_(ids), owner.scalar_subquery() == tenant_id)
             .order_by(col(DeviceRow.registered_at))
         )
         async with self._database.session() as session:

@@ -40,7 +40,7 @@ class QueueRecord:
     capacity: int
     told: list[Told] = field(default_factory=list)
     gave_up: dict[str, float] = field(default_factory=dict)
-    """By ticket, when a visitor first asked to end it, or walked away from it."""
+    """By ticket, when a visitor first asked to end it, walked away, or heard of its end."""
     refusals: list[str] = field(default_factory=list)
     """Answers that no visitor with a genuine token may get."""
     events: list[Event] = field(default_factory=list)

@@ -141,6 +141,8 @@ class Visitor:
         ticket = self._ticket
         told = Told(ticket["id"], ticket["status"], sent, time.time(), ticket["subject"])
         self._record.told.append(told)
+        if told.status not in LIVE:
+            self._record.gave_up.setdefault(told.ticket_id, told.received)
 
     def _refused(self, what):
         self._record.refusals.append(f"{self._ticket.get('id')} at {time.time()}: {what}")
