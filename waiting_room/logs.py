@@ -3,6 +3,8 @@
 import logging
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 
@@ -45,6 +47,16 @@ def configure_logs(level: str) -> None:
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.stdlib.BoundLogger,
     )
+
+
+@contextmanager
+def outages_unlogged() -> Iterator[None]:
+    """For a caller that reports a store's failure itself."""
+    logging.getLogger(__name__).setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.getLogger(__name__).setLevel(logging.NOTSET)
 
 
 class OutageLog:

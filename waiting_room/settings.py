@@ -1,6 +1,7 @@
 """The service's settings, each also `WAITING_ROOM_<NAME>` in the environment."""
 
 import os
+from contextlib import suppress
 from enum import StrEnum
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
@@ -52,13 +53,28 @@ def _long_enough(secret: SecretStr) -> SecretStr:
 def _url_with(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         url = url.strip()
-        if urlsplit(url).scheme not in schemes or "://" not in url:
+        if not url.lower().startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise ValueError(f"must be a URL that starts with {schemes[0]}:// or {schemes[1]}://")
         return url
 
     return AfterValidator(check)
 
 
+def _well_formed(url: str) -> str:
+    """The parsers' own errors quote the faulty part, which is often a piece of the password."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        login, _, hosts = parts.netloc.rpartition("@")
+        has_ports = all(urlsplit(f"//{host}").port != 0 for host in hosts.split(","))
+        if has_ports and "@" not in login + parts.path + parts.fragment:
+            return url
+    raise ValueError(
+        "is not a valid URL. Check its port, and in a password write "
+        "@ / ? # [ ] as %40 %2F %3F %23 %5B %5D"
+    )
+
+
+WELL_FORMED = AfterValidator(_well_formed)
 Item = TypeVar("Item")
 CommaSeparated = Annotated[list[Item], NoDecode, BeforeValidator(_split_commas)]
 RootSecret = Annotated[SecretStr, AfterValidator(_long_enough)]
@@ -91,11 +107,13 @@ class Settings(EnvironmentSettings):
     workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1, le=256)
     role: CommaSeparated[Role] = Field(default_factory=lambda: list(Role), min_length=1)
     valkey_url: Annotated[str, _url_with(*VALKEY_SCHEMES)] | None = Field(None, repr=False)
-    database_url: Annotated[str, _url_with(*DATABASE_SCHEMES)] | None = Field(None, repr=False)
+    database_url: Annotated[str, _url_with(*DATABASE_SCHEMES), WELL_FORMED] | None = Field(
+        None, repr=False
+    )
     secret: RootSecret | None = None
     previous_secrets: CommaSeparated[RootSecret] = []
     data_dir: Path | None = None
-    public_url: Annotated[str, _url_with("https", "http")] | None = None
+    public_url: Annotated[str, _url_with("https", "http"), WELL_FORMED] | None = None
     allow_private_targets: CommaSeparated[str] = []
     trusted_proxies: CommaSeparated[IPv4Network | IPv6Network] = []
     require_access_pin: bool = False

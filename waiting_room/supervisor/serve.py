@@ -16,6 +16,7 @@ from waiting_room.app.worker import serve_web
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.embedded import open_stores
 from waiting_room.gateway.hub import socket_limit
+from waiting_room.logs import outages_unlogged
 from waiting_room.maintenance import loops
 from waiting_room.services import open_services
 from waiting_room.settings import PREFIX, Role, Settings
@@ -43,7 +44,8 @@ def serve(
     route_table()  # imported once, here, for all workers to share
     counts = metrics.shared_folder() if settings.metrics_port else nullcontext()
     with open_stores(settings) as settings, counts:
-        asyncio.run(_prepare(settings))
+        with outages_unlogged():
+            asyncio.run(_prepare(settings))
         serves_web = Role.API in settings.role or Role.GATEWAY in settings.role
         # With neither role, one worker still answers the health checks.
         workers = settings.workers if serves_web else 1

@@ -46,7 +46,7 @@ async def dump(database: Database, archive: ZipFile, secret_id: str) -> Manifest
             revision=await connection.run_sync(current_revision) or "",
             secret_id=secret_id,
             rows=rows,
-            sequences={name: value for name, value in await driver.fetch(SEQUENCES)},
+            sequences={row[0]: row[1] for row in await driver.fetch(SEQUENCES)},
         )
 
 
