@@ -1,6 +1,5 @@
 """A queue over time: a series for charts, the report, and the export. All come from Postgres."""
 
-import time
 from collections.abc import AsyncIterator
 
 from pydantic import Field
@@ -44,10 +43,11 @@ class CsvDownload(Reply):
 @routes.add("GET", "/queues/{queueId}/series", by=SUPPORT, replies={200: Series})
 async def read_series(call: Call, query: SeriesQuery) -> Reply:
     """The line, the sessions and the waits over time, in about 240 equal steps at most."""
-    await call.services.queues.row(call.tenant_id, call.queue_id)
-    until_ms = to_ms(query.until) if query.until else time.time_ns() // 1_000_000
+    view = await call.services.queues.control.describe(call.tenant_id, call.queue_id)
+    until_ms = to_ms(query.until) if query.until else view.snapshot.now_ms
     database = call.services.database
-    return json_reply(await reports.read_series(database, call.queue_id, query.seconds, until_ms))
+    series = await reports.read_series(database, call.queue_id, query.seconds, until_ms)
+    return json_reply(series | {"lagSeconds": view.lag_ms // 1000})
 
 
 @routes.add("GET", "/queues/{queueId}/report", by=SUPPORT, replies={200: Report})

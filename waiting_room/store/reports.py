@@ -53,6 +53,8 @@ class Series(Output):
     step_seconds: int
     until: Time
     points: list[Point]
+    lag_seconds: int
+    """The age of the oldest event that history, and so the series, does not hold yet."""
 
 
 class Outcome(Output):
@@ -103,7 +105,7 @@ async def _all_time(session: AsyncSession, queue_id: str) -> IntervalRow | None:
 async def read_series(
     database: Database, queue_id: str, seconds: int, until_ms: int
 ) -> dict[str, Any]:
-    """In the shape of `Series`. Every open console asks for it, so it skips the models."""
+    """A `Series` without its lag. Every open console asks for it, so it skips the models."""
     step = next(step for step in STEP_SECONDS if step * MOST_STEPS >= seconds)
     since_ms = max(0, until_ms - seconds * 1000)
     async with database.session() as session:

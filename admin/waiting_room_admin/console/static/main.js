@@ -71,7 +71,7 @@ function Shell() {
       </div>
     </nav>
     <main>
-      <${Trouble} of=${{ problem }} />
+      ${problem && html`<p class="notice bad" role="alert">You are still signed in. ${problem.message}</p>`}
       <${View} key=${address.page + address.id} ...${address} />
     </main>
   </div>`;

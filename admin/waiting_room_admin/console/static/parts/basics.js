@@ -63,8 +63,9 @@ export const Prose = ({ text }) =>
 export function Trouble({ of: { problem, readAt }, children }) {
   if (!problem) return null;
   const mayPass = problem.status >= 500;
+  const message = problem.message.replace("Try again shortly.", "This page keeps trying.");
   return html`<p class="notice ${mayPass ? "warn" : "bad"}" role="alert">
-    ${problem.message} ${mayPass && readAt && `What you see is from ${clock(readAt)}. `}
+    ${message} ${mayPass && readAt && `What you see is from ${clock(readAt)}. `}
     ${mayPass && children}
   </p>`;
 }

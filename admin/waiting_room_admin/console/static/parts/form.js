@@ -9,8 +9,9 @@ import { KINDS, readControl } from "../lib/kinds.js";
 import { Prose } from "./basics.js";
 
 const LARGEST_FILE_BYTES = 40 * 1024;
-const FormState = createContext({ faults: {}, values: {} });
+const FormState = createContext();
 
+const textOf = (kind, value) => (value == null ? "" : KINDS[kind].show(value));
 const controlsOf = (form) => [...form.querySelectorAll("[name]")];
 
 /** A dot in a control's name nests its value, as a dot in the name of a fault does. */
@@ -37,13 +38,17 @@ function placeFaults(form, problem) {
     const control = controlsOf(form).find((each) => `${field}.`.startsWith(`${each.name}.`));
     const inner = control ? field.slice(control.name.length + 1) : field;
     const where = /^\d+$/.test(inner) ? `Entry ${Number(inner) + 1}` : inner;
-    const text = inLabels(form, message);
+    const text = inLabels(form, inUnits(control, message));
     const sentence = where ? `${where}: ${text}` : text.charAt(0).toUpperCase() + text.slice(1);
     if (control) faults[control.name] ??= sentence;
     else others.push(sentence);
   }
   return { faults, general: others.join(" ") };
 }
+
+/** The service gives a limit in seconds, where the field takes units. */
+const inUnits = (control, message) =>
+  control?.dataset.kind === "duration" ? message.replace(/\d+$/, (seconds) => textOf("duration", Number(seconds))) : message;
 
 /** The service says "must be after opensAt", where the form says "Opens". */
 const inLabels = (form, message) =>
@@ -65,19 +70,18 @@ export function withoutBlanks(value) {
 }
 
 /**
- * Calls `submit(values, changes)`, where `changes` are the values that differ from those shown first.
- * `effect(values)` says what submitting would do, and `done` is shown afterwards.
+ * Calls `submit(values, changes)`, where `changes` are the values edited since the last submission.
+ * `effect(values, changes)` says what submitting would do, and `done` is shown afterwards.
  */
 export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOnly, children }) {
   const form = useRef();
-  const saved = useRef();
+  const [edited] = useState(() => new Set());
   const [values, setValues] = useState({});
   const [{ faults = {}, general, isBusy, isDone }, setOutcome] = useState({});
 
-  useLayoutEffect(() => {
-    saved.current = readForm(form.current).values;
-    setValues(saved.current);
-  }, []);
+  const changesIn = (all) => Object.fromEntries(Object.entries(all).filter(([name]) => edited.has(name)));
+  const reread = () => setValues(readForm(form.current).values);
+  useLayoutEffect(reread, []);
 
   useLayoutEffect(() => {
     const control = form.current.querySelector("[aria-invalid=true]");
@@ -85,8 +89,9 @@ export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOn
     control?.focus();
   }, [Object.keys(faults).length > 0 && faults]);
 
-  function onInput() {
-    setValues(readForm(form.current).values);
+  function onInput({ target }) {
+    edited.add(target.name);
+    reread();
     if (isDone) setOutcome({});
   }
 
@@ -96,13 +101,15 @@ export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOn
     const element = form.current;
     const typed = readForm(element);
     if (Object.keys(typed.faults).length) return setOutcome({ faults: typed.faults });
-    const changes = Object.entries(typed.values).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(saved.current[name]),
-    );
+    const changes = changesIn(typed.values);
     setOutcome({ isBusy: true });
     try {
-      await submit(typed.values, Object.fromEntries(changes));
-      saved.current = typed.values;
+      await submit(typed.values, changes);
+      // What was typed while the request was under way is still unsaved.
+      const now = readForm(element).values;
+      for (const name of Object.keys(changes)) {
+        if (JSON.stringify(now[name]) === JSON.stringify(changes[name])) edited.delete(name);
+      }
       setOutcome({ isDone: true });
     } catch (problem) {
       if (!(problem instanceof Problem)) throw problem;
@@ -110,13 +117,14 @@ export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOn
     }
   }
 
+  const consequence = effect?.(values, changesIn(values));
   return html`<form ref=${form} novalidate autocomplete="off" onSubmit=${onSubmit} onInput=${onInput}>
-    <${FormState.Provider} value=${{ faults, values }}>
+    <${FormState.Provider} value=${{ faults, values, edited, reread }}>
       <fieldset disabled=${isReadOnly}>${children}</fieldset>
     <//>
     ${!isReadOnly &&
     html`<footer class="row">
-      ${effect?.(values) && html`<p class="effect">${effect(values)}</p>`}
+      ${consequence && html`<p class="effect">${consequence}</p>`}
       ${general && html`<p class="notice bad" role="alert">${general}</p>`}
       <button class=${isDangerous ? "danger" : "primary"} aria-disabled=${isBusy}>${verb}</button>
       ${cancel && html`<button type="button" onClick=${cancel}>Cancel</button>`}
@@ -131,8 +139,18 @@ export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOn
  */
 export function Field({ name, label, hint, kind = "text", value, options, accept, echo, ...rest }) {
   const id = useId();
-  const { faults, values } = useContext(FormState);
+  const { faults, values, edited, reread } = useContext(FormState);
   const [first] = useState(value);
+  const followed = useRef(JSON.stringify(value));
+  // Until it is edited, a field follows its value, which a colleague may change.
+  useLayoutEffect(() => {
+    if (followed.current === JSON.stringify(value) || edited.has(name)) return;
+    followed.current = JSON.stringify(value);
+    const control = document.getElementById(id);
+    if (kind === "checkbox") control.checked = value;
+    else control.value = textOf(kind, value);
+    reread();
+  });
   const fault = faults[name];
   const typed = name.split(".").reduce((object, part) => object?.[part], values);
   const shared = {
@@ -164,8 +182,8 @@ function Control({ kind, first, options, shared }) {
       )}
     </select>`;
   }
-  const { show, rows, attributes } = KINDS[kind];
-  const own = { defaultValue: first == null ? "" : show(first), spellcheck: false };
+  const { rows, attributes } = KINDS[kind];
+  const own = { defaultValue: textOf(kind, first), spellcheck: false };
   return html`<${rows ? "textarea" : "input"} rows=${rows} ...${own} ...${attributes} ...${shared} />`;
 }
 

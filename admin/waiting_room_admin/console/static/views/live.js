@@ -11,9 +11,12 @@ import { CallNext } from "./levers.js";
 const RANGES = [300, 900, 3600, 6 * 3600, 86_400, 7 * 86_400];
 const DEFAULT_RANGE = 900;
 
+/** Charts and rates come from history. While it lags, a busy queue would look idle. */
+const isBehind = (series) => series?.lagSeconds >= 5;
+
 /** Sums the steps of about the last minute, and scales them to exactly one. */
 function lastMinute({ problem, data }, name) {
-  if (problem || !data) return NONE;
+  if (problem || !data || isBehind(data)) return NONE;
   const minutes = (Date.parse(data.until) - Date.parse(data.points[0].at)) / 60_000;
   return number(data.points.reduce((sum, point) => sum + point[name], 0) / minutes);
 }
@@ -56,6 +59,10 @@ export function Live({ queue, stats, reload, isStale, query }) {
     html`<${Trouble} of=${series}>
       The line keeps moving, and pause and close still work. The charts will catch up.
     <//>`}
+    ${!series.problem && isBehind(recent.data) &&
+    html`<p class="notice warn" role="alert">
+      History is ${duration(recent.data.lagSeconds)} behind, and so are the charts. The counts above are live.
+    </p>`}
     ${series.data && html`<${Charts} series=${series.data} />`}
   </div>`;
 }

@@ -108,10 +108,9 @@ export function QueueSettings({ queue, stats, reload }) {
     call("PATCH", path, changes).then(reload, (problem) => {
       throw problem.code === "external_id_taken" ? faultIn("externalId", TAKEN) : problem;
     });
-  const closesAtOnce = ({ closesAt }) =>
+  const closesAtOnce = (_values, { closesAt }) =>
     queue.status !== "closed" &&
     Date.parse(closesAt) <= Date.now() &&
-    Math.abs(Date.parse(closesAt) - Date.parse(queue.closesAt ?? 0)) >= 1000 &&
     `The closing time has passed. Saving closes the queue, and ${people(stats.waiting)} in line will lose their places.`;
   const remove = () => call("DELETE", path).then(() => (location.hash = "#/queues"));
   const addresses = {
