@@ -7,9 +7,10 @@ import hashlib
 import heapq
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import text
+from sqlalchemy import func, text
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -17,12 +18,13 @@ from waiting_room.model.queue import QueueView
 from waiting_room.model.ticket import LANE, TOP_PRIORITY, priority_of
 from waiting_room.store.database import Database
 from waiting_room.store.statements import SQL
-from waiting_room.store.tables import EventRow
+from waiting_room.store.tables import EventRow, QueueRow
 
 DRAW_RANGE = 2**40
 PAGE_SIZE = 10_000
 READ_SECONDS = 3600
 MOST_MISMATCHES_KEPT = 20
+SHORTEST_RETENTION = timedelta(days=1)
 
 
 @dataclass
@@ -63,6 +65,9 @@ class DrawCheck:
     """Tickets that took over an earlier ticket's place. What they held before is not known."""
     backlog: int
     """Records that history did not hold yet."""
+    joins: int = 0
+    missing_tickets: int = 0
+    """Counted by the queue, but gone from history."""
     admissions: int = 0
     mismatch_count: int = 0
     mismatches: list[str] = field(default_factory=list)
@@ -76,6 +81,7 @@ class DrawCheck:
 
     def replay(self, change: Change) -> None:
         ticket_id = change.ticket_id
+        self.joins += change.type == "ticket.joined"
         if change.place is None:
             self.mismatch(f"{ticket_id} has the event {change.type}, but no row.")
         elif change.type == "ticket.admitted":
@@ -144,7 +150,21 @@ async def check_draws(database: Database, view: QueueView) -> DrawCheck:
             for row in rows:
                 check.replay(Change(*row))
             after_seq = rows[-1][0]
+        if check.draws:
+            await _count_missing(session, view, check)
     return check
+
+
+async def _count_missing(session: AsyncSession, view: QueueView, check: DrawCheck) -> None:
+    """Someone who was passed over and then deleted from history would leave no other trace."""
+    check.missing_tickets = max(0, view.totals.joined - view.backlog - check.joins)
+    is_young = col(QueueRow.created_at) > func.now() - SHORTEST_RETENTION
+    found = await session.exec(select(QueueRow.id).where(QueueRow.id == view.id, is_young))
+    if check.missing_tickets and found.first():
+        check.mismatch(
+            f"History lacks {check.missing_tickets:,} of {view.totals.joined:,} tickets, "
+            "and the queue is too new for retention to have erased any."
+        )
 
 
 async def _begin(session: AsyncSession, view: QueueView) -> DrawCheck:
@@ -166,9 +186,9 @@ async def _begin(session: AsyncSession, view: QueueView) -> DrawCheck:
     if check.draws:
         # A new draw begins only once the one before has been revealed.
         check.draws[max(check.draws)].is_open = False
-        published = [d for d in check.draws.values() if d.commitment == view.draw_commitment]
-        for draw in published:
-            draw.is_open = draw.is_open or view.draw_seed is not None
-        if not published and not view.backlog:
-            check.mismatch("The commitment that /status publishes is not in history.")
+    published = [d for d in check.draws.values() if d.commitment == view.draw_commitment]
+    for draw in published:
+        draw.is_open = draw.is_open or view.draw_seed is not None
+    if view.draw_commitment and not published and not view.backlog:
+        check.mismatch("The commitment that /status publishes is not in history.")
     return check

@@ -39,7 +39,9 @@ def valkey_of(deployment):
 
 def keys_holding(deployment, *texts):
     with valkey_of(deployment) as valkey:
-        contents = {key: READERS[valkey.type(key)](valkey, key) for key in valkey.keys()}
+        contents = {
+            key: READERS[valkey.type(key)](valkey, key) for key in valkey.scan_iter(count=1000)
+        }
     return {
         key.decode()
         for key, content in contents.items()

@@ -12,6 +12,10 @@ from waiting_room_admin import draw_check
 CROWD, CAPACITY = 12, 4
 LAST_DRAWN = "(SELECT id FROM tickets WHERE queue_id = $1 AND draw = 1 ORDER BY place DESC LIMIT 1)"
 LATECOMER = "(SELECT id FROM tickets WHERE queue_id = $1 AND draw IS NULL)"
+DROP_LAST_DRAWN = (
+    f"WITH gone AS (DELETE FROM tickets WHERE id = {LAST_DRAWN} RETURNING id) "
+    "DELETE FROM events USING gone WHERE ticket_id = gone.id"
+)
 DRAW = "UPDATE events SET detail = jsonb_set(detail, '{levers,draw}', detail #> '{levers,draw}' || "
 OF_DRAW = ") WHERE queue_id = $1 AND type = 'queue.draw_committed'"
 OTHER_DRAW = {"seed": "chosen", "commitment": hashlib.sha256(b"chosen").hexdigest()}
@@ -25,6 +29,7 @@ TAMPERINGS = {
     "was not in line": "DELETE FROM events WHERE queue_id = $1 AND type = 'ticket.joined'",
     "not the one that was committed to": f"""{DRAW}'{{"seed": "chosen"}}'{OF_DRAW}""",
     "/status publishes is not in history": f"{DRAW}'{json.dumps(OTHER_DRAW)}'{OF_DRAW}",
+    "History lacks 1 of 13 tickets": DROP_LAST_DRAWN,
     "which history lacks": f"UPDATE tickets SET draw = 9 WHERE id = {LAST_DRAWN}",
 }
 
@@ -87,6 +92,13 @@ async def test_history_without_the_published_draw_fails(deployment, sale):
     await sql(deployment, "DELETE FROM events WHERE queue_id = $1 AND ticket_id IS NULL", sale.id)
     result = run_command(deployment, "draw:verify", sale.id)
     assert (result.exit_code, "is not in history" in result.stdout) == (1, True)
+
+
+async def test_tickets_that_retention_may_have_erased_are_counted(deployment, sale):
+    await sql(deployment, DROP_LAST_DRAWN, sale.id)
+    older = "UPDATE queues SET created_at = now() - interval '2 days' WHERE id = $1"
+    await sql(deployment, older, sale.id)
+    assert json_of(deployment, "draw:verify", sale.id)["missingTickets"] == 1
 
 
 async def test_erased_tickets_count_as_unverifiable(deployment, api, sale):

@@ -112,7 +112,7 @@ async def test_maintenance_enforces_retention_by_itself(untended, untended_api, 
     await age(untended, tickets, hours=91 * 24)
 
     async def is_erased():
-        return not await tables_holding(untended, tickets[0]["id"])
+        return "tickets" not in await tables_holding(untended, tickets[0]["id"])
 
     stopping = asyncio.Event()
     async with asyncio.TaskGroup() as group:

@@ -137,8 +137,8 @@ async def test_erasure_takes_the_subject_exactly_as_it_is_spelt(api, stranger):
 
 async def test_bytes_that_are_not_text_name_nobody(api):
     ticket = await api.join(await api.create_queue(), subject="jos\ufffd")
-    assert (await api.delete("/subjects/jos%E9")).status_code in (404, 422)
-    assert (await api.poll(ticket))["status"] == "admitted"
+    assert problem_of(await api.delete("/subjects/jos%E9")) == (422, "invalid_request")
+    assert (await export(api, "jos\ufffd"))["tickets"][0]["id"] == ticket["id"]
 
 
 async def test_a_webhook_that_is_sent_after_the_erasure_names_nobody(api):

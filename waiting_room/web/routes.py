@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
+from urllib.parse import unquote_to_bytes
 
 import structlog
 from pydantic import BaseModel
 from starlette.routing import compile_path
 
-from waiting_room.errors import InternalError, NotFound, Problem
+from waiting_room.errors import InternalError, InvalidRequest, NotFound, Problem
 from waiting_room.model import Input
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
 from waiting_room.web.auditing import audit, is_audited
@@ -72,6 +73,8 @@ class Route:
             is_malformed = not shape.fullmatch(value) if shape else "\0" in value
             if is_malformed and self.method != ANY_METHOD:
                 raise NotFound(f"There is no such {noun}: the id is malformed.")
+            if "\ufffd" in value and call.request and self.method != ANY_METHOD:
+                _refuse_other_encodings(call.request.scope["raw_path"])
         arguments = {}
         if self.query is not None:
             arguments["query"] = parse_query(self.query, call.query)
@@ -80,6 +83,14 @@ class Route:
         elif call.body and self.method != ANY_METHOD:
             parse_body(Input, call.body)
         return arguments
+
+
+def _refuse_other_encodings(raw_path: bytes) -> None:
+    """The server replaces bytes that are not UTF-8, which would name somebody else."""
+    try:
+        unquote_to_bytes(raw_path).decode()
+    except UnicodeDecodeError:
+        raise InvalidRequest(("path", "is not UTF-8")) from None
 
 
 class Routes(list[Route]):

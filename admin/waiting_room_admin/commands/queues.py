@@ -146,7 +146,8 @@ def _losses(view: QueueView, wanted: QueueSettings) -> Iterator[str]:
         longest = counted(wanted.ticket_ttl_seconds, "second")
         yield f"End the place of everyone who has waited for more than {longest}?"
     if view.totals.joined and wanted.retention_days < held.retention_days:
-        yield f"Erase every ticket that ended more than {counted(wanted.retention_days, 'day')} ago?"
+        days = counted(wanted.retention_days, "day")
+        yield f"Erase every ticket that ended more than {days} ago?"
 
 
 @commands.command("queue:delete")

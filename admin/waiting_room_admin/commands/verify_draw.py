@@ -39,10 +39,13 @@ def verify_draw(
         queue_id, lambda services, view: check_draws(services.database, view), data_dir
     )
     draws = check.draws.values()
+    if check.missing_tickets:
+        gone = counted(check.missing_tickets, "ticket")
+        typer.echo(f"Not checked, and no longer in history: {gone}.", err=True)
     if check.backlog:
         behind = counted(check.backlog, "event")
         typer.echo(f"Not checked, and still on the way to history: {behind}.", err=True)
-    if not draws:
+    if not check.mismatch_count and not draws:
         raise SetupError("History holds no draw of this queue. Only a pre-queue has one.")
     if not check.mismatch_count and not any(draw.is_open for draw in draws):
         raise SetupError("The draw stays secret until the queue opens.")
@@ -52,10 +55,10 @@ def verify_draw(
     rows = [_fields(draw) for draw in draws]
     if as_json:
         totals = {"admissions": check.admissions, "mismatchCount": check.mismatch_count}
-        pending = {"pendingEvents": check.backlog}
-        print_json({"draws": rows, **totals, "mismatches": check.mismatches, **pending})
+        unseen = {"missingTickets": check.missing_tickets, "pendingEvents": check.backlog}
+        print_json({"draws": rows, **totals, "mismatches": check.mismatches, **unseen})
     else:
-        show_table(rows, COLUMNS, as_json=False)
+        show_table(rows, COLUMNS, as_json=False, empty="History holds no draw.")
         verdict = f"{counted(check.admissions, 'admission')} followed the order of the line."
         print("", *map(plain, check.mismatches or [verdict]), sep="\n")
     if check.mismatch_count:
