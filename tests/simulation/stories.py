@@ -19,12 +19,12 @@ def visitor(ticket_id, kind=Kind.BUYER, **seen):
 
 
 def analyse(story, *visitors, capacities=((1, 0),), pace=1, name="Final"):
-    """Each step is a second, a ticket and a status. A capacity holds from that many events on."""
+    """A step is `second ticket status[:reason]`. A capacity holds from that many events on."""
     events = [
         {
-            "type": f"ticket.{status}",
+            "type": f"ticket.{status.partition(':')[0]}",
             "timestamp": datetime.fromtimestamp(int(second), UTC).isoformat(),
-            "data": {"ticketId": ticket, "reason": None},
+            "data": {"ticketId": ticket, "reason": status.partition(":")[2] or None},
         }
         for second, ticket, status in (step.split() for step in story.split(",") if step)
     ]

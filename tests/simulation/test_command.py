@@ -54,9 +54,9 @@ async def output_of(process, exit_code=0):
 
 
 async def test_the_guides_example_rehearses_a_copy_and_tells_nobody(api, simulate, tmp_path):
-    real = await api.create_queue(capacity=3, session_ttl_seconds=90, claim_ttl_seconds=60)
+    real = await api.create_queue(capacity=3, session_ttl_seconds=30, claim_ttl_seconds=20)
     example = re.search(r"^waiting-room simulate (--like.*)", GUIDE, re.MULTILINE)[1]
-    smaller = "--visitors 12 --purchase-seconds 6 --arrival-seconds 0 --mix buyers=3,pollers=1"
+    smaller = "--visitors 12 --purchase-seconds 2 --arrival-seconds 0 --mix buyers=3,pollers=1"
     async with Receiver() as receiver:
         hook = {"url": receiver.url, "events": ["ticket.joined", "ticket.admitted"]}
         hook = body_of(await api.post("/webhooks", json=hook), 201)

@@ -6,6 +6,7 @@ from tests.simulation.stories import FAIR, analyse, visitor
 from waiting_room_admin.simulation import summary
 from waiting_room_admin.simulation.plan import Kind
 from waiting_room_admin.simulation.report import render_report
+from waiting_room_admin.simulation.terminal import print_findings
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,15 @@ def test_figures_are_in_the_time_of_the_sale():
     figures = summary.figures(findings)
     assert figures["First estimate"] == "median error 10 s or 50%, leaning 10 s too long"
     assert figures["Halfway estimate"] == "median error 2 s or 25%, leaning 2 s too short"
+
+
+@pytest.mark.parametrize("ending", ["b session_expired:unclaimed", "c expired:abandoned"])
+def test_a_crowd_that_fell_behind_says_so(ending, capsys):
+    for kind, is_behind in ((Kind.BUYER, True), (Kind.NO_SHOW, False)):
+        analysis = analyse(f"{FAIR}, 6 {ending}", visitor(ending[0], kind))
+        print_findings(analysis.findings)
+        assert ("fell behind" in capsys.readouterr().out) == is_behind
+        assert ("fell behind" in render_report(analysis)) == is_behind
 
 
 def test_an_empty_rehearsal_has_a_report_in_which_the_name_stays_text():

@@ -75,6 +75,8 @@ class Findings(Output):
     visitors: dict[Kind, int]
     turned_away: int
     outcomes: dict[str, int]
+    missed_deadlines: int
+    """Visitors who were there, and lost their ticket as absent: crowd or service fell behind."""
     most_waiting: int
     cap: Cap
     order: Order
@@ -130,6 +132,7 @@ class Analysis:
             visitors={kind: sum(each.person.kind == kind for each in visitors) for kind in Kind},
             turned_away=sum(each.was_turned_away for each in visitors),
             outcomes=dict(history.outcomes.most_common()),
+            missed_deadlines=history.missed_deadlines,
             most_waiting=history.most_waiting,
             cap=Cap(
                 held=history.over_capacity == 0 and most_let_in <= capacity,

@@ -9,6 +9,8 @@ from itertools import accumulate, pairwise, repeat
 from waiting_room_admin.simulation.client import Json
 from waiting_room_admin.simulation.rehearsal import Sample
 
+ABSENCES = ("unclaimed", "idle", "abandoned")
+
 
 @dataclass
 class Replay:
@@ -17,6 +19,7 @@ class Replay:
     waits: dict[str, float] = field(default_factory=dict)
     """By ticket, in order of admission."""
     outcomes: Counter[str] = field(default_factory=Counter)
+    missed_deadlines: int = 0
     most_waiting: int = 0
     most_sessions: int = 0
     over_capacity: int = 0
@@ -60,6 +63,7 @@ def replay(events: Sequence[Json], samples: Sequence[Sample], no_shows: Containe
             sessions.discard(ticket)
             reason = event["data"]["reason"]
             found.outcomes[f"{status}: {reason}" if reason else status] += 1
+            found.missed_deadlines += reason in ABSENCES and ticket not in no_shows
     found.most_waiting = max(found.most_waiting, len(line))
     return found
 

@@ -18,6 +18,7 @@ def render_report(analysis: Analysis) -> str:
         name=scenario.settings["name"],
         written_at=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         headline=summary.headline(findings),
+        warning=summary.warning(findings),
         verdicts=summary.verdicts(findings),
         figures=summary.figures(findings),
         charts=_charts(analysis),

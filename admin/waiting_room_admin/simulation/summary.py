@@ -31,6 +31,15 @@ def headline(findings: Findings) -> str:
     return f"{visitors:,} visitors in {duration(findings.seconds)}{pace}.{end}"
 
 
+def warning(findings: Findings) -> str | None:
+    if not findings.missed_deadlines:
+        return None
+    return (
+        f"The crowd or the service fell behind: {findings.missed_deadlines:,} who meant to stay "
+        "missed a deadline, so waits and estimates are off. Lower --pace or --visitors."
+    )
+
+
 def verdicts(findings: Findings) -> list[tuple[str, bool, str]]:
     """Each promise, whether it held, and the evidence."""
     cap, order = findings.cap, findings.order

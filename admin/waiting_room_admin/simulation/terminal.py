@@ -91,3 +91,5 @@ def print_findings(findings: Findings) -> None:
         print(f"{promise:<18}{'held' if held else 'BROKEN'}: {evidence}")
     for label, text in summary.figures(findings).items():
         print(f"{label:<18}{text}")
+    if warning := summary.warning(findings):
+        print(f"\n{warning}")
