@@ -61,7 +61,7 @@ async def sale(api):
     commitment = (await published(api, queue_id))["commitment"]
     await open_now(api, queue_id)
     await api.join(queue_id)
-    await api.events(queue_id, at_least=CROWD + CAPACITY + 1)
+    body_of(await api.get("/subjects/nobody"))  # An export waits until history has everything.
     return SimpleNamespace(id=queue_id, commitment=commitment)
 
 

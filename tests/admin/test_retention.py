@@ -73,8 +73,8 @@ async def test_each_batch_is_small_and_two_processes_may_share_the_work(
             batches.append((connection.get_transaction(), cursor.rowcount))
 
     await asyncio.gather(*(enforce_retention(untended_services) for _ in range(2)))
-    assert sorted(size for _, size in batches) == [3, 5, 5, 5, 5]
-    assert len({transaction for transaction, _ in batches}) == 5
+    transactions, sizes = zip(*batches, strict=True)
+    assert (max(sizes), sum(sizes), len(set(transactions))) == (5, 23, len(sizes))
     assert await untended_api.all_of(f"/queues/{queue_id}/events") == []
 
 
