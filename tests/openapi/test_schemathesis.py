@@ -1,7 +1,9 @@
 """schemathesis invents requests from the document: no 500, and no reply outside it.
 
 Nothing leaves this machine. Every URL in a body is replaced by one of a port that this test holds,
-redirects are not followed, and the service runs no dispatchers.
+redirects are not followed, the service runs no dispatchers, and its push providers are that port.
+
+SCHEMATHESIS_EXAMPLES=100 ./run pytest tests/openapi/test_schemathesis.py     looks harder
 """
 
 import inspect
@@ -36,6 +38,8 @@ URL_FIELD = re.compile(r"ur[li]s?$", re.IGNORECASE)
 SITE = "http://127.0.0.1"
 LOGO = "data:image/svg+xml;base64,PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciLz4="
 WRONG_IDS = ("q0123456789abcdef", "9" * 300, "a%00%F0%9F%8E%AB%FF")
+LIMITED = ("/keys", "/webhooks")
+"""A tenant may have only so many, and later operations need room for theirs."""
 NEVER_PLAIN = {"GET /tickets/{ticketId}/ws"}
 
 
@@ -52,7 +56,7 @@ class Shop:
             method, self.url + path, json=body, headers=bearer(self.tenant.api_key), timeout=30
         )
         assert reply.ok, reply.text
-        return reply.json()
+        return reply.json() if reply.content else None
 
     def new_queue(self, **settings):
         usual = {"name": "Final", "capacity": 1, "allowedOrigins": [SITE], "challengeDifficulty": 9}
@@ -183,6 +187,8 @@ def test_replies_keep_to_the_document(shop, schema, label):
         )
         assert reply.status_code != 500, case.as_curl_command()
         case.validate_response(reply, checks=CHECKS)
+        if reply.status_code == 201 and operation.path in LIMITED:
+            shop.call("DELETE", f"{operation.path}/{reply.json()['id']}")
         return reply
 
     real = send(operation.Case(**parts), credential)
