@@ -59,7 +59,7 @@ async def test_an_event_that_is_rolled_back_sends_nothing(api, dispatch, service
         dispatch.start()
         queue_id = (await admit_one(api))["queueId"]
         await eventually(lambda: dispatch.sql("SELECT FROM rollbacks WHERE last_value > 1"))
-        assert not await api.all_of(f"/queues/{queue_id}/events", type="ticket.admitted")
+        assert not await api.all_of(f"/queues/{queue_id}/events")
         assert not await api.all_of("/deliveries")
         assert not receiver.received
     finally:

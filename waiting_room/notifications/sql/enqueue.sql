@@ -1,6 +1,6 @@
 -- Makes the deliveries of a queue's events, and wakes their lanes once the transaction commits.
 -- $1 tenant, $2 queue, $3 and $4 the last seq left out and the last one taken, $5 wake-up channel,
--- $6 what the queue's ticket ids start with. With no endpoint and no device, no event is read.
+-- $6 what the queue's ticket ids start with.
 WITH batch AS NOT MATERIALIZED (
     SELECT seq, ticket_id, type, reason,
         CASE
