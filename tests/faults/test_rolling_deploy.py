@@ -4,10 +4,15 @@ import asyncio
 import signal
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from tests.faults import later_release
 from tests.faults.rig import positions, until_serving
+from tests.integrations.servers import nginx
 from tests.support.api import Api, body_of, eventually
+from tests.support.stores import free_port
+
+GUIDE = Path(__file__).parents[2] / "docs/deployment.md"
 
 
 async def test_on_sigterm_readiness_fails_then_sockets_leave_and_requests_finish(rig, api):
@@ -46,6 +51,31 @@ async def test_on_sigterm_readiness_fails_then_sockets_leave_and_requests_finish
         assert leaving.stop() == 0
     assert "Traceback" not in leaving.log
     assert await positions(api, line) == list(range(1, 23))
+
+
+async def test_the_guides_load_balancer_passes_a_stopped_instance_and_logs_no_token(
+    rig, api, tmp_path
+):
+    port = free_port()
+    block = GUIDE.read_text().partition("```nginx")[2].partition("```")[0]
+    for example, ours in {
+        "10.0.0.11:8080": free_port(),
+        "10.0.0.12:8080": rig.instance.port,
+        "8000;": f"{port};",
+    }.items():
+        assert example in block
+        block = block.replace(example, f"127.0.0.1:{ours}", 1)
+    queue_id = await api.create_queue()
+    inside, waiting = await api.join(queue_id), await api.join(queue_id)
+
+    with nginx(tmp_path, port, block) as url:
+        async with Api(url, api.tenant) as balanced, balanced.socket(waiting) as socket:
+            await socket.until("state", position=1)
+            await balanced.release(inside)
+            await socket.until("admitted")
+        await eventually(lambda: "/ws 101" in (tmp_path / "waiting-room.log").read_text())
+    for log in tmp_path.glob("*.log"):
+        assert waiting["ticketToken"] not in log.read_text()
 
 
 async def test_a_later_release_runs_beside_this_one(rig, api, tmp_path, monkeypatch):
