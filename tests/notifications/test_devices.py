@@ -183,6 +183,20 @@ async def test_a_milestone_of_someone_already_admitted_is_skipped(api, dispatch,
     assert [sent.data["type"] for sent in fcm.received] == ["admitted"]
 
 
+async def test_a_milestone_that_the_next_has_overtaken_is_skipped(api, dispatch, services, fcm):
+    await save_credentials(api, "fcm")
+    queue_id = await api.create_queue(capacity=0)
+    await fill(services, api, queue_id, 1000)
+    await api.join(queue_id, device=phone())
+    for count, capacity in enumerate((1, 960), 1):
+        await api.change(queue_id, capacity=capacity)
+        await deliveries(api, count, "pending")
+    dispatch.start()
+    assert "later milestone" in (await one_delivery(api, "skipped"))["lastError"]
+    await one_delivery(api, "delivered")
+    assert [sent.data["position"] for sent in fcm.received] == ["41"]
+
+
 async def test_only_a_live_device_on_a_configured_channel_holds_a_place(api, dispatch, fcm):
     await save_credentials(api, "fcm")
     fcm.answer("dead", fcm_error(404, "NOT_FOUND", "UNREGISTERED"))

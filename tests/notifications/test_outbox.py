@@ -126,6 +126,12 @@ async def test_with_nobody_to_tell_no_event_is_read(api, services):
         assert (await connection.exec_driver_sql(scans)).scalar() == before
 
 
+async def test_a_rehearsal_tells_nobody(api, dispatch, services, unannounced):
+    await dispatch.sql("UPDATE queues SET rehearsal = true WHERE id = $1", unannounced)
+    await enqueue(services, api, unannounced)
+    assert not await api.all_of("/deliveries")
+
+
 async def test_a_row_is_loaded_within_its_own_tenant(api, stranger, dispatch, receiver):
     await add_webhook(api, receiver)
     foreign = await add_webhook(stranger, receiver)

@@ -208,6 +208,18 @@ async def test_a_push_that_times_out_is_sent_again_with_the_same_ids(
     assert [event_id for event_id, _ in ids] == [delivery["eventId"]]
 
 
+async def test_news_that_is_a_day_old_is_skipped(api, dispatch, fcm):
+    await save_credentials(api, "fcm")
+    ticket = await api.join(await api.create_queue(capacity=0), device=phone())
+    await api.delete(f"/tickets/{ticket['id']}")
+    await one_delivery(api, "pending")
+    await dispatch.sql(
+        "UPDATE events SET at = at - interval '25 hours' WHERE ticket_id = $1", ticket["id"]
+    )
+    dispatch.start()
+    assert "too old" in (await one_delivery(api, "skipped"))["lastError"]
+
+
 async def test_credentials_sealed_with_a_lost_secret_fail_with_advice(api, dispatch, fcm):
     await save_credentials(api, "fcm")
     await dispatch.sql(

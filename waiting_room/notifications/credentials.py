@@ -51,8 +51,11 @@ def _is_a_service_account(file: object) -> object:
     if isinstance(file, str):
         try:
             file = orjson.loads(file.removeprefix(BYTE_ORDER_MARK))
-        except orjson.JSONDecodeError:
-            raise ValueError("must be the content of the JSON file, not its name") from None
+        except orjson.JSONDecodeError as error:
+            raise ValueError(
+                f"is not JSON at line {error.lineno}, column {error.colno}. "
+                "Send the file's content as it was downloaded, not its name"
+            ) from None
     if isinstance(file, dict) and "project_info" in file:
         raise ValueError(
             "is an app's google-services.json. Use the file from Project settings, "
