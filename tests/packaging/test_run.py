@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.packaging.accounts import CHECKOUT
+from tests.packaging.checkout import CHECKOUT
 
 PROJECT = """
 [project]

@@ -1,3 +1,0 @@
-from pathlib import Path
-
-CHECKOUT = Path(__file__).parents[2]
