@@ -116,8 +116,8 @@ def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
     changes = {
         "set $waiting_room_queue q0": "# q0",
         "location ~ ^/(a": f"{locations} location ~ ^/(a",
+        "location / {\n        include waiting-room/require-session.conf;": "location / {",
     }
-    changes["location / {\n        include waiting-room/require-session.conf;"] = "location / {"
     addresses = {"service_url": room.url, "site_url": unmodified_site}
     with (
         proxy("nginx", tmp_path, queue_id="unused", changes=changes, **addresses) as url,
@@ -146,3 +146,14 @@ def test_drupal(tmp_path, room, second_room, ticket, unmodified_site):
             assert shop.post(path).status_code == 200, path
         assert shop.get("/cart", headers=holding(ticket)).json()["code"] == "wrong_queue"
         assert shop.get("/cart", headers=holding(second_room.join(queue_id))).status_code == 200
+
+
+def test_nginx_serves_everyone_once_the_last_guard_is_removed(tmp_path, room, unmodified_site):
+    changes = {"include waiting-room/require-session.conf;": ""}
+    addresses = {"service_url": room.url, "site_url": unmodified_site}
+    with (
+        proxy("nginx", tmp_path, queue_id="unused", changes=changes, **addresses) as url,
+        new_client(url) as shop,
+    ):
+        response = shop.get("/cart", headers={"x-waiting-room-subject": "forged"})
+    assert (response.status_code, "forged" in response.text) == (200, False)
