@@ -71,7 +71,7 @@ class FcmChannel(Channel[Push]):
         self._signing_in: asyncio.Task[Outcome | None] | None = None
         self._sign_in_again_at = 0.0
         options = {"projectId": account.project_id, "httpTimeout": self.timeout_seconds}
-        self._app = firebase_admin.initialize_app(self._token, options, name=uuid.uuid4().hex)
+        self._app = firebase_admin.initialize_app(self._token, options, name=uuid.uuid4().hex)  # type: ignore[no-untyped-call]
 
         # The library has no options for these two. Its own retries ignore Retry-After and never
         # release the connections of the replies that they discard.
