@@ -148,7 +148,7 @@ async def check_draws(database: Database, view: QueueView) -> DrawCheck:
             if not rows:
                 break
             for row in rows:
-                check.replay(Change(*row))
+                check.replay(Change._make(row))
             after_seq = rows[-1][0]
         if check.draws:
             await _count_missing(session, view, check)

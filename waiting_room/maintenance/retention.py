@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -30,7 +30,8 @@ async def enforce_retention(services: Services) -> None:
     """Any number of processes may do this at once."""
     database = services.database
     async with database.transaction(BATCH_SECONDS) as connection:
-        queues = (await connection.exec_driver_sql(SQL["queues_past_retention"])).all()
+        found = await connection.exec_driver_sql(SQL["queues_past_retention"])
+        queues: Sequence[Any] = found.all()
     for queue_id, cutoff, is_gone in queues:
         if is_gone:
             await drop_queue(database, queue_id)

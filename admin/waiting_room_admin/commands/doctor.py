@@ -25,7 +25,7 @@ def doctor(as_json: AsJson = False, data_dir: DataDir = None) -> None:
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:
-        rows = []
+        rows: list[tuple[str, str, str]] = []
         for finding in findings:
             rows.append((finding.status, finding.check, finding.found))
             if finding.fix:
