@@ -118,7 +118,7 @@ class Rehearsal:
         while True:
             page = await self._call("GET", f"/events?limit={PAGE_SIZE}&cursor={cursor}")
             if len(events) + len(page["data"]) >= count:
-                return (events + page["data"])[:count]
+                return [*events, *page["data"]][:count]
             if page["nextCursor"]:
                 events += page["data"]
                 cursor, give_up_at = page["nextCursor"], time.monotonic() + HISTORY_SECONDS

@@ -31,7 +31,7 @@ _BAD_SESSION = problem(401, "`invalid_credentials`, `wrong_queue` or `wrong_subj
 _MAY_BE_UNSET = Particulars({404: problem(404, "`not_found`: none is set.")})
 _REFUSED_WHEN_CLOSED = Particulars({409: conflict("queue_closed")})
 _REASON = {"X-Waiting-Room-Reason": header("The cause, as in a problem's `code`.")}
-_FOR_BROWSERS = {"text/plain": {}}
+_FOR_BROWSERS: Json = {"text/plain": {}}
 
 
 def _gate_refusal(status: int, description: str) -> Json:
