@@ -84,7 +84,7 @@ export function Form({ submit, verb, effect, done, cancel, isDangerous, isReadOn
   useLayoutEffect(reread, []);
 
   useLayoutEffect(() => {
-    const control = form.current.querySelector("[aria-invalid=true]");
+    const control = controlsOf(form.current).find(({ name }) => faults[name]);
     control?.closest("details")?.setAttribute("open", "");
     control?.focus();
   }, [Object.keys(faults).length > 0 && faults]);

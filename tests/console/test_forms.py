@@ -1,0 +1,105 @@
+"""Forms keep what was typed and mark the field at fault."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.api import body_of
+from waiting_room.model.queue import QueueSettings
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+async def test_signing_in_says_what_is_wrong_with_a_key(operator, backend):
+    await operator.visit("")
+    for typed, fault in [
+        ("", "Fill this in"),
+        ("hunter2", "starts with wr_sk_"),
+        (backend.tenant.publishable_key, "That is a publishable key"),
+        (backend.tenant.api_key[:-2], "key"),
+    ]:
+        await operator.fill({"API key": typed})
+        await operator.press("Sign in")
+        await operator.sees_fault("API key", fault)
+        await expect(operator.field("API key")).to_have_value(typed)
+    await operator.check_accessibility()
+
+    await operator.sign_in(f' "apiKey": "{backend.tenant.api_key}", ')
+    stored = "[document.cookie, localStorage.length, sessionStorage.length]"
+    assert await operator.page.evaluate(stored) == ["", 0, 0]
+
+
+async def test_a_new_queue_takes_values_as_people_type_them(admin, backend):
+    await backend.create_queue(external_id="taken")
+    await admin.visit("new")
+    controls = admin.page.locator("form [name]")
+    await expect(controls).to_have_count(len(QueueSettings.model_fields))
+    await expect(admin.page.locator(".notes .quiet")).to_have_count(await controls.count())
+
+    typed = {
+        "Name": "Finale – Zagreb",
+        "External id": "match-7",
+        "Capacity": "2,500",
+        "Purchase window": "1h 30 min",
+        "Opens": "2099-07-01T10:00",
+        "Allowed origins": "https://shop.example, https://m.shop.example",
+    }
+    await admin.fill(typed)
+    await admin.sees("That is 2099-07-01 08:00:00 UTC")
+    for label, wrong, fault in [
+        ("Capacity", "2.5", "Type a whole number"),
+        ("Capacity", "", "Is required"),
+        ("Purchase window", "20", "with its unit"),
+        ("Purchase window", "400 days", "366 d"),
+        ("Opens", "2099-03-29T02:30", "The clocks skip this time"),
+        ("Closes", "2099-07-01T09:00", "Must be after “Opens”"),
+        ("Allowed origins", "https://shop.example\nshop", "Entry 2"),
+        ("External id", "taken", "Another queue has this external id"),
+    ]:
+        await admin.fill({label: wrong})
+        await admin.press("Create queue")
+        await admin.sees_fault(label, fault)
+        await expect(admin.page.locator("[aria-invalid=true]")).to_be_focused()
+        await expect(admin.field(label)).to_have_value(wrong)
+        if label == "External id":
+            await admin.check_accessibility()
+        await admin.fill({label: typed.get(label, "")})
+
+    await admin.press("Create queue")
+    await admin.sees("Opens 1 Jul 2099, 10:00:00 CEST")
+    (queue,) = await backend.all_of("/queues", externalId="match-7")
+    assert (queue["name"], queue["capacity"]) == (typed["Name"], 2500)
+    assert (queue["sessionTtlSeconds"], queue["opensAt"][:16]) == (5400, "2099-07-01T08:00")
+    assert queue["allowedOrigins"] == ["https://shop.example", "https://m.shop.example"]
+
+
+async def test_settings_follow_a_colleague_and_keep_what_is_being_typed(admin, backend):
+    queue_id = await backend.create_queue(capacity=0)
+    await backend.join(queue_id)
+    await admin.visit(f"queue/{queue_id}/settings")
+    await expect(admin.field("Rehearsal")).to_be_disabled()
+    await admin.fill({"Name": "Mine"})
+    await backend.change(queue_id, name="Theirs", max_waiting=7)
+    await expect(admin.field("Longest line")).to_have_value("7")
+    await expect(admin.field("Name")).to_have_value("Mine")
+
+    async with admin.page.expect_request(lambda request: request.method == "PATCH") as saving:
+        await admin.press("Save changes")
+    assert (await saving.value).post_data_json == {"name": "Mine"}
+    await admin.sees("Saved.")
+
+    await admin.fill({"Closes": "2001-01-01T10:00"})
+    await admin.sees("Saving closes the queue, and 1 person in line will lose")
+
+
+async def test_a_form_outlives_the_revoking_of_its_key(operator, backend):
+    key = body_of(await backend.post("/keys", json={"kind": "api"}), 201)
+    queue_id = await backend.create_queue()
+    await operator.sign_in(key["key"])
+    await operator.visit(f"queue/{queue_id}/settings")
+    await operator.fill({"Name": "Half typed"})
+
+    await backend.delete(f"/keys/{key['id']}")
+    await operator.fill({"API key": backend.tenant.api_key})
+    await operator.confirm("This sign-in has ended")
+    await operator.press("Save changes")
+    await expect(operator.page.get_by_role("heading", level=1)).to_have_text("Half typed")
