@@ -8,6 +8,8 @@ from tests.support.stores import PostgresServer, ValkeyServer
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
+LONGEST_DELAY_MS = 40_000
+
 
 async def test_the_page_outlasts_each_store(visitor, new_folder):
     with PostgresServer(new_folder()) as postgres, ValkeyServer(new_folder()) as valkey:
@@ -21,6 +23,7 @@ async def test_the_page_outlasts_each_store(visitor, new_folder):
 
                 postgres.stop()
                 page = await visitor()
+                await page.clock.install()
                 await page.goto(url)
                 await at_place(page, 1)
                 assert await page.locator(".organiser").text_content() == "Harbour FC"
@@ -34,10 +37,12 @@ async def test_the_page_outlasts_each_store(visitor, new_folder):
                     second_tab = await page.context.new_page()
                     await second_tab.goto(f"{url}#top")
                     await on_screen(second_tab, "unavailable")
+                    await page.clock.fast_forward(LONGEST_DELAY_MS)
                     await on_screen(page, "reconnecting")
                     await assert_accessible(page)
                 finally:
                     valkey.thaw()
+                await page.clock.fast_forward(LONGEST_DELAY_MS)
                 await at_place(page, 1)
                 await at_place(second_tab, 1)
             service.kill()
