@@ -7,6 +7,7 @@ on while one worker is killed; dropped visitors reconnect after a random delay.
 
 import asyncio
 import os
+import signal
 import statistics
 import time
 from contextlib import ExitStack
@@ -146,6 +147,19 @@ class Run:
         report.add("kill: all back after", percentile(back, 100), "s", at_most=60)
         report.add("places lost", lost, at_most=0)
 
+    async def report_stalls(self) -> None:
+        """Each process logs its longest stall as it stops."""
+        supervisor = psutil.Process(self.service.own.pids[0])
+        supervisor.send_signal(signal.SIGINT)
+
+        async def has_stopped() -> bool:
+            return not supervisor.children()
+
+        await until("the service to stop", has_stopped, 60)
+        stopped = self.service.logged("process_stopped")
+        longest = max(line["longest_stall_ms"] for line in stopped if line["job"] == "web")
+        self.report.add("longest stall of a worker's loop, in the whole run", longest, "ms")
+
 
 async def big_run(options: Options, report: Report) -> None:
     capacity = options.admissions_per_second * SHOPPING_SECONDS
@@ -174,6 +188,7 @@ async def big_run(options: Options, report: Report) -> None:
         run.report_latencies(seen)
         await run.report_freshness(seen)
         await run.report_failures(seen)
+        await run.report_stalls()
 
 
 if __name__ == "__main__":
