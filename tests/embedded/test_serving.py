@@ -1,8 +1,12 @@
 """`serve` on the embedded stores: a sale is stopped, killed, backed up and moved."""
 
 import asyncio
+import os
+import re
 import signal
+import subprocess
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -11,12 +15,29 @@ import pytest
 from tests.embedded.users import eventually, processes_in
 from tests.support.api import Api, body_of
 from tests.support.commands import json_of, refusal_of
-from tests.support.deployment import Deployment
+from tests.support.deployment import PROGRAM, Deployment, environment
+from tests.support.programs import require
 from tests.topologies.sale import answered
 
+GUIDE = (Path(__file__).parents[2] / "docs/backup.md").read_text()
+BACKING_UP, MOVING = re.findall(r"```sh\n(.*?)waiting-room serve", GUIDE, re.DOTALL)
 
-def embedded_in(folder):
-    return Deployment(folder, None, None, secret=None, data_dir=folder / "my data")
+
+def embedded_in(folder, name="my data"):
+    return Deployment(folder, None, None, secret=None, data_dir=folder / name)
+
+
+def run_example(script, deployment):
+    path = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["sh", "-ec", script],
+        cwd=deployment.folder,
+        env=environment(deployment.environment) | path,
+        capture_output=True,
+        text=True,
+        timeout=170,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 async def open_sale(url, tenant):
@@ -25,18 +46,28 @@ async def open_sale(url, tenant):
         gone, inside, *line = [await api.join(queue_id, subject=f"fan-{n}") for n in range(5)]
         await api.release(gone)
         inside = await api.poll(inside)
-    return SimpleNamespace(tenant=tenant, queue_id=queue_id, gone=gone, inside=inside, line=line)
+        paused = await api.create_queue(abandon_after_seconds=3600)
+        body_of(await api.post(f"/queues/{paused}/pause"))
+    return SimpleNamespace(
+        tenant=tenant, queue_id=queue_id, gone=gone, inside=inside, line=line, paused=paused
+    )
+
+
+async def join_late(url, sale):
+    async with Api(url, sale.tenant) as api:
+        return [await api.join(sale.paused) for _ in range(2)]
 
 
 @pytest.fixture(scope="module")
 def sale(tmp_path_factory):
-    """It has been backed up while it ran, and `serve` has had a SIGTERM since."""
+    """It has been backed up and restored elsewhere while it ran, and then had a SIGTERM."""
     deployment = embedded_in(tmp_path_factory.mktemp("sale"))
     with deployment.instance() as instance:
         keys = json_of(deployment, "tenant:create", "my-shop")
         sale = asyncio.run(open_sale(instance.url, SimpleNamespace(api_key=keys["apiKey"])))
-        sale.deployment, sale.file = deployment, deployment.folder / "backup.zip"
-        assert json_of(deployment, "backup", sale.file)["tickets"] == 5
+        sale.deployment, sale.file = deployment, deployment.folder / "sale.zip"
+        run_example(BACKING_UP, deployment)
+        sale.latecomers = asyncio.run(join_late(instance.url, sale))
         family = psutil.Process(instance.process.pid).children(recursive=True)
         instance.process.terminate()
         sale.exit_code = instance.process.wait(120)
@@ -84,14 +115,16 @@ def is_alive(process):
         return False
 
 
-async def test_a_backup_restored_into_an_empty_folder(sale, tmp_path):
-    elsewhere = embedded_in(tmp_path)
-    json_of(elsewhere, "restore", sale.file)
+async def test_a_backup_restored_into_an_empty_folder(sale):
+    elsewhere = embedded_in(sale.deployment.folder, "restored")
     with elsewhere.instance() as instance:
         await assert_nothing_was_lost(sale, instance)
         await assert_the_sale_goes_on(sale, instance)
         assert "is not empty" in refusal_of(elsewhere, "restore", sale.file)
-    assert processes_in(tmp_path / "my data") == []
+        async with Api(instance.url, sale.tenant) as api:
+            first, second = sale.latecomers
+            await api.poll(second)  # back first, yet not ahead
+            assert [(await api.poll(each))["position"] for each in (first, second)] == [1, 2]
 
 
 def test_a_folder_with_another_secret_keeps_it(sale, tmp_path):
@@ -102,12 +135,14 @@ def test_a_folder_with_another_secret_keeps_it(sale, tmp_path):
     assert secret.read_text() == "s" * 64
 
 
-async def test_from_embedded_to_external_stores(sale, own_deployment, tmp_path):
-    file = tmp_path / "move.zip"
-    json_of(sale.deployment, "backup", file)  # with the service stopped
+async def test_from_embedded_to_external_stores(sale, own_deployment):
+    require("unzip")
+    file, script = sale.file, MOVING
+    for name in "database_url", "valkey_url":
+        script = re.sub(f"(?<={name.upper()}=').*(?=')", own_deployment.environment[name], script)
     assert f"`unzip -p {file} secret` prints it" in refusal_of(own_deployment, "restore", file)
     own_deployment.environment["secret"] = zipfile.ZipFile(file).read("secret").decode()
-    json_of(own_deployment, "restore", file)
+    run_example(script, sale.deployment)
     with own_deployment.instance() as instance:
         await assert_nothing_was_lost(sale, instance)
         await assert_the_sale_goes_on(sale, instance)
