@@ -3,6 +3,9 @@
 A line is closed as sold out while no dispatcher runs, which leaves one notice pending for each
 visitor. Then one dispatcher starts. Visitors are admitted to another queue of the same tenant, and
 each is timed from before its join until a loopback provider has the push or the webhook.
+
+The stand-in for FCM speaks HTTP/1.1 over many connections, where Google takes HTTP/2 over one.
+Only the stand-in for APNs uses TLS.
 """
 
 import asyncio

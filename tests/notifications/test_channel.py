@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.notifications.pushes import push_to
+from tests.support.api import eventually
 from tests.support.providers import apns_credentials, fcm_credentials
 from tests.support.receiver import DROP, HANG, Reply
 from waiting_room.dispatchers.apns import ApnsChannel
@@ -84,6 +85,16 @@ async def test_each_answer_of_an_endpoint_is_classified(receiver):
         assert (outcome.verdict, outcome.retry_after_seconds) == (verdict, pause), reply
     await channel.close()
     assert len(receiver.received) == len(answers)
+
+
+async def test_calls_to_an_endpoint_reuse_their_connections(receiver):
+    channel, call = WebhookChannel(["127.0.0.1"], 30), WebhookCall(receiver.url, [SECRET], "e", b"")
+    for _ in range(3):
+        await asyncio.gather(*(channel.attempt(call) for _ in range(4)))
+    assert len(receiver.received) == 12
+    await eventually(lambda: len(receiver.transports) == 4)
+    await channel.close()
+    await eventually(lambda: not receiver.transports)
 
 
 async def test_an_endpoint_that_is_no_longer_allowed_is_not_called(receiver):

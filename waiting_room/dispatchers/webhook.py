@@ -4,6 +4,7 @@ import asyncio
 import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from ipaddress import ip_address
 
 from standardwebhooks import Webhook
@@ -41,11 +42,15 @@ class WebhookChannel(Channel[WebhookCall]):
 
     def __init__(self, private_targets: list[str], timeout_seconds: float) -> None:
         super().__init__(timeout_seconds)
-        self._outbound = Outbound(private_targets, Cache(_look_up, ttl_seconds=1).get)
+        self._new_outbound = partial(Outbound, private_targets, Cache(_look_up, ttl_seconds=1).get)
+        # A pool for each call under way. A shared one polls all of its connections several times a
+        # call, which costs as much as the call itself.
+        self._idle: list[Outbound] = []
 
     async def send(self, message: WebhookCall) -> Outcome:
+        outbound = self._idle.pop() if self._idle else self._new_outbound()
         try:
-            reply = await self._outbound.request(
+            reply = await outbound.request(
                 "POST",
                 message.url,
                 headers=_signed_headers(message),
@@ -57,6 +62,8 @@ class WebhookChannel(Channel[WebhookCall]):
             return Outcome(Verdict.REFUSED, f"The URL may not be called: {refusal}.")
         except OutboundError as error:
             return Outcome(Verdict.TRANSIENT, f"No answer from the endpoint: {error}.")
+        finally:
+            self._idle.append(outbound)
         if 200 <= reply.status < 300:
             return DELIVERED
         answer = f"The endpoint answered {reply.status}."
@@ -70,7 +77,8 @@ class WebhookChannel(Channel[WebhookCall]):
         return Outcome(Verdict.REFUSED, answer)
 
     async def close(self) -> None:
-        await self._outbound.aclose()
+        while self._idle:
+            await self._idle.pop().aclose()
 
 
 def _signed_headers(call: WebhookCall) -> dict[str, str]:
