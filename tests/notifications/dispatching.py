@@ -29,6 +29,7 @@ class Dispatch:
         self._stopping = asyncio.Event()
         self._workers = []
         self._instances = []
+        self._connection = None
 
     def start(self, **settings):
         """A worker inside this process."""
@@ -53,11 +54,8 @@ class Dispatch:
         return await asyncio.to_thread(using, self._deployment, *words, **self._providers | options)
 
     async def sql(self, statement, *arguments):
-        connection = await self._services.database.connect()
-        try:
-            return await connection.fetch(statement, *arguments)
-        finally:
-            await connection.close()
+        self._connection = self._connection or await self._services.database.connect()
+        return await self._connection.fetch(statement, *arguments)
 
     async def forget_earlier_tests(self):
         for table in ("webhooks", "push_accounts", "devices", "deliveries", "dispatch_workers"):
@@ -67,6 +65,7 @@ class Dispatch:
         for instance in self._instances:
             instance.kill()
         await self.stop()
+        await self._connection.close()
 
 
 def phone(platform="fcm", **changes):

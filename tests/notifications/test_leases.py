@@ -1,11 +1,12 @@
 """Claims, their expiry, and the delays between attempts."""
 
+import uuid
 from collections import Counter
 
 import pytest
 
 from tests.notifications.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
-from waiting_room.dispatchers.ledger import Ledger
+from waiting_room.dispatchers.ledger import SQL, Ledger
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import JITTER, Backoff
 
@@ -73,6 +74,45 @@ async def test_a_delivery_that_kills_every_worker_is_given_up(api, dispatch, rec
         assert await claim(ledger, lease_seconds=0)
     dispatch.start(webhook_max_attempts=2)
     assert "worker was lost" in (await one_delivery(api, "failed"))["lastError"]
+
+
+async def test_claiming_and_recording_read_only_their_rows_however_long_the_backlog(
+    api, dispatch, services, receiver
+):
+    """The statements are planned while the table is tiny, as they are before a sale."""
+    await add_webhook(api, receiver)
+    await admit_one(api)
+    await one_delivery(api, "pending")
+    await dispatch.sql("VACUUM ANALYZE deliveries")
+    connection = await services.database.connect()
+    await connection.execute(SQL["prepare_session"])
+    rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relname LIKE 'deliveries%'"""
+
+    async def work():
+        lease = uuid.uuid4()
+        async with connection.transaction():
+            before = await connection.fetchval(rows_read)
+            claimed = await connection.fetch(
+                SQL["claim"], "webhook", "urgent", "{}", 9, 9, lease, 9
+            )
+            ids = [row["id"] for row in claimed]
+            for statement in ("load_calls", "load_pushes"):
+                await connection.fetch(SQL[statement], ids)
+            results = [(each, lease, "delivered", None, 0) for each in ids]
+            await connection.fetch(SQL["record"], *zip(*results, strict=True))
+            return len(ids), await connection.fetchval(rows_read) - before
+
+    await work()
+    await dispatch.sql(
+        """INSERT INTO deliveries
+            (tenant_id, queue_id, event_seq, channel, lane, recipient, destination)
+        SELECT tenant_id, queue_id, event_seq, channel, lane, n, destination
+        FROM deliveries, generate_series(1, 5000) AS n"""
+    )
+    claimed, read = await work()
+    await connection.close()
+    assert claimed == 9 <= read < 200
 
 
 async def test_several_workers_send_each_delivery_once(api, dispatch, services, receiver):
