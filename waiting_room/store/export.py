@@ -11,7 +11,7 @@ from sqlmodel import col
 
 from waiting_room.model.ticket import LANE, TOP_PRIORITY
 from waiting_room.store.database import Database
-from waiting_room.store.history import STATUSES
+from waiting_room.store.history import FOLLOW_INDEXES, STATUSES
 from waiting_room.store.tables import TicketRow
 
 PAGE_SIZE = 1000
@@ -88,6 +88,7 @@ async def _page(database: Database, tenant_id: str, queue_id: str, after_seq: in
         .order_by(col(TicketRow.seq))
     )
     async with database.transaction() as connection:
+        await connection.execute(FOLLOW_INDEXES)
         return (await connection.execute(query)).all()
 
 

@@ -119,13 +119,16 @@ class History:
         query = (
             select(EventRow, TicketRow)
             .join(TicketRow, col(TicketRow.id) == EventRow.ticket_id)
-            .where(TicketRow.tenant_id == tenant_id, EventRow.queue_id == queue_id)
+            .where(TicketRow.tenant_id == tenant_id)
             .where(EventRow.seq > after_seq, col(EventRow.type).startswith("ticket."))
             .order_by(col(EventRow.seq))
             .limit(limit)
         )
-        if ticket_id is not None:
-            query = query.where(EventRow.ticket_id == ticket_id)
+        if ticket_id is None:
+            query = query.where(EventRow.queue_id == queue_id)
+        else:
+            # Given the events' queue, a planner that takes it for small would read all of it.
+            query = query.where(EventRow.ticket_id == ticket_id, TicketRow.queue_id == queue_id)
         async with self._database.session() as session:
             if ticket_id is None:
                 await (await session.connection()).execute(FOLLOW_INDEXES)
