@@ -1,8 +1,15 @@
 """The overview, the look-up, and what the series, the report and the export refuse."""
 
+import os
+import re
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from tests.support.api import bearer, body_of, problem_of
+from tests.support.programs import require
+from waiting_room.store.reports import Point, Report
 
 
 async def test_the_overview_lists_live_counts_newest_first(api, stranger):
@@ -68,3 +75,24 @@ async def test_they_are_for_the_tenants_api_keys(api, stranger):
 async def test_a_bad_range_is_named(api, query):
     reply = await api.get(f"/queues/{await api.create_queue()}/series?{query}")
     assert [fault["field"] for fault in body_of(reply, 422)["errors"]] == [query.split("=")[0]]
+
+
+async def test_a_timeline_stays_in_its_queue(api):
+    one, other = await api.create_queue(), await api.create_queue()
+    ticket = await api.join(one)
+    await api.events(one, 2, ticketId=ticket["id"])
+    assert await api.all_of(f"/queues/{other}/events", ticketId=ticket["id"]) == []
+
+
+async def test_the_examples_in_the_docs_work(api):
+    queue_id = await api.create_queue()
+    await api.join(queue_id, subject="ana")
+    await api.events(queue_id, 2)
+    page = (Path(__file__).parents[2] / "docs/reports.md").read_text()
+    (script,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    require("curl")
+    values = {"URL": api.url, "API_KEY": api.tenant.api_key, "QUEUE": queue_id, "no_proxy": "*"}
+    output = subprocess.check_output(["sh", "-ec", script], env=os.environ | values, timeout=60)
+    assert b'"subject":"ana"' in output
+    fields = [*Report.model_fields.values(), *Point.model_fields.values()]
+    assert [field.alias for field in fields if f"{field.alias}`" not in page] == []

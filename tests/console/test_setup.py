@@ -69,9 +69,8 @@ async def test_a_failed_delivery_is_found_and_retried(admin, backend):
         await admin.sees("No failed deliveries")
         await admin.page.get_by_label("Status").select_option("delivered")
         await expect(admin.row("Delivered")).to_contain_text("ticket.admitted")
-        assert [request.json["data"]["ticketId"] for request in receiver.received] == [
-            ticket["id"]
-        ] * 2
+        sent = [request.json["data"]["ticketId"] for request in receiver.received]
+        assert sent == [ticket["id"]] * 2
 
 
 async def test_branding_shows_in_the_preview(admin, backend):

@@ -17,6 +17,7 @@ const ACTIONS = {
   "POST /queues/{queueId}/close": "Closed",
   "POST /queues/{queueId}/reopen": "Reopened",
   "POST /queues/{queueId}/call-next": "Called the next in line",
+  "POST /queues/{queueId}/tickets": "Gave a place",
   "DELETE /tickets/{ticketId}": "Revoked a ticket",
   "POST /tickets/{ticketId}/extend": "Extended a session",
   "GET /subjects/{subject}": "Exported a person's data",
