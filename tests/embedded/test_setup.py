@@ -50,7 +50,10 @@ def test_only_the_missing_store_runs_by_default_in_the_users_data_home(
         assert ask_valkey(settings.valkey_url, "PING")
         assert settings.database_url == ELSEWHERE["database_url"]
         assert settings.secret.get_secret_value() == SECRET
-    assert sorted(os.listdir(tmp_path / "waiting-room")) == ["valkey", "waiting-room-format"]
+    assert sorted(each.name for each in tmp_path.glob("waiting-room/*")) == [
+        "valkey",
+        "waiting-room-format",
+    ]
     output, messages = capfd.readouterr()
     assert output == ""
     assert f"Started Valkey, with data in {tmp_path}/waiting-room\n" in messages
@@ -74,7 +77,7 @@ def test_a_file_in_place_of_the_folder(tmp_path):
 def test_a_newer_format_is_left_alone(tmp_path):
     (tmp_path / "waiting-room-format").write_text("2\n")
     assert "has format '2'" in refusal(data_dir=tmp_path)
-    assert os.listdir(tmp_path) == ["waiting-room-format"]
+    assert [each.name for each in tmp_path.iterdir()] == ["waiting-room-format"]
 
 
 def test_another_users_folder_is_left_alone(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """`backup` and `restore`."""
 
 import asyncio
-from contextlib import suppress
+import shlex
 from pathlib import Path
 from typing import Annotated
 from zipfile import ZipFile
@@ -10,11 +10,12 @@ import typer
 from pydantic import SecretStr
 from sqlalchemy.exc import DBAPIError
 
+from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import folder, open_stores
 from waiting_room.embedded.stores import reporting_folder_errors
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.logs import configure_logs
-from waiting_room.maintenance.relay import BATCH_SIZE, Relay
+from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.tenants.audit import AuditLog
@@ -65,10 +66,14 @@ async def _complete_history(services: Services) -> None:
     """Moves to Postgres all that Valkey has recorded so far. What comes later is not waited for."""
     relay = Relay(services)
     for queue_id in await services.queues.all_ids():
-        with suppress(NotFound):
+        try:
             backlog = (await describe(services, queue_id)).backlog
             for _ in range(0, backlog, BATCH_SIZE):
                 await relay.relay(queue_id)
+        except NotFound:
+            continue
+        except Superseded:
+            raise Restoring from None
     await AuditLog(services.database, services.valkey).drain()
 
 
@@ -86,9 +91,10 @@ def restore(file: BackupFile, as_json: AsJson = False, data_dir: DataDir = None)
         secrets = [settings.secret, *settings.previous_secrets]
         secret_ids = [Keyring(each.get_secret_value()).current_kid for each in secrets if each]
         if settings.secret is None or manifest.secret_id not in secret_ids:
+            hint = f" `unzip -p {shlex.quote(str(file))} secret` prints it." if has_secret else ""
             raise SetupError(
                 "Set WAITING_ROOM_SECRET to the secret that the backup was made with, or no "
-                "token would work." + f" `unzip -p {file} secret` prints it." * has_secret
+                f"token would work.{hint}"
             )
         with open_stores(settings) as settings:
             asyncio.run(_load(settings, zipped, manifest))
