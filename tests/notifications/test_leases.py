@@ -77,21 +77,19 @@ async def test_a_delivery_that_kills_every_worker_is_given_up(api, dispatch, rec
 
 
 async def test_claiming_and_recording_read_only_their_rows_however_long_the_backlog(
-    api, dispatch, services, receiver
+    api, dispatch, receiver, ledger, monkeypatch
 ):
-    """The statements are planned while the table is tiny, as they are before a sale."""
+    """The statements are first planned while the table is tiny, as they are before a sale."""
     await add_webhook(api, receiver)
     await admit_one(api)
     await one_delivery(api, "pending")
     await dispatch.sql("VACUUM ANALYZE deliveries")
-    connection = await services.database.connect()
-    await connection.execute(SQL["prepare_session"])
     rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
         WHERE relname LIKE 'deliveries%'"""
 
     async def work():
         lease = uuid.uuid4()
-        async with connection.transaction():
+        async with ledger._connection() as connection, connection.transaction():
             before = await connection.fetchval(rows_read)
             claimed = await connection.fetch(
                 SQL["claim"], "webhook", "urgent", "{}", 9, 9, lease, 9
@@ -110,8 +108,8 @@ async def test_claiming_and_recording_read_only_their_rows_however_long_the_back
         SELECT tenant_id, queue_id, event_seq, channel, lane, n, destination
         FROM deliveries, generate_series(1, 5000) AS n"""
     )
+    monkeypatch.setattr("waiting_room.dispatchers.ledger.PLAN_SECONDS", 0)
     claimed, read = await work()
-    await connection.close()
     assert claimed == 9 <= read < 200
 
 

@@ -1,6 +1,7 @@
 """A worker's own connections to Postgres. Each of its statements is a transaction by itself."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -16,6 +17,8 @@ from waiting_room.store.database import TIMEOUT_SECONDS, Database, DatabaseUnava
 
 SQL = {path.stem: path.read_text() for path in (Path(__file__).parent / "sql").glob("*.sql")}
 MOST_CONNECTIONS = 4
+PLAN_SECONDS = 1
+"""How long a query plan is kept. One made for a tiny table may read all of a sudden backlog."""
 DATABASE_ERRORS = (
     OSError,
     asyncpg.PostgresError,
@@ -40,7 +43,8 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._outages = OutageLog("deliveries_stalled")
-        self._idle: list[asyncpg.Connection[Any]] = []
+        self._idle: dict[asyncpg.Connection[Any], float] = {}
+        """Each with the time since which it has kept its plans."""
         self._room = asyncio.Semaphore(MOST_CONNECTIONS)
 
     async def run(self, name: str, *arguments: object) -> list[Any]:
@@ -69,20 +73,25 @@ class Ledger:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().terminate()
+            self._idle.popitem()[0].terminate()
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator["asyncpg.Connection[Any]"]:
         """After any failure the connection is dropped, without a word to a server that may hang."""
         async with self._room:
-            self._idle = [each for each in self._idle if not each.is_closed()]
-            is_new = not self._idle
-            connection = await self._database.connect() if is_new else self._idle.pop()
+            self._idle = {each: at for each, at in self._idle.items() if not each.is_closed()}
+            is_new, now = not self._idle, time.monotonic()
+            connection, planned_at = (
+                (await self._database.connect(), now) if is_new else self._idle.popitem()
+            )
             try:
                 if is_new:
                     await connection.execute(SQL["prepare_session"])
+                elif now - planned_at >= PLAN_SECONDS:
+                    await connection.execute("DISCARD PLANS")
+                    planned_at = now
                 yield connection
             except BaseException:
                 connection.terminate()
                 raise
-            self._idle.append(connection)
+            self._idle[connection] = planned_at

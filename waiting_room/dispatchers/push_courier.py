@@ -91,7 +91,8 @@ class PushCourier:
             return Outcome(Verdict.SKIPPED, no_credentials(self._name))
         account = (self._name, claim.tenant_id, job.sealed)
         make = partial(open_provider, *account, self._services.keyring, self._settings)
-        channel = await self._channels.get(account, make)
+        # A connection carries only so many requests at once, so admissions have their own.
+        channel = await self._channels.get((account, job.type == "ticket.admitted"), make)
         news = await self._news(claim, job)
         if isinstance(news, str):
             return Outcome(Verdict.SKIPPED, news)
