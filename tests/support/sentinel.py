@@ -108,6 +108,8 @@ class SentinelGroup(ExitStack):
             wait_for(lambda: is_in_step(self.servers[1]), "the replica")
             for sentinel in self.sentinels:
                 starting.enter_context(sentinel)
+                # Or it would notice a returning replica only after ten seconds.
+                sentinel.ask("SENTINEL", "DEBUG", "INFO-PERIOD", 1000)
             self.wait_until_settled()
             self.push(starting.pop_all())
         return self

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, ClassVar
+from typing import ClassVar
 
 from waiting_room.embedded.privileges import hand_over, unprivileged
 from waiting_room.embedded.programs import find_postgres
@@ -24,19 +24,18 @@ DATABASE = "postgres"
 PID_LINE, PORT_LINE, STATUS_LINE = 0, 3, 7
 
 
-def run_tool(
-    command: Sequence[str | Path],
-    *,
-    seconds: float,
-    password: str = "",
-    stdin: IO[bytes] | int = subprocess.DEVNULL,
-) -> None:
+def run_tool(command: Sequence[str | Path], *, seconds: float, password: str = "") -> None:
     """Runs one of Postgres's command-line programs."""
     environment = clean_environment() | {"PGPASSWORD": password}
     name = next(part.name for part in command if isinstance(part, Path))
     try:
         done = subprocess.run(
-            command, stdin=stdin, capture_output=True, env=environment, cwd="/", timeout=seconds
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            cwd="/",
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
         raise SetupError(f"{name} did not finish in {seconds:g} s") from None

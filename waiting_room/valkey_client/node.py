@@ -68,7 +68,7 @@ class Node:
     async def open_connection(self) -> Connection:
         """A connection outside the pool. The caller closes it."""
         connection = self._new_connection()
-        await connection.connect()
+        await connection.connect()  # type: ignore[no-untyped-call]
         return connection
 
     def _new_connection(self) -> _Connection:

@@ -4,7 +4,7 @@ With COPY, and our own migrations for the schema. `pg_dump` would have to be ins
 writes cannot be restored to an older Postgres than itself.
 """
 
-from typing import Any
+from typing import Any, BinaryIO, cast
 from zipfile import ZipFile
 
 import asyncpg
@@ -60,7 +60,7 @@ async def load(database: Database, archive: ZipFile, manifest: Manifest) -> None
         await connection.run_sync(_upgrade, manifest.revision)
         for table in await connection.run_sync(_empty_tables, manifest):
             with archive.open(member_of(table.name)) as member:
-                await driver.copy_to_table(table.name, source=member)
+                await driver.copy_to_table(table.name, source=cast(BinaryIO, member))
             # The first queries, which rebuild the lines, need statistics.
             await connection.exec_driver_sql(f'ANALYZE "{table.name}"')
         await driver.executemany(
