@@ -106,6 +106,13 @@ async def test_a_hanging_sign_in_ends_with_the_attempt_and_leaves_the_loop_free(
     assert (await attempt).verdict is Verdict.TRANSIENT
 
 
+async def test_bursts_over_plain_http_keep_their_connections(fcm, channel):
+    for _ in range(2):
+        await asyncio.gather(*(channel.attempt(push_to("ab")) for _ in range(30)))
+    assert len(fcm.received) == 60
+    assert 30 <= len(fcm.transports) <= 31  # one more has signed in
+
+
 async def test_an_oversized_text_is_shortened(fcm, channel):
     outcome = await channel.attempt(push_to("phone", body="🎟️" * 5000))
     assert outcome.verdict is Verdict.DELIVERED

@@ -11,6 +11,7 @@ import firebase_admin
 import google.auth.credentials
 import google.auth.exceptions
 import google.auth.transport.requests
+import httpx
 from firebase_admin import exceptions, messaging
 from google.oauth2 import service_account
 
@@ -25,6 +26,7 @@ from waiting_room.dispatchers.channel import (
 from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.notifications.credentials import FcmCredentials
+from waiting_room.outbound import tls_context
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 # FCM allows 4,096 bytes, and adds keys of its own to what it hands to Apple.
@@ -53,6 +55,30 @@ class _HeldToken(google.auth.credentials.Credentials):
         pass
 
 
+class _PoolPerRequest(httpx.AsyncBaseTransport):
+    """For plain HTTP, as to an egress proxy, where each request under way needs a connection.
+
+    Past 20 connections, a shared pool closes each after one use and takes most of the processor.
+    """
+
+    def __init__(self) -> None:
+        self._new_pool = partial(httpx.AsyncHTTPTransport, verify=tls_context())
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        pool = self._idle.pop() if self._idle else self._new_pool()
+        try:
+            response = await pool.handle_async_request(request)
+            await response.aread()
+            return response
+        finally:
+            self._idle.append(pool)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+
 class FcmChannel(Channel[Push]):
     """Blocks while it is made, so make it in a thread."""
 
@@ -73,12 +99,13 @@ class FcmChannel(Channel[Push]):
         options = {"projectId": account.project_id, "httpTimeout": self.timeout_seconds}
         self._app = firebase_admin.initialize_app(self._token, options, name=uuid.uuid4().hex)  # type: ignore[no-untyped-call]
 
-        # The library has no options for these two. Its own retries ignore Retry-After and never
+        # The library has no options for these three. Its own retries ignore Retry-After and never
         # release the connections of the replies that they discard.
         self._service: Any = messaging._get_messaging_service(self._app)
         path = urlsplit(self._service._fcm_url).path
         self._service._fcm_url = urljoin(str(settings.fcm_url), path)
         self._service._async_client._retry_config.retries_left = 0
+        self._service._async_client._mounts["http://"]._wrapped_transport = _PoolPerRequest()
 
     async def send(self, message: Push) -> Outcome:
         if not self._account.valid and (failure := await self._sign_in()):
