@@ -28,6 +28,7 @@ from waiting_room.web.console_cookie import GUARD_HEADER, NAME
 
 PAST_MS = 6 * 3600 * 1000
 BATCH_TICKETS = 5000
+WARM_UP_SECONDS = 6
 ENDS = [("completed", None)] * 8 + [("session_expired", "unclaimed"), ("cancelled", "left")]
 
 Entry = tuple[int, list[list[Any]]]
@@ -112,12 +113,19 @@ class Consoles:
         self._latencies_ms: dict[str, list[float]] = defaultdict(list)
         self._failures = 0
 
+    async def warm_up(self) -> None:
+        """The consoles have been open for a while: every worker has run each query before."""
+        await self.open()
+        await asyncio.sleep(WARM_UP_SECONDS)
+        await self.close()
+        self._latencies_ms.clear()
+
     async def open(self) -> None:
         self._is_open = True
         self._polls = []
-        for _ in range(self._count):
-            others = other_views(self._queue_id)
-            self._chance.shuffle(others)
+        views = other_views(self._queue_id)
+        for number in range(self._count):
+            others = views[number % len(views) :] + views[: number % len(views)]
             rhythms = [(seconds, [each]) for seconds, each in live_view(self._queue_id)]
             for seconds, requests in [*rhythms, (1, others)]:
                 self._polls.append(asyncio.create_task(self._poll(seconds, requests)))
@@ -170,6 +178,7 @@ async def console(options: Options, report: Report) -> None:
 
         rates: dict[bool, list[float]] = {False: [], True: []}
         with remote(Consoles, service.client.port, headers, queue_id, options.consoles) as consoles:
+            await consoles.call("warm_up")
             for number in range(options.rounds):
                 progress(f"Round {number + 1} of {options.rounds}")
                 # History grows as the rounds go, so neither kind always comes last.
@@ -177,9 +186,8 @@ async def console(options: Options, report: Report) -> None:
                     await service.fill(queue_id, options.waiting)
                     if is_watched:
                         await consoles.call("open")
-                    rates[is_watched].append(
-                        await admission_rate(service, queue_id, options.waiting)
-                    )
+                    rate = await admission_rate(service, queue_id, options.waiting)
+                    rates[is_watched].append(rate)
                     if is_watched:
                         latencies, failures = await consoles.call("close")
 
@@ -201,7 +209,7 @@ if __name__ == "__main__":
     main(
         console,
         ended=(1_000_000, 10_000),
-        waiting=(100_000, 5_000),
+        waiting=(150_000, 20_000),
         consoles=(10, 10),
         rounds=(3, 1),
     )

@@ -3,7 +3,7 @@
 import pytest_asyncio
 
 from tests.console.driver import Operator
-from tests.support.api import Api
+from tests.support.api import Api, bearer
 from tests.support.browser import chromium, new_page
 
 
@@ -45,6 +45,7 @@ async def operator(browser, service):
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def admin(operator, backend):
-    """Signed in with the backend's key."""
-    await operator.sign_in(backend.tenant.api_key)
+    """Has the cookie of the backend's key, and no page open yet."""
+    key = bearer(backend.tenant.api_key)
+    await operator.page.request.post(f"{operator.url}/admin/session", headers=key)
     return operator

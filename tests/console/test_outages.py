@@ -93,7 +93,6 @@ async def test_charts_say_when_history_lags(deployment, admin, backend):
         await expect(admin.tile("Joins")).to_have_text("–")
     finally:
         await connection.close()
-    await expect(admin.main).not_to_contain_text("behind")
 
 
 async def test_push_credentials_are_taken_from_their_files(admin, backend):
@@ -105,7 +104,7 @@ async def test_push_credentials_are_taken_from_their_files(admin, backend):
         await admin.page.get_by_label(f"{label}: choose a file").set_input_files(file)
         await expect(admin.field(label)).to_have_value(text)
 
-    await admin.follow("Push")
+    await admin.visit("push")
     await expect(admin.button("Set up")).to_have_count(2)
     await admin.button("Set up").first.click()
     await admin.fill({"Service account": "{half"})

@@ -76,6 +76,7 @@ async def test_series_and_report_equal_a_replay(deployment, api, size):
     queue_id, events = await api.create_queue(capacity=40), list(lives(seed=size))
     await relay(deployment, api, queue_id, entries_of(events), size)
 
+    moments = {at: statuses_before(events, at + 1) for at, _, _ in events}
     until_ms = START_MS + 3_000_000
     for seconds, step in [(2000, 10), (3600, 20), (86_400, 600), (7 * 86_400, 3600)]:
         found = await series(api, queue_id, seconds, until_ms)
@@ -88,11 +89,15 @@ async def test_series_and_report_equal_a_replay(deployment, api, size):
             waits = [t.admitted_at_ms - t.joined_at_ms for kind, t in inside if kind == "admitted"]
             ended = [t for _, t in inside if t.ended_at_ms]
             standing = statuses_before(events, end)
+            during = [each for at, each in moments.items() if start <= at < end]
+            during.append(statuses_before(events, start))
             assert point == {
                 "at": format_ms(start),
                 "waiting": standing["waiting"],
                 "active": standing["admitted"],
                 "capacity": 40 if standing else None,
+                "peakWaiting": max(each["waiting"] for each in during),
+                "peakActive": max(each["admitted"] for each in during),
                 "joined": sum(kind == "joined" for kind, _ in inside),
                 "admitted": len(waits),
                 "leftLine": sum(not t.admitted_at_ms for t in ended),
@@ -104,9 +109,8 @@ async def test_series_and_report_equal_a_replay(deployment, api, size):
             }
 
     report = body_of(await api.get(f"/queues/{queue_id}/report"))
-    moments = [statuses_before(events, at + 1) for at, _, _ in events]
-    assert report["peakWaiting"] == max(each["waiting"] for each in moments)
-    assert report["peakActive"] == max(each["admitted"] for each in moments)
+    assert report["peakWaiting"] == max(each["waiting"] for each in moments.values())
+    assert report["peakActive"] == max(each["admitted"] for each in moments.values())
     assert report["lastEventAt"] == format_ms(max(at for at, _, _ in events))
     assert {(o["status"], o["reason"]): o["count"] for o in report["outcomes"]} == Counter(
         (t.status, t.reason) for _, _, t in events if t.ended_at_ms
@@ -128,6 +132,21 @@ async def test_old_detail_gives_way_to_ten_minute_steps(deployment, api):
     assert (old["stepSeconds"], old["points"][-1]["joined"]) == (600, 1)
     assert recent["stepSeconds"] == 10
     assert [point["waiting"] for point in recent["points"]] == [1] * 6 + [2]
+
+
+async def test_levers_long_before_and_after_are_not_part_of_the_sale(deployment, api):
+    queue_id = await api.create_queue()
+    fields = Ticket("", joined_at_ms=START_MS, place=1).to_fields()
+    entries = [
+        (START_MS - 7 * DAY_MS, [[1, "queue.paused", False, False]]),
+        (START_MS, [[2, "ticket.joined", "m" * 16, fields]]),
+        (START_MS + 100 * DAY_MS, [[3, "queue.resumed", False, False]]),
+    ]
+    await relay(deployment, api, queue_id, entries, size=1)
+
+    report = body_of(await api.get(f"/queues/{queue_id}/report"))
+    assert report["firstEventAt"] == report["lastEventAt"] == format_ms(START_MS)
+    assert (await series(api, queue_id, 60, START_MS + 1000))["points"][-1]["joined"] == 1
 
 
 async def test_a_later_release_may_record_more(deployment, api):

@@ -17,68 +17,69 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 CROWD = Plan(visitors=60, purchase_seconds=0.2, mix={Kind.BUYER: 3, Kind.POLLER: 1})
 
 
-async def test_a_sale_from_sign_in_to_sold_out_and_report(admin, backend):
-    page = admin.page
-    await admin.sees("No queues yet")
-    await admin.follow("New queue")
+async def test_a_sale_from_sign_in_to_sold_out_and_report(operator, backend):
+    page = operator.page
+    await operator.sign_in(backend.tenant.api_key)
+    await operator.sees("No queues yet")
+    await operator.follow("New queue")
     # The pace keeps most of the crowd in line, however slow this machine is.
-    await admin.fill({"Name": "Cup final", "Capacity": "0", "Admissions per minute": "40"})
-    await admin.press("Create queue")
-    await admin.sees_status("Open")
+    await operator.fill({"Name": "Cup final", "Capacity": "0", "Admissions per minute": "40"})
+    await operator.press("Create queue")
+    await operator.sees_status("Open")
     queue_id = page.url.rpartition("/")[2]
 
     async with asyncio.TaskGroup() as group:
         group.create_task(run_crowd(backend.url, backend.tenant.api_key, queue_id, CROWD))
-        await expect(admin.tile("Waiting")).to_have_text("60")
+        await expect(operator.tile("Waiting")).to_have_text("60")
 
-        await admin.press("Pause")
-        await admin.confirm("60 people in line will keep their places")
-        await admin.sees_status("Paused")
-        await admin.press("Message")
-        await admin.fill({"Message": "Doors <b>open</b> soon"})
-        await admin.confirm("60 people in line will see this message")
-        await admin.sees("Everyone waiting sees: Doors <b>open</b> soon")
-        await admin.press("Capacity")
-        await admin.fill({"Most sessions at once": "5"})
-        await admin.confirm("Once the queue is open: 5 people of 60 in line will be admitted")
+        await operator.press("Pause")
+        await operator.confirm("60 people in line will keep their places")
+        await operator.sees_status("Paused")
+        await operator.press("Message")
+        await operator.fill({"Message": "Doors <b>open</b> soon"})
+        await operator.confirm("60 people in line will see this message")
+        await operator.sees("Everyone waiting sees: Doors <b>open</b> soon")
+        await operator.press("Capacity")
+        await operator.fill({"Most sessions at once": "5"})
+        await operator.confirm("Once the queue is open: 5 people of 60 in line will be admitted")
         assert (await backend.stats(queue_id))["totals"]["admitted"] == 0
 
         await page.reload()
         await expect(page.get_by_role("img", name="People in line: at most 60")).to_be_visible()
-        await admin.check_accessibility()
+        await operator.check_accessibility()
 
-        await admin.press("Resume")
-        await admin.confirm("5 people of 60 in line will be admitted at up to 40 a minute")
+        await operator.press("Resume")
+        await operator.confirm("5 people of 60 in line will be admitted at up to 40 a minute")
 
         async def some_have_bought():
             return (await backend.stats(queue_id))["totals"]["completed"] >= 3
 
         await eventually(some_have_bought)
-        await admin.press("Close")
-        await admin.confirm(re.compile(r"\d+ people in line will lose their places"))
-        await admin.sees("Closed: sold out")
+        await operator.press("Close")
+        await operator.confirm(re.compile(r"\d+ people in line will lose their places"))
+        await operator.sees("Closed: sold out")
 
     totals = (await backend.stats(queue_id))["totals"]
     bought, turned_away = totals["completed"], totals["cancelled"]
     assert bought + turned_away == 60
     await backend.events(queue_id, 120 + bought)
-    await admin.follow("Report")
-    await expect(admin.tile("Joined")).to_have_text("60")
-    await expect(admin.tile("Completed")).to_have_text(f"{bought}")
-    await expect(admin.row("Sold out").get_by_role("cell").nth(1)).to_have_text(f"{turned_away}")
-    await expect(page.get_by_role("img", name="People in line: at most 60")).to_be_visible()
-    await admin.check_accessibility()
+    await operator.follow("Report")
+    await expect(operator.tile("Joined")).to_have_text("60")
+    await expect(operator.tile("Completed")).to_have_text(f"{bought}")
+    await expect(operator.row("Sold out").get_by_role("cell").nth(1)).to_have_text(f"{turned_away}")
+    await expect(page.locator(".chart canvas")).to_have_count(6)
+    await operator.check_accessibility()
 
     async with page.expect_download() as download:
-        await admin.follow("Export tickets as CSV")
+        await operator.follow("Export tickets as CSV")
     text = (await (await download.value).path()).read_text("utf-8-sig")
     outcomes = Counter((row["status"], row["reason"]) for row in csv.DictReader(text.splitlines()))
     assert outcomes == {("completed", ""): bought, ("cancelled", "sold_out"): turned_away}
 
-    await admin.follow("Audit log")
-    await expect(admin.row("Closed")).to_contain_text("Reason: sold_out")
-    await admin.press("Sign out")
-    await expect(admin.field("API key")).to_be_visible()
+    await operator.follow("Audit log")
+    await expect(operator.row("Closed")).to_contain_text("Reason: sold_out")
+    await operator.press("Sign out")
+    await expect(operator.field("API key")).to_be_visible()
     assert await page.context.cookies() == []
 
 
@@ -111,7 +112,7 @@ async def test_a_person_is_looked_up_and_helped(admin, backend):
     await backend.join(queue_id)
     await backend.events(queue_id, 4)
 
-    await admin.follow("Look up")
+    await admin.visit("lookup")
     await admin.fill({"Person or ticket": f" {subject} "})
     await admin.press("Look up")
     await admin.row("Admitted").get_by_role("link").first.click()

@@ -36,6 +36,9 @@ class Point(Output):
     active: int
     capacity: int | None
     """As it was set at the last event up to then."""
+    peak_waiting: int
+    """The most at any moment of the step, as is `peakActive`."""
+    peak_active: int
     joined: int
     admitted: int
     left_line: int
@@ -125,14 +128,16 @@ def _points(rows: Sequence[Any], steps: range) -> Iterator[dict[str, Any]]:
     by_start = {row[0]: row[1:] for row in rows}
     levels = by_start.get(steps.start - steps.step, (0, 0, None))[:3]
     for at_ms in steps:
-        row = by_start.get(at_ms) or (*levels, 0, 0, 0, 0, 0, 0, 0, 0)
+        row = by_start.get(at_ms) or (*levels, *levels[:2], 0, 0, 0, 0, 0, 0, 0, 0)
         levels = waiting, active, capacity = row[:3]
-        joined, admitted, left_line, ended, completed, no_shows, wait_ms, longest_ms = row[3:]
+        joined, admitted, left_line, ended, completed, no_shows, wait_ms, longest_ms = row[5:]
         yield {
             "at": format_ms(at_ms),
             "waiting": waiting,
             "active": active,
             "capacity": capacity,
+            "peakWaiting": row[3],
+            "peakActive": row[4],
             "joined": joined,
             "admitted": admitted,
             "leftLine": left_line,

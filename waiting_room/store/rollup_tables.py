@@ -12,7 +12,7 @@ FINE_SECONDS = 10
 COARSE_SECONDS = 600
 ALL_TIME = 0
 FINE_KEPT_DAYS = 90
-"""Counted back from the queue's last event, so a sale that is over keeps its detail."""
+"""Counted back from the queue's last ticket event, so a sale that is over keeps its detail."""
 
 
 def queue_reference() -> Any:

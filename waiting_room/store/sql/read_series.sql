@@ -2,9 +2,9 @@
 -- $1 queue, $2 the span to read, $3 the step in ms, $4 from, $5 until, $6 both spans
 (
     SELECT
-        $4::bigint - $3::bigint AS at_ms, waiting, active, capacity, 0 AS joined, 0 AS admitted,
-        0 AS left_line, 0 AS sessions_ended, 0 AS completed, 0 AS no_shows, 0 AS wait_ms,
-        0 AS longest_wait_ms
+        $4::bigint - $3::bigint AS at_ms, waiting, active, capacity, peak_waiting, peak_active,
+        0 AS joined, 0 AS admitted, 0 AS left_line, 0 AS sessions_ended, 0 AS completed,
+        0 AS no_shows, 0 AS wait_ms, 0 AS longest_wait_ms
     -- Fine rows are dropped in time, so a coarse one may be all that is left from before.
     FROM unnest($6::int[]) AS span, LATERAL (
         SELECT * FROM intervals
@@ -22,6 +22,7 @@ SELECT
     (array_agg(waiting ORDER BY starts_at DESC))[1],
     (array_agg(active ORDER BY starts_at DESC))[1],
     (array_agg(capacity ORDER BY starts_at DESC))[1],
+    max(peak_waiting), max(peak_active),
     sum(joined)::bigint, sum(admitted)::bigint, sum(left_line)::bigint,
     sum(sessions_ended)::bigint, sum(completed)::bigint, sum(no_shows)::bigint,
     sum(wait_ms)::bigint, max(longest_wait_ms)

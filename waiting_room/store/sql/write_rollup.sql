@@ -2,7 +2,8 @@
 -- $1 queue, $2 the spans, finest first, $3 days that the finest is kept, $4 the batch's intervals,
 -- $5 its tallies. The batch's waiting, active and their peaks count from where the queue stood.
 WITH batch AS (
-    SELECT * FROM json_to_recordset($4::text::json) AS batch (
+    SELECT *, joined + admitted + left_line + sessions_ended > 0 AS has_tickets
+    FROM json_to_recordset($4::text::json) AS batch (
         first_ms bigint, last_ms bigint, joined int, admitted int, left_line int,
         sessions_ended int, completed int, no_shows int, wait_ms bigint, longest_wait_ms bigint,
         session_ms bigint, waiting int, active int, peak_waiting int, peak_active int
@@ -18,7 +19,8 @@ WITH batch AS (
 ), pruned AS (
     DELETE FROM intervals
     WHERE queue_id = $1::text AND span_seconds = ($2::int[])[1]
-        AND starts_at < (SELECT from_ms(min(first_ms)) FROM batch) - $3::int * interval '1 day'
+        AND starts_at < (SELECT from_ms(min(first_ms)) FROM batch WHERE has_tickets)
+            - $3::int * interval '1 day'
 )
 INSERT INTO intervals AS kept (
     queue_id, span_seconds, starts_at, first_event_at, last_event_at, joined, admitted, left_line,
@@ -35,6 +37,8 @@ SELECT
     stood.waiting + max(peak_waiting), stood.active + max(peak_active),
     (SELECT (settings ->> 'capacity')::int FROM queues WHERE id = $1::text)
 FROM batch, stood, unnest($2::int[]) AS span
+-- A setting that is changed a week before or after the sale does not make the sale longer.
+WHERE span > 0 OR has_tickets
 GROUP BY 2, 3, stood.waiting, stood.active
 ON CONFLICT (queue_id, span_seconds, starts_at) DO UPDATE SET
     last_event_at = greatest(kept.last_event_at, excluded.last_event_at),

@@ -15,7 +15,7 @@ const color = (name) => () => getComputedStyle(document.body).getPropertyValue(`
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
 
 /** The pixels that a label needs. Short ranges show seconds, and long ones the date. */
-const tickSpace = (_plot, _axis, from, to) => (to - from > DAY_SECONDS ? 90 : to - from < 180 ? 60 : 42);
+const tickSpace = (_plot, _axis, from, to) => (to - from > 3 * DAY_SECONDS ? 50 : to - from > DAY_SECONDS ? 90 : to - from < 180 ? 60 : 42);
 
 function timeTicks(plot, ticks, _axis, _space, stepSeconds) {
   const isLong = plot.scales.x.max - plot.scales.x.min > DAY_SECONDS;
@@ -110,15 +110,16 @@ function withLengths({ points, stepSeconds, until }) {
 }
 
 const perMinute = (count) => (point) => point.minutes && count(point) / point.minutes;
+// Levels are drawn at their peaks, so that a long step hides no rush.
 const CHARTS = [
   {
     title: "Waiting",
-    lines: [{ label: "People in line", color: "blue", isFilled: true, of: (at) => at.waiting }],
+    lines: [{ label: "People in line", color: "blue", isFilled: true, of: (at) => at.peakWaiting }],
   },
   {
     title: "Active against capacity",
     lines: [
-      { label: "Active sessions", color: "green", isFilled: true, of: (at) => at.active },
+      { label: "Active sessions", color: "green", isFilled: true, of: (at) => at.peakActive },
       { label: "Capacity", color: "quiet", isLimit: true, of: (at) => at.capacity },
     ],
   },
