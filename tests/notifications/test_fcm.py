@@ -4,7 +4,8 @@ import json
 import pytest
 
 from tests.notifications.pushes import push_to
-from tests.support.providers import fcm_credentials, fcm_error
+from tests.support.api import eventually
+from tests.support.providers import GO_AWAY, RESET, Http2Front, fcm_credentials, fcm_error
 from tests.support.receiver import DROP, HANG, Reply
 from waiting_room.dispatchers import fcm as fcm_module
 from waiting_room.dispatchers.channel import Verdict
@@ -111,6 +112,47 @@ async def test_bursts_over_plain_http_keep_their_connections(fcm, channel):
         await asyncio.gather(*(channel.attempt(push_to("ab")) for _ in range(30)))
     assert len(fcm.received) == 60
     assert 30 <= len(fcm.transports) <= 31  # one more has signed in
+
+
+@pytest.fixture
+async def over_http2(fcm, monkeypatch):
+    async with Http2Front(fcm) as front:
+        monkeypatch.setenv("SSL_CERT_FILE", str(front.ca_file))
+        settings = fcm.settings | {"fcm_url": front.url, "dispatch_timeout_seconds": 1}
+        channel = FcmChannel(CREDENTIALS, DispatchSettings(**settings))
+        await until_delivered(channel)
+        yield front, channel
+        await channel.close()
+
+
+async def until_delivered(channel):
+    async def is_delivered():
+        return (await channel.attempt(push_to("ok"))).verdict is Verdict.DELIVERED
+
+    await eventually(is_delivered)
+
+
+async def test_over_http2_each_broken_exchange_is_transient_and_sent_once(fcm, over_http2):
+    _, channel = over_http2
+    for silence in (DROP, RESET, GO_AWAY):
+        fcm.answer(silence, silence)
+        assert (await channel.attempt(push_to(silence))).verdict is Verdict.TRANSIENT
+        await until_delivered(channel)
+        assert len(fcm.sent_to(silence)) == 1
+
+
+async def test_an_http2_connection_that_falls_silent_is_replaced(over_http2):
+    front, channel = over_http2
+    front.connections[-1].transport.pause_reading()
+
+    async def attempt_after(seconds):
+        await asyncio.sleep(seconds)
+        return (await channel.attempt(push_to("ab"))).verdict
+
+    first, *later = await asyncio.gather(*(attempt_after(n / 10) for n in range(5)))
+    assert first is Verdict.TRANSIENT and Verdict.REFUSED not in later
+    await until_delivered(channel)
+    assert len(front.connections) > 1
 
 
 async def test_an_oversized_text_is_shortened(fcm, channel):

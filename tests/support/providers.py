@@ -26,7 +26,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from tests.support.receiver import DROP, HANG, HttpServer, Reply
+from tests.support.receiver import DROP, HANG, HttpServer, Reply, Request
 
 RESET = "reset"
 GO_AWAY = "go away"
@@ -171,6 +171,7 @@ class Apns(Provider):
         key_file.write_text(pem(key))
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(self.ca_file, key_file)
+        tls.set_alpn_protocols(["h2"])
         self._server = await asyncio.get_running_loop().create_server(
             lambda: _ApnsConnection(self), "127.0.0.1", 0, ssl=tls
         )
@@ -203,6 +204,17 @@ class Apns(Provider):
         device = headers[":path"].removeprefix("/3/device/")
         pushed = Pushed(device, alert["title"], alert["body"], data, payload, headers, len(body))
         return self.take(pushed, Reply(200))
+
+
+class Http2Front(Apns):
+    """Gives an `Fcm`'s answers over HTTP/2 and TLS, as Google does."""
+
+    def __init__(self, fcm):
+        super().__init__()
+        self._fcm = fcm
+
+    def handle(self, headers, body):
+        return self._fcm.handle(Request(headers[":path"], headers, bytes(body)))
 
 
 class _ApnsConnection(asyncio.Protocol):
@@ -240,7 +252,7 @@ class _ApnsConnection(asyncio.Protocol):
                 if reply == RESET:
                     self.h2.reset_stream(event.stream_id)
                 elif reply != HANG:
-                    self._reply(event.stream_id, headers["apns-id"], reply)
+                    self._reply(event.stream_id, headers.get("apns-id", "none"), reply)
         self.transport.write(self.h2.data_to_send())
 
     def _reply(self, stream_id, apns_id, reply):

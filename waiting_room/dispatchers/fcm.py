@@ -96,6 +96,7 @@ class FcmChannel(Channel[Push]):
         self._token: Any = _HeldToken()  # type: ignore[no-untyped-call]
         self._signing_in: asyncio.Task[Outcome | None] | None = None
         self._sign_in_again_at = 0.0
+        self._ended_sends = 0
         options = {"projectId": account.project_id, "httpTimeout": self.timeout_seconds}
         self._app = firebase_admin.initialize_app(self._token, options, name=uuid.uuid4().hex)  # type: ignore[no-untyped-call]
 
@@ -111,10 +112,17 @@ class FcmChannel(Channel[Push]):
         if not self._account.valid and (failure := await self._sign_in()):
             return failure
         encoded = _encode(message.shortened_to(PAYLOAD_LIMIT_BYTES))
+        ended_before = self._ended_sends
         try:
             batch = await messaging.send_each_async([encoded], app=self._app)
         except exceptions.FirebaseError as error:
             return self._classify(error)
+        except asyncio.CancelledError:
+            # Nothing came back for any send. The pool would go on using that HTTP/2 connection.
+            if self._ended_sends == ended_before:
+                await self._service._async_client._mounts["https://"].aclose()
+            raise
+        self._ended_sends += 1
         refusal = batch.responses[0].exception
         return DELIVERED if refusal is None else self._classify(refusal)
 
