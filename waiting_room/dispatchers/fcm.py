@@ -106,7 +106,8 @@ class FcmChannel(Channel[Push]):
         path = urlsplit(self._service._fcm_url).path
         self._service._fcm_url = urljoin(str(settings.fcm_url), path)
         self._service._async_client._retry_config.retries_left = 0
-        self._service._async_client._mounts["http://"]._wrapped_transport = _PoolPerRequest()
+        self._transports: Any = self._service._async_client._mounts
+        self._transports["http://"]._wrapped_transport = _PoolPerRequest()
 
     async def send(self, message: Push) -> Outcome:
         if not self._account.valid and (failure := await self._sign_in()):
@@ -120,7 +121,7 @@ class FcmChannel(Channel[Push]):
         except asyncio.CancelledError:
             # Nothing came back for any send. The pool would go on using that HTTP/2 connection.
             if self._ended_sends == ended_before:
-                await self._service._async_client._mounts["https://"].aclose()
+                await self._transports["https://"].aclose()
             raise
         self._ended_sends += 1
         refusal = batch.responses[0].exception
