@@ -106,7 +106,7 @@ class FcmChannel(Channel[Push]):
         path = urlsplit(self._service._fcm_url).path
         self._service._fcm_url = urljoin(str(settings.fcm_url), path)
         self._service._async_client._retry_config.retries_left = 0
-        self._transports: Any = self._service._async_client._mounts
+        self._transports: dict[str, Any] = dict(self._service._async_client._mounts)
         self._transports["http://"]._wrapped_transport = _PoolPerRequest()
 
     async def send(self, message: Push) -> Outcome:
