@@ -89,3 +89,37 @@ async def test_a_body_is_read_as_tools_send_it(api):
         ("application/json", b'{"subject": null, "metadata": null}'),
     ):
         body_of(await api.post(path, content=body, headers={"Content-Type": content_type}), 201)
+
+
+async def test_a_body_arrives_although_its_client_offers_http2(api):
+    path = f"/queues/{await api.create_queue()}/tickets"
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    for status in 201, 200:
+        body_of(await api.post(path, json={"subject": "42"}, headers=offer), status)
+
+
+async def test_a_change_refuses_a_field_that_was_put_in_the_query(api):
+    queue_id = await api.create_queue()
+    for path, name in ("close?reason=sold_out", "reason"), ("tickets?subject=42", "subject"):
+        assert name in body_of(await api.post(f"/queues/{queue_id}/{path}"), 422)["detail"]
+    assert body_of(await api.get(f"/queues/{queue_id}/status?_=1"))["status"] == "open"
+
+
+async def test_a_time_is_in_range_in_utc_too(api):
+    queue_id = await api.create_queue()
+    for time in "9998-12-31T23:59:59-23:59", "1971-01-01T00:00:00+02:00", "0001-01-01T00:00+05:00":
+        reply = await api.patch(f"/queues/{queue_id}", json={"closesAt": time})
+        assert "years" in body_of(reply, 422)["detail"]
+
+
+async def test_an_installation_id_may_hold_a_slash(api):
+    device = {"platform": "fcm", "token": "token", "installationId": "a/b"}
+    ticket = await api.join(await api.create_queue(capacity=0), device=device)
+    assert (await api.delete(f"/tickets/{ticket['id']}/devices/a%2Fb")).status_code == 204
+
+
+@pytest.mark.parametrize("pin", ["queueId", "queue_id"])
+async def test_either_spelling_of_the_pin_gives_access_its_cors(api, pin):
+    queue_id = await api.create_queue(allowedOrigins=[origin := "https://shop.example"])
+    reply = await api.get(f"/access?{pin}={queue_id}", headers={"Origin": origin})
+    assert reply.headers["access-control-allow-origin"] == origin

@@ -81,7 +81,7 @@ async def test_another_tenants_queue_and_ticket_look_absent(api, stranger):
     before = await api.stats(ids["queueId"])
     bodies = {
         "extend": {"until": in_seconds(60)},
-        "{installationId}": {"platform": "fcm", "token": "token"},
+        "{installationId:text}": {"platform": "fcm", "token": "token"},
         "codes": {"returnTo": "https://shop.example/"},
     }
     tried = 0

@@ -3,36 +3,29 @@
 import asyncio
 import json
 import os
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.support.api import body_of, eventually, in_seconds
 from tests.support.deployment import Instance, environment
+from tests.support.guides import DOCS, code_blocks
 from tests.support.programs import require
-
-ROOT = Path(__file__).parents[2]
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def run_shell(script, variables):
     require("curl"), require("jq"), require("openssl")
     command = [require("bash"), "-euo", "pipefail", "-c", script]
-    return subprocess.check_output(command, env=variables, cwd=ROOT, text=True, timeout=120)
+    return subprocess.check_output(command, env=variables, cwd=DOCS.parent, text=True, timeout=120)
 
 
 def definitions(page):
-    exec(*examples(page, "python"), names := {})
+    exec(*code_blocks(page, "python"), names := {})
     return names
 
 
 def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
-    demo, serve, first_steps, test = examples("README.md", "sh")
+    demo, serve, first_steps, test = code_blocks("../README.md", "sh")
     assert [demo.split()[2], serve, test] == [
         "demo",
         "./run waiting-room serve\n",
@@ -61,11 +54,11 @@ def test_a_page_works_from_top_to_bottom(service, tenant, page, outcome):
         "PUBLISHABLE_KEY": tenant.publishable_key,
         "REALM": f"{service.url}/realms/club",
     }
-    assert outcome in run_shell("".join(examples(f"docs/{page}", "sh")), variables)
+    assert outcome in run_shell("".join(code_blocks(page, "sh")), variables)
 
 
 async def test_the_formula_gives_the_order_of_a_draw(api):
-    formula = definitions("docs/draw.md")
+    formula = definitions("draw.md")
     schedule = {"preQueueOpensAt": in_seconds(-60), "opensAt": in_seconds(600)}
     queue_id = await api.create_queue(capacity=0, **schedule)
     subjects = [None, "Željka", "42", None, "ana", None, "a:b", "bo"]
@@ -85,5 +78,5 @@ async def test_the_formula_gives_the_order_of_a_draw(api):
 
 async def test_the_solver_joins_a_queue_with_a_challenge(api):
     queue_id = await api.create_queue(challengeDifficulty=100)
-    join = definitions("docs/bots.md")["join"]
+    join = definitions("bots.md")["join"]
     body_of(await asyncio.to_thread(join, api.url, queue_id, api.tenant.publishable_key), 201)

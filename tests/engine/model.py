@@ -96,12 +96,16 @@ class Model:
         return ticket
 
     def may_admit(self):
-        capacity, per_minute = self.settings.capacity, self.settings.admit_per_minute
+        capacity = self.settings.capacity
         return (
             self.status == "open"
             and (capacity is None or len(self.sessions) < capacity)
-            and (not per_minute or self.now >= self.admitted_at + 60 / per_minute)
+            and not self.is_held_by_pace()
         )
+
+    def is_held_by_pace(self):
+        per_minute = self.settings.admit_per_minute
+        return per_minute and self.now < self.admitted_at + 60 / per_minute
 
     def admit(self, most):
         admitted = []
@@ -137,6 +141,8 @@ class Model:
         if self.status != "open":
             is_halted = self.status in ("closed", "paused")
             raise Refused(f"queue_{self.status}" if is_halted else "queue_not_open")
+        if self.line and self.is_held_by_pace():
+            raise Refused("rate_limited")
         return self.admit(count)
 
     def steer(self, lever, reason):

@@ -4,7 +4,7 @@ import itertools
 import pytest
 
 from tests.engine.rig import START_MS, TENANT, at
-from waiting_room.errors import SessionEnded
+from waiting_room.errors import RateLimited, SessionEnded
 from waiting_room.model.ids import member_of
 from waiting_room.model.ticket import Device
 
@@ -109,3 +109,45 @@ async def test_one_sweep_after_another_admits_a_line_longer_than_a_batch(rig):
 async def test_an_idle_queue_asks_for_no_sweep(rig):
     await rig.create(capacity=5)
     assert await rig.sweep() is None
+
+
+@pytest.mark.parametrize("limit", ["ticket_ttl_seconds", "abandon_after_seconds"])
+@pytest.mark.parametrize("opens_at", [None, at(2)])
+async def test_a_wait_counts_from_the_opening_that_took_place(rig, limit, opens_at):
+    await rig.create(capacity=0, pre_queue_opens_at=at(0), opens_at=at(900), **{limit: 300})
+    ticket = await rig.join()
+    await rig.run_until(1000)
+    await rig.change(pre_queue_opens_at=None, opens_at=opens_at)
+    await rig.run_until(1199)
+    assert await rig.status(ticket) == "waiting"
+    await rig.run_until(1201)
+    assert (await rig.status(ticket)).startswith("expired")
+
+
+@pytest.mark.parametrize("limit", ["claim_ttl_seconds", "session_idle_seconds"])
+async def test_a_limit_that_is_cleared_ends_no_live_session(rig, limit):
+    await rig.create(capacity=1, **{limit: 30})
+    ticket = await rig.join()
+    await rig.change(**{limit: None})
+    await rig.run_until(100)
+    assert await rig.status(ticket) == "admitted"
+
+
+async def test_staff_call_several_at_a_fast_pace_and_hear_when_they_are_early(rig):
+    await rig.create(mode="operator", admit_per_minute=1200)
+    for _ in range(20):
+        await rig.join()
+
+    async def call(replay):
+        return len(await rig.engine.call_next(TENANT, rig.queue_id, 10, None, replay))
+
+    assert await call("first") == 5
+    with pytest.raises(RateLimited):
+        await call("second")
+    await rig.set_clock(1)
+    assert await call("second") == 5
+
+
+async def test_a_pace_gives_an_empty_line_no_wait(rig):
+    await rig.create(capacity=5, admit_per_minute=1)
+    assert (await rig.describe()).snapshot.estimated_wait_seconds(1) == 0

@@ -20,6 +20,7 @@ EXTRA_HEADERS = [
     "X-Padding: " + "a" * 3000 + "\r\n",
     "Connection: keep-alive\r\n",
     "Connection: close\r\n",
+    "Connection: Upgrade\r\nUpgrade: h2c\r\n",
 ]
 
 

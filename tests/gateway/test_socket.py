@@ -30,6 +30,13 @@ async def test_the_token_goes_in_the_query_a_header_or_the_first_message(api, se
     assert token not in service.log
 
 
+async def test_the_state_comes_before_the_answer_to_an_early_ping(api, ticket):
+    async with Socket(api.socket_url(ticket)) as socket:
+        await socket.send(type="auth", token=ticket["ticketToken"])
+        await socket.send(type="ping")
+        assert [(await socket.receive())["type"] for _ in range(2)] == ["state", "pong"]
+
+
 async def test_anything_but_the_tickets_own_token_is_closed_with_4401(api, ticket):
     other, url = await api.join(await api.create_queue()), api.socket_url(ticket)
     async with Socket(url) as silent:

@@ -1,7 +1,6 @@
 """Runs sites and proxies on loopback, each until its `with` block ends."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import PATIENCE_SECONDS
+from tests.support.guides import code_blocks
 from tests.support.programs import require
 from tests.support.stores import free_port
 
@@ -37,8 +37,7 @@ SYMFONY_FRAMEWORK = SYMFONY_COMPONENTS | {
 
 def examples(page, language):
     """The code blocks of one guide."""
-    text = (ROOT / "docs" / "integrations" / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return code_blocks(f"integrations/{page}", language)
 
 
 def wait_until(condition, seconds=PATIENCE_SECONDS):

@@ -12,6 +12,7 @@ import pytest
 
 from tests.notifications.dispatching import admit_one, deliveries, one_delivery, save_credentials
 from tests.support.api import PATIENCE_SECONDS, body_of, eventually
+from tests.support.guides import code_blocks
 from tests.support.programs import require
 from tests.support.providers import apple_key, fcm_credentials, pem
 from waiting_room.dispatchers.settings import DispatchSettings
@@ -20,8 +21,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def examples(page, language):
-    text = (DOCS / f"{page}.md").read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return code_blocks(f"{page}.md", language)
 
 
 async def shell(script, api, folder):

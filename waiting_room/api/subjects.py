@@ -1,7 +1,5 @@
 """One person's data: exporting it, and erasing it."""
 
-from starlette.convertors import PathConvertor, register_url_convertor
-
 from waiting_room.capacity.records import RecordStream
 from waiting_room.model import Output
 from waiting_room.model.event import Event
@@ -20,14 +18,6 @@ from waiting_room.web.routes import Routes
 routes = Routes()
 
 MOST_DELIVERIES_PER_TICKET = 1000
-
-
-class AnyText(PathConvertor):
-    # Starlette's `path` stops at a line break, and would take "ana\n" for "ana".
-    regex = "(?s:.+)"
-
-
-register_url_convertor("text", AnyText())
 
 
 class ExportedDevice(Output):

@@ -18,7 +18,7 @@ routes = Routes()
 
 VISITOR_OR_SUPPORT = Callers(api_key="support", ticket_token=True)
 VISITOR_OR_OPERATOR = Callers(api_key="operator", ticket_token=True)
-DEVICE_PATH = "/tickets/{ticketId}/devices/{installationId}"
+DEVICE_PATH = "/tickets/{ticketId}/devices/{installationId:text}"
 LONGEST_INSTALLATION_ID = 256
 
 

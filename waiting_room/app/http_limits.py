@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from waiting_room.app.other_upgrades import DecliningHttpProtocol
 
 MOST_HEAD_BYTES = 64 * 1024
 REQUEST_SECONDS = 10
@@ -22,7 +22,7 @@ def _refusal(status: bytes) -> bytes:
     return b"HTTP/1.1 %b\r\ncontent-length: 0\r\nconnection: close\r\n\r\n" % status
 
 
-class LimitedHttpProtocol(HttpToolsProtocol):
+class LimitedHttpProtocol(DecliningHttpProtocol):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._arrive_by = time.monotonic() + REQUEST_SECONDS

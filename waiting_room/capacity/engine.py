@@ -215,7 +215,7 @@ class Engine:
         args = {"count": count, "label": label, "replay": replay}
         queue, result = await self._scripts.transact("call_next", tenant_id, queue_id, args)
         if result[0] != "called":
-            raise refusal(result[0])
+            raise refusal(*result)
         return [described(queue_id, queue, entry) for entry in result[1]]
 
     async def add_device(

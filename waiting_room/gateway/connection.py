@@ -28,6 +28,7 @@ class Connection(Told, asyncio.Protocol):
         "_allowance",
         "_hub",
         "_parser",
+        "_pongs_owed",
         "_transport",
         "audience",
         "has_token",
@@ -43,6 +44,7 @@ class Connection(Told, asyncio.Protocol):
         self._hub = hub
         self._parser: Parser | None = None
         self._allowance = FRAME_ALLOWANCE
+        self._pongs_owed = 0
         self.ticket_id = ""
         self.audience: Audience | None = None
         self.ping_turn: int | None = None
@@ -107,6 +109,8 @@ class Connection(Told, asyncio.Protocol):
         if not self.has_token:
             token = message.get("token") if kind == "auth" else None
             self._hub.authenticate(self, token if isinstance(token, str) else "")
+        elif kind == "ping" and self.status is None:
+            self._pongs_owed += 1  # `state` comes first
         elif kind == "ping":
             self.send(PONG)
         elif not isinstance(kind, str):
@@ -114,6 +118,9 @@ class Connection(Told, asyncio.Protocol):
 
     def send(self, message: bytes) -> None:
         self._write(frames.Frame(frames.Opcode.TEXT, message).serialize(mask=False))
+        if self._pongs_owed:
+            self._pongs_owed -= 1
+            self.send(PONG)
 
     def ping(self) -> None:
         self.was_heard, self._allowance = False, FRAME_ALLOWANCE

@@ -1,12 +1,14 @@
 """Bases of request and reply models, and the field types that several of them share."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from waiting_room.model.times import format_time, from_ms, to_ms
+
+EARLIEST_TIME, LATEST_TIME = datetime(1971, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 
 class Output(BaseModel):
@@ -43,7 +45,7 @@ def _parse_time(value: object) -> datetime:
         raise ValueError(f"must be an RFC 3339 time, {example}")
     if moment.tzinfo is None:
         raise ValueError(f"needs an offset from UTC, {example}")
-    if not 1971 <= moment.year <= 9998:
+    if not EARLIEST_TIME <= moment < LATEST_TIME:
         raise ValueError("must lie between the years 1971 and 9998")
     return from_ms(to_ms(moment))
 

@@ -118,7 +118,9 @@ class QueueSnapshot:
     def estimated_wait_seconds(self, position: int) -> int | None:
         if self.status != "open" or self.capacity == 0:
             return None
-        seconds = position * 60 / self.admit_per_minute if self.admit_per_minute else 0.0
+        seconds = 0.0
+        if self.admit_per_minute and self.waiting:
+            seconds = position * 60 / self.admit_per_minute
         slots = 1
         if self.mode == "capacity" and self.capacity:
             slots = self.capacity

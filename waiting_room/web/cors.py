@@ -1,7 +1,7 @@
 """CORS, by the `allowedOrigins` of the queue that a request is about."""
 
 from contextlib import suppress
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
 
 from waiting_room.errors import Problem
 from waiting_room.model.ids import QUEUE_ID, queue_id_of
@@ -18,9 +18,8 @@ PREFLIGHT_HEADERS = (
 def _queue_id(call: Call) -> str:
     if "ticketId" in call.params:
         return queue_id_of(call.ticket_id)
-    return (
-        call.params.get("queueId") or parse_qs(call.query.decode("latin-1")).get("queueId", [""])[0]
-    )
+    pins = dict(parse_qsl(call.query.decode("latin-1")))
+    return call.params.get("queueId") or pins.get("queueId") or pins.get("queue_id", "")
 
 
 async def allow_origin(call: Call, reply: Reply) -> bool:

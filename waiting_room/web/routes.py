@@ -8,10 +8,11 @@ from urllib.parse import unquote_to_bytes
 
 import structlog
 from pydantic import BaseModel
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from waiting_room.errors import InternalError, InvalidRequest, NotFound, Problem
-from waiting_room.model import Input
+from waiting_room.model import Input, Query
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
 from waiting_room.web.auditing import audit, is_audited
 from waiting_room.web.call import Call
@@ -26,6 +27,14 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Reply]])
 ANY_METHOD = "*"
 """Such a route gets its path, query and body unchecked."""
 _ID_SHAPES = {"queueId": (QUEUE_ID, "queue"), "ticketId": (TICKET_ID, "ticket")}
+
+
+class AnyText(PathConvertor):
+    # Starlette's `path` stops at a line break, and would take "ana\n" for "ana".
+    regex = "(?s:.+)"
+
+
+register_url_convertor("text", AnyText())
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,9 @@ class Route:
         arguments = {}
         if self.query is not None:
             arguments["query"] = parse_query(self.query, call.query)
+        elif call.query and self.method not in ("GET", ANY_METHOD):
+            # `/close?reason=sold_out` must not close for another reason.
+            parse_query(Query, call.query)
         if self.body is not None:
             arguments["body"] = parse_body(self.body, call.body)
         elif call.body and self.method != ANY_METHOD:

@@ -73,7 +73,10 @@ _GATE = Particulars(
 
 BY_HANDLER = {
     "call_next": Particulars(
-        {409: conflict("wrong_mode", "queue_not_open", "queue_paused", "queue_closed")},
+        {
+            409: conflict("wrong_mode", "queue_not_open", "queue_paused", "queue_closed"),
+            429: problem(429, "`rate_limited`: `admitPerMinute` allows nobody yet."),
+        },
         [_IDEMPOTENCY_KEY],
     ),
     "change_queue": Particulars({409: conflict("external_id_taken")}),

@@ -1,6 +1,6 @@
 -- Operator mode: admits the next in line.
 --   args:    count, label, replay
---   result:  {'called', tickets} or {refusal}
+--   result:  {'called', tickets} or {refusal, seconds to wait}
 --   records: ticket.admitted
 
 local MEMBER_LENGTH = 16
@@ -22,6 +22,9 @@ return transact(function(q)
   local status = queue_status(q)
   if status == 'closed' or status == 'paused' then return {'queue_' .. status} end
   if status ~= 'open' then return {'queue_not_open'} end
+
+  local early_us = (next_paced_us(q) or 0) - q.now_us
+  if q.waiting > 0 and early_us > 0 then return {'too_soon', math.ceil(early_us / 1000000)} end
 
   end_due_sessions(q)
   local tickets, members = {}, {}

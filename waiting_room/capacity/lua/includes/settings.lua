@@ -22,6 +22,11 @@ local function apply_settings(q, settings)
     state.draw.revealed = true
     record_levers(q, 'queue.draw_revealed')
   end
+  if not was_before_opening and opening_ms(q) > (state.opened_at or 0) then
+    -- Waits count from the opening that took place, whatever the settings say of it later.
+    state.opened_at = opening_ms(q)
+    record_levers(q, 'queue.opened')
+  end
   q.rules, state.version = settings.rules, settings.version
   redis.call('HSET', QUEUE, 'rules', cmsgpack.pack(q.rules), 'document', settings.document)
 

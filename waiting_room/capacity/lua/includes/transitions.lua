@@ -40,8 +40,9 @@ end
 local function session_deadline(q, t)
   local rules = q.rules
   if not rules.idle_ms then t.idle_by = nil end
+  if not rules.claim_ms then t.claim_by = nil end
   if q.up_since > t.admitted_at then
-    t.claim_by = t.claim_by and math.max(t.claim_by, q.up_since + (rules.claim_ms or 0))
+    t.claim_by = t.claim_by and math.max(t.claim_by, q.up_since + rules.claim_ms)
     t.idle_by = t.idle_by and math.max(t.idle_by, q.up_since + rules.idle_ms)
   end
   if t.claim_by and t.claim_by < t.expires_at then return t.claim_by, 'unclaimed' end
@@ -90,8 +91,9 @@ end
 local function admit(q, t, label)
   local rules = q.rules
   if rules.per_minute then
-    -- Only someone whom the pace alone held back may catch up: a pause saves up nothing.
-    local slack = q.state.held_by_pace and PACE_SLACK_US or 0
+    -- Only someone whom the pace alone held back may catch up: a pause saves up nothing. Staff
+    -- call several people at a time.
+    local slack = (q.state.held_by_pace or rules.mode == 'operator') and PACE_SLACK_US or 0
     q.state.paced_at = math.max(next_paced_us(q), q.now_us - slack)
   end
   t.admitted_at, t.label = q.now, label
