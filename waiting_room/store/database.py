@@ -29,7 +29,7 @@ class DatabaseUnavailable(Unavailable):
         """As opposed to a refusal, such as of a wrong password."""
 
 
-class _Connection(asyncpg.Connection):  # type: ignore[type-arg]
+class _Connection(asyncpg.Connection):
     async def close(self, *, timeout: float | None = None) -> None:
         # SQLAlchemy would wait 2 s for a server that has just missed its deadline.
         with suppress(TimeoutError):

@@ -157,7 +157,9 @@ class Tenants:
             # The version is read first, so that it is never newer than the keys.
             row = await session.get(TenantRow, tenant_id)
             keys = (await session.exec(live_keys)).all()
-        return row and Tenant(
+        if row is None:
+            return None
+        return Tenant(
             id=row.id,
             name=row.name,
             version=row.version,
