@@ -27,6 +27,8 @@ from bench.harness.servers import Service, running_service
 SHOPPING_SECONDS = 10
 TRACED_SOCKETS = 3000
 MEMORY_SAMPLES = 30
+ADDRESSES_PER_CLIENT = 4
+"""Past 14,000 sockets on one address, Linux takes milliseconds to find each a free port."""
 
 
 def kernel_bytes() -> int:
@@ -177,8 +179,11 @@ async def big_run(options: Options, report: Report) -> None:
             traced_share=TRACED_SOCKETS / options.sockets,
         )
         with ExitStack() as stack:
-            sources = [f"127.0.0.{2 + number}" for number in range(options.clients)]
-            crowds = [stack.enter_context(remote(Crowd, plan, source)) for source in sources]
+            sources = [f"127.0.0.{2 + n}" for n in range(options.clients * ADDRESSES_PER_CLIENT)]
+            crowds = [
+                stack.enter_context(remote(Crowd, plan, sources[number :: options.clients]))
+                for number in range(options.clients)
+            ]
             run = Run(service, plan, crowds, options, report)
             worker = service.own.listening_on(plan.port)[-1]
             await run.gather()

@@ -1,6 +1,7 @@
 """One load generator's visitors: they wait on sockets, shop, leave and are replaced."""
 
 import asyncio
+import itertools
 import random
 import time
 from collections.abc import Coroutine
@@ -43,11 +44,11 @@ class Observations:
 
 
 class Crowd:
-    def __init__(self, plan: Plan, source_address: str) -> None:
+    def __init__(self, plan: Plan, source_addresses: list[str]) -> None:
         self._plan = plan
-        self._source = source_address
+        self._sources = itertools.cycle(source_addresses)
         self._client = Client(plan.port)
-        self._chance = random.Random(source_address)
+        self._chance = random.Random(source_addresses[0])
         self._seen = Observations()
         self._tickets: list[Json] = []
         self._visits: set[asyncio.Task[None]] = set()
@@ -138,11 +139,11 @@ class Crowd:
                 await asyncio.sleep(0.1)
 
     async def _connect(self, ticket: Json) -> TicketSocket:
-        trace = self._seen.traces.get(ticket["id"])
+        trace, source = self._seen.traces.get(ticket["id"]), next(self._sources)
         for _ in range(300):
             with suppress(TimeoutError, ConnectionRefusedError, ConnectionResetError):
                 try:
-                    return await TicketSocket.open(self._plan.port, ticket, self._source, trace)
+                    return await TicketSocket.open(self._plan.port, ticket, source, trace)
                 except SocketClosed as closed:
                     if closed.code in REFUSED_FOR_GOOD:
                         raise
