@@ -3,7 +3,7 @@ from random import Random
 from websockets.frames import Frame, Opcode
 
 from tests.support.mutations import mutate, split
-from waiting_room.gateway.pooled_parsers import Parser, ParserPool
+from waiting_room.gateway.pooled_parsers import Parser, ParserPool, is_bare_pong
 
 
 def conversation(random):
@@ -35,3 +35,16 @@ def test_sockets_that_share_parsers_hear_what_they_would_with_their_own(rounds, 
             socket["held"] = pool.give_back(borrowed)
             returned += socket["held"] is None
     assert returned > 500 * rounds
+
+
+def test_a_bare_pong_is_one_that_a_parser_would_have_nothing_to_say_to(rounds):
+    random, bare = Random(1), 0
+    for _ in range(2000 * rounds):
+        pong = b"\x8a\x80" + random.randbytes(4)
+        data = mutate(random, pong) if random.random() < 0.8 else pong
+        if is_bare_pong(data):
+            parser = Parser()
+            assert parser.feed(data) == (1, [], b"")
+            assert parser.is_empty
+            bare += 1
+    assert bare > 300 * rounds

@@ -1,11 +1,11 @@
 """This process's sockets on one queue, and the reads that keep them up to date.
 
-Published changes are only a hint. Every second the front of the line is read, and a slice of all
-the other sockets in turn. That read also keeps them present, and repairs a lost message.
+Published changes are only a hint. Every second the front of the line is read, and all the other
+sockets in turn, in evenly spaced batches, since a burst of writes would hold up /access. That read
+also keeps them present, and repairs a lost message.
 """
 
 import asyncio
-import math
 import time
 from contextlib import suppress
 from itertools import islice
@@ -16,17 +16,20 @@ import orjson
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
-from waiting_room.gateway.messages import Close, Notice
+from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, Standing, Ticket
 from waiting_room.services import Services
 
 TICK_SECONDS = 1.0
-LONGEST_ROUND_SECONDS = 10
+LONGEST_ROUND_SECONDS = 13
+"""Everyone is promised their position within 15 s."""
 PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
 BATCH_SIZE = 200
+HURRIED_BATCH_SECONDS = 0.2
+"""When there is news for all. Telling 150,000 sockets with no pause held up /access for 4 s."""
 MOST_SOCKETS_PER_TICKET = 8
 
 
@@ -40,6 +43,10 @@ class Audience:
         self._queue: QueueSnapshot | None = None
         self._notice: Notice = ("", None)
         self._must_read_all = asyncio.Event()
+        self._hurried = 0
+        """How many tickets have not been read since there was news for all."""
+        self._front_read_at = 0.0
+        self._history_failed_at = 0.0
 
     def __len__(self) -> int:
         return len(self._sockets)
@@ -94,30 +101,26 @@ class Audience:
         queue = self._queue or standing.queue
         kind = socket.news_in(standing, self._notice)
         if kind == "position_changed" and standing.position:
-            message = {
-                "position": standing.position,
-                "waiting": queue.waiting,
-                "estimatedWaitSeconds": queue.estimated_wait_seconds(standing.position),
-            }
+            socket.send(position_changed(standing.position, queue))
         elif kind:
-            message = self._services.tickets.view(standing._replace(queue=queue))
-        else:
-            return
-        socket.send(orjson.dumps({"type": kind, **message}))
-        if not standing.ticket.is_live:
-            socket.close(Close.ENDED)
+            view = self._services.tickets.view(standing._replace(queue=queue))
+            socket.send(orjson.dumps({"type": kind, **view}))
+            if not standing.ticket.is_live:
+                socket.close(Close.ENDED)
 
     async def refresh_while_watched(self) -> None:
-        read_at = time.monotonic()
+        due_at = time.monotonic()
         while self._sockets:
+            # A late batch is made up for, so that the round keeps its length.
+            due_at = max(due_at + self._batch_seconds(), time.monotonic() - self._round_seconds())
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(0.1, read_at + TICK_SECONDS - time.monotonic())):
+                async with asyncio.timeout(due_at - time.monotonic()):
                     await self._must_read_all.wait()
-            elapsed, read_at = time.monotonic() - read_at, time.monotonic()
-            share = 1 if self._must_read_all.is_set() else min(1, elapsed / self._round_seconds())
-            self._must_read_all.clear()
+            if self._must_read_all.is_set():
+                self._must_read_all.clear()
+                self._hurried, self._front_read_at, due_at = len(self), 0, time.monotonic()
             try:
-                await self._refresh(math.ceil(share * len(self._sockets)))
+                await self._refresh_batch()
             except Unavailable:
                 await asyncio.sleep(TICK_SECONDS / 2)
                 self.read_all_soon()
@@ -130,23 +133,26 @@ class Audience:
         abandon_seconds = self._queue.abandon_after_ms / 1000 if self._queue else 0
         return max(TICK_SECONDS, min(LONGEST_ROUND_SECONDS, abandon_seconds / 4))
 
-    async def _refresh(self, count: int) -> None:
-        absent: list[Absent] = []
-        front_read_at = 0.0
-        for _ in range(math.ceil(count / BATCH_SIZE)):
-            members = list(islice(self._sockets, BATCH_SIZE))
-            for member in members:
-                self._sockets[member] = self._sockets.pop(member)
-            wants_front = (
-                len(self._sockets) > len(members)
-                and time.monotonic() - front_read_at > TICK_SECONDS
-            )
-            if wants_front:
-                front_read_at = time.monotonic()
-            absent += await self._read(members, FRONT if wants_front else None)
-        with suppress(Unavailable):
-            for start in range(0, len(absent), BATCH_SIZE):
-                await self._follow_to_history(absent[start : start + BATCH_SIZE])
+    def _batch_seconds(self) -> float:
+        longest = HURRIED_BATCH_SECONDS if self._hurried > 0 else TICK_SECONDS
+        return min(longest, self._round_seconds() * BATCH_SIZE / max(1, len(self)))
+
+    async def _refresh_batch(self) -> None:
+        members = list(islice(self._sockets, BATCH_SIZE))
+        for member in members:
+            self._sockets[member] = self._sockets.pop(member)
+        self._hurried -= len(members)
+        front, now = None, time.monotonic()
+        next_chance = now + self._batch_seconds()
+        if len(self) > len(members) and next_chance > self._front_read_at + TICK_SECONDS:
+            front, self._front_read_at = FRONT, now
+        absent = await self._read(members, front)
+        if absent and now > self._history_failed_at + TICK_SECONDS:
+            try:
+                await self._follow_to_history(absent)
+            except Unavailable:
+                # Waiting for it in every batch would leave everyone else unread, and so absent.
+                self._history_failed_at = time.monotonic()
 
     async def _read(self, members: list[str], front: int | None) -> list[Absent]:
         present_ms = int((self._round_seconds() + PRESENCE_SLACK_SECONDS) * 1000)
@@ -160,19 +166,18 @@ class Audience:
             if member in self._sockets:
                 read.append((member, position))
 
-        absent = []
+        absent = {}
         for member, entry in read:
-            sockets = self._sockets.get(member)
-            if not sockets or all(
-                socket.position == entry and socket.notice == self._notice for socket in sockets
-            ):
-                continue
-            found = watched(sockets[0].ticket_id, queue, entry)
-            if isinstance(found, Standing):
-                self._tell_all(member, found)
-            elif any(socket.status for socket in sockets):
-                absent.append(found)
-        return absent
+            for socket in self._sockets.get(member, ()):
+                if socket.has_only_moved(entry, self._notice):
+                    if socket.position != entry:
+                        socket.position = entry
+                        socket.send(position_changed(entry, self._queue or queue))
+                elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
+                    self._tell(socket, found)
+                elif socket.status:
+                    absent[member] = found
+        return list(absent.values())
 
     async def _follow_to_history(self, absent: list[Absent]) -> None:
         for standing in await self._services.tickets.ended(absent):

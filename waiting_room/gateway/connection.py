@@ -11,7 +11,7 @@ from websockets import frames
 
 from waiting_room.gateway.handshake import open_socket
 from waiting_room.gateway.messages import PONG, Close, Told
-from waiting_room.gateway.pooled_parsers import Parser
+from waiting_room.gateway.pooled_parsers import Parser, is_bare_pong
 
 if TYPE_CHECKING:
     from waiting_room.gateway.audience import Audience
@@ -69,7 +69,9 @@ class Connection(Told, asyncio.Protocol):
         if self.ping_turn is None:
             self._open(data)
             return
-        self.was_heard = True
+        is_first_since_ping, self.was_heard = not self.was_heard, True
+        if is_first_since_ping and self._parser is None and is_bare_pong(data):
+            return
         parser = self._parser or self._hub.parsers.borrow()
         # In small pieces, so that a flood meets its limit before it is parsed.
         for start in range(0, len(data), FEED_BYTES):

@@ -2,6 +2,9 @@
 
 from enum import IntEnum
 
+import orjson
+
+from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Standing, TicketStatus
 
 PONG = b'{"type":"pong"}'
@@ -22,6 +25,17 @@ class Close(IntEnum):
     TOO_MANY = 4429
 
 
+def position_changed(position: int, queue: QueueSnapshot) -> bytes:
+    return orjson.dumps(
+        {
+            "type": "position_changed",
+            "position": position,
+            "waiting": queue.waiting,
+            "estimatedWaitSeconds": queue.estimated_wait_seconds(position),
+        }
+    )
+
+
 class Told:
     """What one socket has been told. Updates come by two routes, so any may be stale."""
 
@@ -32,6 +46,10 @@ class Told:
         self.position: int | None = None
         self.notice: Notice | None = None
         self.session_ends_ms = 0
+
+    def has_only_moved(self, entry: object, notice: Notice) -> bool:
+        """Whether an entry of watch.lua holds no news but a position, as nearly all do."""
+        return bool(self.position and entry and type(entry) is int and notice == self.notice)
 
     def news_in(self, standing: Standing, notice: Notice) -> str | None:
         """The type of the message that `standing` calls for, if any. It then counts as told."""
