@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.worker import worker_on
 from waiting_room.app import http_limits
-from waiting_room.gateway import hub
+from waiting_room.gateway import pings
 
 
 @pytest.fixture
@@ -17,4 +17,4 @@ async def worker(deployment, tenant, monkeypatch):
 @pytest.fixture
 def quick_pings(monkeypatch):
     """Name it before `worker`."""
-    monkeypatch.setattr(hub, "PING_SECONDS", 1)
+    monkeypatch.setattr(pings, "PING_SECONDS", 1)

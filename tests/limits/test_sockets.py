@@ -90,7 +90,7 @@ async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, tic
     other = await api.join(ticket["queueId"])
     async with api.socket(other) as prompt, bare_socket(worker, ticket) as (_, writer):
         writer.transport.pause_reading()
-        [slow] = [s for turn in worker.hub._ping_turns for s in turn if s.ticket_id == ticket["id"]]
+        [slow] = [s for s in worker.hub.pings if s.ticket_id == ticket["id"]]
         # Real news would take hours to fill the kernel's buffers.
         for _ in range(10_000):
             slow.send(b"x" * 4000)

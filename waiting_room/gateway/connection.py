@@ -119,14 +119,18 @@ class Connection(Told, asyncio.Protocol):
             self.close(Close.UNEXPECTED, "a message must be a JSON object with a type")
 
     def send(self, message: bytes) -> None:
-        self._write(frames.Frame(frames.Opcode.TEXT, message).serialize(mask=False))
+        frame = frames.Frame(frames.Opcode.TEXT, message).serialize(mask=False)
+        if self.was_heard and self._hub.pings.take_early(self):
+            self.ping(after=frame)
+        else:
+            self._write(frame)
         if self._pongs_owed:
             self._pongs_owed -= 1
             self.send(PONG)
 
-    def ping(self) -> None:
+    def ping(self, after: bytes = b"") -> None:
         self.was_heard, self._allowance = False, FRAME_ALLOWANCE
-        self._write(_PING)
+        self._write(after + _PING)
 
     def close(self, code: int, reason: str = "") -> None:
         payload = frames.Close(code, reason).serialize()

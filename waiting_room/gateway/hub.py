@@ -14,6 +14,7 @@ from waiting_room.errors import InvalidCredentials, NotFound, Unavailable
 from waiting_room.gateway.audience import Audience
 from waiting_room.gateway.connection import Connection
 from waiting_room.gateway.messages import Close
+from waiting_room.gateway.pings import TICK_SECONDS, PingTurns
 from waiting_room.gateway.pooled_parsers import ParserPool
 from waiting_room.model.ids import QUEUE_ID_LENGTH, TICKET_ID, queue_id_of
 from waiting_room.services import Services
@@ -21,8 +22,6 @@ from waiting_room.tokens import TicketClaims
 
 log = structlog.get_logger(__name__)
 
-TICK_SECONDS = 0.25
-PING_SECONDS = 20
 AUTH_SECONDS = 5
 HANG_UP_SECONDS = 2
 MOST_PENDING_HANDSHAKES = 1000
@@ -41,14 +40,10 @@ class Hub:
     def __init__(self, services: Services) -> None:
         self._services = services
         self.parsers = ParserPool()
+        self.pings = PingTurns()
         self.socket_count = 0
         self._socket_limit = socket_limit()
         self._audiences: dict[str, Audience] = {}
-        # One timer serves every socket: each tick pings one of these sets.
-        self._ping_turns: list[set[Connection]] = [
-            set() for _ in range(int(PING_SECONDS / TICK_SECONDS))
-        ]
-        self._welcomed = 0
         self._awaiting_token: dict[Connection, float] = {}
         self._awaiting_hang_up: dict[Connection, float] = {}
         self._greetings = 0
@@ -67,10 +62,8 @@ class Hub:
                 task.cancel()
 
     def welcome(self, socket: Connection, token: str | None) -> None:
-        self._welcomed += 1
         self.socket_count += 1
-        socket.ping_turn = self._welcomed % len(self._ping_turns)
-        self._ping_turns[socket.ping_turn].add(socket)
+        self.pings.add(socket)
         if self._services.is_draining:
             socket.close(Close.RESTARTING, "restarting")
         elif self.socket_count > self._socket_limit:
@@ -142,7 +135,7 @@ class Hub:
         self._stop_serving(socket)
         self._awaiting_hang_up.pop(socket, None)
         if socket.ping_turn is not None:
-            self._ping_turns[socket.ping_turn].discard(socket)
+            self.pings.remove(socket)
             self.socket_count -= 1
 
     def _stop_serving(self, socket: Connection) -> None:
@@ -162,21 +155,20 @@ class Hub:
 
     async def _keep_time(self) -> None:
         while True:
-            for turn in self._ping_turns:
-                await asyncio.sleep(TICK_SECONDS)
-                for socket in _overdue(self._awaiting_token):
-                    socket.close(Close.BAD_TOKEN, "no token")
-                for socket in _overdue(self._awaiting_hang_up):
-                    socket.abort()
-                for socket in list(turn):
-                    if socket.was_heard:
-                        socket.ping()
-                    else:
-                        socket.close(Close.TRY_LATER, "no answer to a ping")
+            await asyncio.sleep(TICK_SECONDS)
+            for socket in _overdue(self._awaiting_token):
+                socket.close(Close.BAD_TOKEN, "no token")
+            for socket in _overdue(self._awaiting_hang_up):
+                socket.abort()
+            for socket in self.pings.next_due():
+                if socket.was_heard:
+                    socket.ping()
+                else:
+                    socket.close(Close.TRY_LATER, "no answer to a ping")
 
     async def close_all(self, longest_seconds: float) -> None:
         """Spreads the closes out, so that the crowd does not all come back at once."""
-        sockets = [socket for turn in self._ping_turns for socket in turn]
+        sockets = list(self.pings)
         spread_seconds = min(longest_seconds, max(1, len(sockets) / CLOSES_PER_SECOND))
         began = time.monotonic()
         for index, socket in enumerate(sockets):
