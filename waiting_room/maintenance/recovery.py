@@ -14,7 +14,7 @@ import structlog
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.maintenance.rebuild import Rebuild
-from waiting_room.maintenance.relay import Relay, Superseded
+from waiting_room.maintenance.relay import Relay, Superseded, lock_history
 from waiting_room.queues.registry import version_of
 from waiting_room.services import Services
 from waiting_room.store.tables import QueueRow
@@ -67,6 +67,7 @@ class Recovery:
 
     async def _next_epoch(self, seen: QueueRow, valkey_epoch: int) -> QueueRow:
         async with self._services.database.session() as session:
+            await lock_history(await session.connection(), seen.id)
             row = await session.get(QueueRow, seen.id, with_for_update={"key_share": True})
             if row is None or row.epoch != seen.epoch:
                 raise Restoring

@@ -1,8 +1,8 @@
 """Moves a queue's records from Valkey into history, each exactly once.
 
-The queue's row is locked while a batch is written, and keeps the last sequence number written. So
-batches commit in order, and a batch that is read twice is written once. The stream is trimmed only
-after the commit.
+A queue's history is locked while a batch is written, and its row keeps the last sequence number
+written. So batches commit in order, and a batch that is read twice is written once. The stream is
+trimmed only after the commit.
 """
 
 from sqlalchemy import func, select, update
@@ -17,6 +17,7 @@ from waiting_room.store.tables import QueueRow
 
 BATCH_SIZE = 2000
 WRITE_SECONDS = 20
+HISTORY_LOCKS = 0x57524849
 
 
 class Superseded(Exception):
@@ -38,13 +39,20 @@ class Relay:
         return await self._stream.trim(queue_id, records, batch.ended) if batch else 0
 
 
+async def lock_history(connection: AsyncConnection, queue_id: str) -> None:
+    """Until the transaction ends. Locking the queue's row would make a change of settings wait."""
+    lock = func.pg_advisory_xact_lock(HISTORY_LOCKS, func.hashtext(queue_id))
+    await connection.execute(select(lock))
+
+
 async def _write(
     connection: AsyncConnection, queue_id: str, records: Records
 ) -> HistoryBatch | None:
     of_queue = col(QueueRow.id) == queue_id
     wanted = (QueueRow.tenant_id, QueueRow.epoch, QueueRow.relayed_seq, QueueRow.totals)
-    locked = select(*map(col, wanted)).where(of_queue).with_for_update(key_share=True)
-    queue = (await connection.execute(locked)).first()
+    await lock_history(connection, queue_id)
+    undeletable = select(*map(col, wanted)).with_for_update(read=True, key_share=True)
+    queue = (await connection.execute(undeletable.where(of_queue))).first()
     if queue is None:
         return None
     if records.epoch < queue.epoch:
@@ -65,5 +73,7 @@ async def _write(
         changes = changes.values(levers=batch.levers)
     if "queue.deleted" in counts:
         changes = changes.values(deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
-    await connection.execute(changes)
+    # Removing a tenant raises the epoch without waiting for this batch.
+    if not (await connection.execute(changes.where(col(QueueRow.epoch) == queue.epoch))).rowcount:
+        raise Superseded
     return batch
