@@ -1,8 +1,8 @@
 """A whole crowd on live sockets through a sale, and then a killed worker.
 
-Everyone joins and opens a socket. Each admitted visitor checks /access while shopping for ten
-seconds, releases the slot, and is replaced by a newcomer. After the sale's measured part, it goes
-on while one worker is killed; dropped visitors reconnect after a random delay.
+Everyone joins and opens a socket. An admitted visitor shops for ten seconds at a site, which checks
+/access and then releases the slot. A newcomer takes their place. After the sale's measured part, it
+goes on while one worker is killed; dropped visitors reconnect after a random delay.
 """
 
 import asyncio
@@ -17,8 +17,10 @@ from typing import Any
 
 import psutil
 
-from bench.big_run.crowd import SESSION_SECONDS, Crowd, Observations, Plan
+from bench.big_run.crowd import SESSION_SECONDS, Crowd
 from bench.big_run.freshness import FRONT_PLACES, delays
+from bench.big_run.generator import Observations, Plan
+from bench.big_run.site import Site
 from bench.harness.processes import MIB, Processes, cost_of, until
 from bench.harness.remote import Remote, remote
 from bench.harness.report import Options, Report, main, percentile, progress
@@ -39,11 +41,18 @@ def kernel_bytes() -> int:
 
 class Run:
     def __init__(
-        self, service: Service, plan: Plan, crowds: list[Remote], options: Options, report: Report
+        self,
+        service: Service,
+        plan: Plan,
+        crowds: list[Remote],
+        site: Remote,
+        options: Options,
+        report: Report,
     ) -> None:
         self.service = service
         self.plan = plan
         self.crowds = crowds
+        self.site = site
         self.options = options
         self.report = report
 
@@ -56,14 +65,14 @@ class Run:
         await self.service.history_caught_up(self.plan.queue_id)
         progress("Opening their sockets")
         kernel_before, started = kernel_bytes(), time.time()
-        await self.each("connect")
+        await self.each("connect", await self.site.call("open"))
         self.report.add("opening every socket took", time.time() - started, "s")
         self.report.add("memory: kernel, both ends", (kernel_bytes() - kernel_before) / MIB, "MiB")
 
     async def sell(self) -> None:
         service, report = self.service, self.report
         progress(f"Selling for {self.options.seconds} s")
-        generators = Processes(*(crowd.pid for crowd in self.crowds))
+        generators = Processes(self.site.pid, *(crowd.pid for crowd in self.crowds))
         generators_before, memory = generators.cpu_seconds(), []
         with cost_of(service.own, service.stores) as cost:
             self.began_at = time.time()
@@ -184,12 +193,13 @@ async def big_run(options: Options, report: Report) -> None:
                 stack.enter_context(remote(Crowd, plan, sources[number :: options.clients]))
                 for number in range(options.clients)
             ]
-            run = Run(service, plan, crowds, options, report)
+            site = stack.enter_context(remote(Site, plan))
+            run = Run(service, plan, crowds, site, options, report)
             worker = service.own.listening_on(plan.port)[-1]
             await run.gather()
             await run.sell()
             await run.kill(worker)
-            seen = await run.each("finish")
+            seen = [*await run.each("finish"), await site.call("finish")]
         run.report_latencies(seen)
         await run.report_freshness(seen)
         await run.report_failures(seen)

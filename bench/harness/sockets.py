@@ -13,6 +13,7 @@ from bench.harness.client import HOST, REPLY_SECONDS, Json
 
 TEXT, CLOSE, PING, PONG = 0x81, 0x88, 0x89, 0x8A
 ABNORMAL_CLOSURE = 1006
+NOTHING = b"{}"
 HANDSHAKE = (
     "GET /tickets/{id}/ws?token={ticketToken} HTTP/1.1\r\nHost: 127.0.0.1\r\n"
     "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
@@ -38,7 +39,7 @@ class TicketSocket(asyncio.Protocol):
         self._unread = b""
         self._upgraded = False
         self._close_code = ABNORMAL_CLOSURE
-        self._latest = b"{}"
+        self._latest = NOTHING
         self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
 
     @classmethod
@@ -67,7 +68,7 @@ class TicketSocket(asyncio.Protocol):
         return not self._transport.is_closing()
 
     async def receive(self) -> Json:
-        """The next message other than `position_changed`. Raises SocketClosed after the last."""
+        """The first message, then those after the wait. Raises SocketClosed after the last."""
         if (message := await self._messages.get()) is None:
             raise SocketClosed(self._close_code)
         return message
@@ -109,10 +110,10 @@ class TicketSocket(asyncio.Protocol):
 
     def _frame(self, kind: int, payload: bytes) -> None:
         if kind == TEXT:
-            self._latest = payload
+            is_first, self._latest = self._latest == NOTHING, payload
             if self._trace is not None and (position := self.position):
                 self._trace.append((time.time(), position))
-            if b'"position_changed"' not in payload:
+            if is_first or not (b'"position_changed"' in payload or b'"waiting",' in payload):
                 self._messages.put_nowait(orjson.loads(payload))
         elif kind in (PING, CLOSE) and self.is_open:
             # A client must mask its frames, and a mask of zeros changes nothing.

@@ -1,0 +1,41 @@
+"""The protected site: it checks each shopper's session, and gives the slot back at the end."""
+
+import asyncio
+import random
+import time
+
+import orjson
+
+from bench.big_run.generator import Generator, Observations, Plan
+from bench.harness.client import HOST
+
+
+class Site(Generator):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._chance = random.Random(0)
+
+    async def open(self) -> int:
+        """The port where shoppers arrive, each as a line: [session token, when they leave]."""
+        self._server = await asyncio.start_server(self._welcome, HOST, 0)
+        return int(self._server.sockets[0].getsockname()[1])
+
+    async def finish(self) -> Observations:
+        self._server.close()
+        return await super().finish()
+
+    async def _welcome(self, door: asyncio.StreamReader, _: asyncio.StreamWriter) -> None:
+        async for line in door:
+            self._start(self._serve(*orjson.loads(line)))
+
+    async def _serve(self, token: str, leaves_at: float) -> None:
+        path, interval = f"/access?queueId={self._plan.queue_id}", self._plan.access_every_seconds
+        due = time.time() + self._chance.uniform(0, interval)
+        while due < leaves_at:
+            await asyncio.sleep(due - time.time())
+            await self._request("GET", path, token)
+            # Counted from when it was due, so this process's own delays count against the server.
+            self._seen.accesses.append((due, time.time() - due))
+            due += interval
+        await asyncio.sleep(leaves_at - time.time())
+        await self._request("DELETE", "/access", token)
