@@ -58,6 +58,9 @@ async def join_load(server: Server, options: Options) -> Load:
     return load
 
 
+LOADS = {"access": access_load, "join": join_load}
+
+
 def in_turn(round_number: int) -> list[str]:
     """Nobody always goes first, or always follows the same other."""
     names = list(CONTENDERS)
@@ -66,12 +69,11 @@ def in_turn(round_number: int) -> list[str]:
 
 
 async def compare_requests(route: str, options: Options, report: Report) -> None:
-    prepare = {"access": access_load, "join": join_load}[route]
     async with AsyncExitStack() as stack:
         servers, loads = {}, {}
         for name, start in CONTENDERS.items():
             servers[name] = await stack.enter_async_context(start())
-            loads[name] = await prepare(servers[name], options)
+            loads[name] = await LOADS[route](servers[name], options)
             await loads[name](options.seconds)  # Fills caches, and lets Node compile.
         for number in range(options.rounds):
             progress(f"{route}: round {number + 1} of {options.rounds}")
@@ -134,7 +136,7 @@ async def compare(options: Options, report: Report) -> None:
     for part in options.parts.split(","):
         if part == "sockets":
             await compare_sockets(options, report)
-        elif part in ("access", "join"):
+        elif part in LOADS:
             await compare_requests(part, options, report)
         else:
             raise BenchError(f"--parts takes access, join and sockets, not {part!r}")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
 
-from bench.harness.client import Client, Json
+from bench.harness.client import CONNECTIONS, Client, Json
 from bench.harness.sockets import Trace
 
 # When something began, and how many seconds it took.
@@ -37,9 +37,9 @@ class Observations:
 
 
 class Generator:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, connections: int = CONNECTIONS) -> None:
         self._plan = plan
-        self._client = Client(plan.port)
+        self._client = Client(plan.port, connections)
         self._seen = Observations()
         self._tasks: set[asyncio.Task[None]] = set()
         self._errors: list[BaseException] = []

@@ -12,7 +12,8 @@ from bench.harness.client import HOST
 
 class Site(Generator):
     def __init__(self, plan: Plan) -> None:
-        super().__init__(plan)
+        # One for each shopper at most, so that no check waits for another.
+        super().__init__(plan, connections=plan.capacity)
         self._chance = random.Random(0)
 
     async def open(self) -> int:

@@ -113,8 +113,12 @@ class Service(Server):
 
 
 @asynccontextmanager
-async def running_service(**overrides: object) -> AsyncIterator[Service]:
-    """`waiting-room serve` with a tenant. Overrides are settings, such as `workers=9`."""
+async def running_service(*, without: str = "", **overrides: object) -> AsyncIterator[Service]:
+    """`waiting-room serve` with a tenant. Overrides are settings, such as `workers=9`.
+
+    `without` names a fast path to switch off.
+    """
+    command = [sys.executable, "-m", "bench.harness.without", without] if without else [COMMAND]
     with _stores() as (settings, stores, log):
         assert settings.secret
         port = free_port()
@@ -133,7 +137,7 @@ async def running_service(**overrides: object) -> AsyncIterator[Service]:
                 timeout=120,
             )
         )
-        async with _serving([COMMAND, "serve"], environment, port, log) as (client, own):
+        async with _serving([*command, "serve"], environment, port, log) as (client, own):
             keys = tenant["apiKey"], tenant["publishableKey"]
             yield Service(client, own, stores, *keys, settings=settings, log=log)
 

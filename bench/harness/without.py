@@ -1,0 +1,27 @@
+"""`python -m bench.harness.without PATH serve`: the service with one fast path switched off."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import jwt
+
+from waiting_room.app import worker
+from waiting_room.app.fast_access import FastAccess
+from waiting_room.app.fast_join import JOIN, FastJoins
+from waiting_room.tokens.fast_hs256 import FastHs256
+from waiting_room_admin.cli import main
+
+REPLACEMENTS: dict[str, tuple[object, str, Callable[..., Any]]] = {
+    "fast_http": (worker, "create_server", partial(worker.create_server, fast=False)),
+    "fast_access": (FastAccess, "remember", lambda *_: None),
+    "fast_join": (FastJoins, "serve", lambda _, reply, call: reply.reply_later(JOIN.serve(call))),
+    "fast_hs256": (FastHs256, "sign", lambda _, claims: jwt.encode(claims, bytes(32))),
+}
+
+if __name__ == "__main__":
+    # Workers are forked, so they inherit the change.
+    with patch.object(*REPLACEMENTS[sys.argv.pop(1)]):
+        main()
