@@ -3,7 +3,8 @@ from random import Random
 from websockets.frames import Frame, Opcode
 
 from tests.support.mutations import mutate, split
-from waiting_room.gateway.pooled_parsers import Parser, ParserPool, is_bare_pong
+from waiting_room.gateway.pooled_parsers import Parser, ParserPool
+from waiting_room.gateway.short_frames import is_bare_pong
 
 
 def conversation(random):

@@ -11,7 +11,8 @@ from websockets import frames
 
 from waiting_room.gateway.handshake import open_socket
 from waiting_room.gateway.messages import PONG, Close, Told
-from waiting_room.gateway.pooled_parsers import Parser, is_bare_pong
+from waiting_room.gateway.pooled_parsers import Parser
+from waiting_room.gateway.short_frames import is_bare_pong, text_frame
 
 if TYPE_CHECKING:
     from waiting_room.gateway.audience import Audience
@@ -119,7 +120,7 @@ class Connection(Told, asyncio.Protocol):
             self.close(Close.UNEXPECTED, "a message must be a JSON object with a type")
 
     def send(self, message: bytes) -> None:
-        frame = frames.Frame(frames.Opcode.TEXT, message).serialize(mask=False)
+        frame = text_frame(message)
         if self.was_heard and self._hub.pings.take_early(self):
             self.ping(after=frame)
         else:

@@ -17,11 +17,6 @@ def _size_on_wire(frame: Frame) -> int:
     return (2 if len(frame.data) < 126 else 4) + MASK_BYTES + len(frame.data)
 
 
-def is_bare_pong(data: bytes) -> bool:
-    """The answer to our ping, which is all that most clients ever send. It needs no parser."""
-    return len(data) == 2 + MASK_BYTES and data.startswith(b"\x8a\x80")
-
-
 class Parser:
     __slots__ = ("_fragments", "_unaccounted", "protocol")
 
