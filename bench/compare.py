@@ -11,12 +11,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
+from itertools import cycle
 
 from bench.harness.client import Json, for_each
 from bench.harness.processes import KIB, cost_of
 from bench.harness.report import BenchError, Options, Report, main, progress
 from bench.harness.servers import Server, running_baseline, running_service
-from bench.harness.sockets import TicketSocket
+from bench.harness.sockets import TicketSocket, source_addresses
 from bench.harness.wrk import hammer
 
 Start = Callable[[], AbstractAsyncContextManager[Server]]
@@ -101,9 +102,10 @@ async def bytes_per_socket(server: Server, options: Options) -> float:
     tickets = await server.join_many(queue_id, options.sockets)
     await server.history_caught_up(queue_id)
     sockets: list[TicketSocket] = []
+    sources = cycle(source_addresses())
 
     async def connect(ticket: Json) -> None:
-        sockets.append(await TicketSocket.open(server.client.port, ticket))
+        sockets.append(await TicketSocket.open(server.client.port, ticket, next(sources)))
 
     async def memory_with(more: list[Json]) -> float:
         await for_each(more, connect)

@@ -25,12 +25,11 @@ from bench.harness.processes import MIB, Processes, cost_of, until
 from bench.harness.remote import Remote, remote
 from bench.harness.report import Options, Report, main, percentile, progress
 from bench.harness.servers import Service, running_service
+from bench.harness.sockets import ADDRESSES_PER_CLIENT, source_addresses
 
 SHOPPING_SECONDS = 10
 TRACED_SOCKETS = 3000
 MEMORY_SAMPLES = 30
-ADDRESSES_PER_CLIENT = 4
-"""Past 14,000 sockets on one address, Linux takes milliseconds to find each a free port."""
 
 
 def kernel_bytes() -> int:
@@ -188,7 +187,7 @@ async def big_run(options: Options, report: Report) -> None:
             traced_share=TRACED_SOCKETS / options.sockets,
         )
         with ExitStack() as stack:
-            sources = [f"127.0.0.{2 + n}" for n in range(options.clients * ADDRESSES_PER_CLIENT)]
+            sources = source_addresses(options.clients * ADDRESSES_PER_CLIENT)
             crowds = [
                 stack.enter_context(remote(Crowd, plan, sources[number :: options.clients]))
                 for number in range(options.clients)

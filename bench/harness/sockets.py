@@ -13,7 +13,11 @@ from bench.harness.client import HOST, REPLY_SECONDS, Json
 
 TEXT, CLOSE, PING, PONG = 0x81, 0x88, 0x89, 0x8A
 ABNORMAL_CLOSURE = 1006
+ADDRESSES_PER_CLIENT = 4
+"""Past 14,000 sockets on one address, Linux takes milliseconds to find each a free port."""
 NOTHING = b"{}"
+POSITION = b'{"type":"position_changed"'
+BARE_PING, BARE_PONG = bytes([PING, 0]), bytes([PONG, 0x80, 0, 0, 0, 0])
 HANDSHAKE = (
     "GET /tickets/{id}/ws?token={ticketToken} HTTP/1.1\r\nHost: 127.0.0.1\r\n"
     "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
@@ -22,6 +26,10 @@ HANDSHAKE = (
 
 # When a position was received, and the position.
 Trace = list[tuple[float, int]]
+
+
+def source_addresses(count: int = ADDRESSES_PER_CLIENT) -> list[str]:
+    return [f"127.0.0.{2 + number}" for number in range(count)]
 
 
 class SocketClosed(ConnectionError):
@@ -90,6 +98,8 @@ class TicketSocket(asyncio.Protocol):
         self._messages.put_nowait(None)
 
     def data_received(self, data: bytes) -> None:
+        if self._took_position(data):
+            return
         data = self._unread + data
         if not self._upgraded:
             head, end, rest = data.partition(b"\r\n\r\n")
@@ -108,12 +118,24 @@ class TicketSocket(asyncio.Protocol):
             data = data[start + length :]
         self._unread = data
 
+    def _took_position(self, data: bytes) -> bool:
+        """The short way for nearly all that arrives: one position, perhaps with a ping behind."""
+        if self._unread or self._trace is not None or not data.startswith(POSITION, 2):
+            return False
+        end = 2 + data[1]
+        if data[end:] == BARE_PING:
+            self._transport.write(BARE_PONG)
+        elif len(data) != end:
+            return False
+        self._latest = data[2:end]
+        return True
+
     def _frame(self, kind: int, payload: bytes) -> None:
         if kind == TEXT:
             is_first, self._latest = self._latest == NOTHING, payload
             if self._trace is not None and (position := self.position):
                 self._trace.append((time.time(), position))
-            if is_first or not (b'"position_changed"' in payload or b'"waiting",' in payload):
+            if is_first or not (payload.startswith(POSITION) or b'"waiting",' in payload):
                 self._messages.put_nowait(orjson.loads(payload))
         elif kind in (PING, CLOSE) and self.is_open:
             # A client must mask its frames, and a mask of zeros changes nothing.
