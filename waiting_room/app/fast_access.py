@@ -1,7 +1,7 @@
 """`GET /access` with no task, and with each request read only once.
 
 A site asks about a session every few seconds, in the very same bytes. What those bytes mean is
-remembered, which spares parsing them and checking the token: over half of a request's cost. The
+remembered, which spares parsing them and checking the token: about 40% of a request's cost. The
 verdict is never remembered. Valkey is asked every time, and its deadlines come before a token's.
 """
 

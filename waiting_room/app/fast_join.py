@@ -1,4 +1,4 @@
-"""A join with no task, which saves about a quarter of its cost.
+"""A join with no task, which saves over a third of its cost.
 
 It is the two halves of `join_queue` with a callback between them, for a key that the route has
 just let in. A join that has more to wait for (an identity, a challenge, CORS) goes by the route.
