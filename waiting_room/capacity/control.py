@@ -66,6 +66,7 @@ class Swept(NamedTuple):
     due_in_ms: int | None
     """None when the queue is idle."""
     backlog: int
+    is_closed: bool
     is_deleted: bool
 
 
@@ -130,7 +131,11 @@ class QueueControl:
         args = {"push_channels": channels, "by_maintenance": True}
         queue, result = await self._scripts.transact("sweep", None, queue_id, args)
         return Swept(
-            queue.tenant_id, result.get("due_in_ms"), result["backlog"], "deleted" in result
+            queue.tenant_id,
+            result.get("due_in_ms"),
+            result["backlog"],
+            is_closed=queue.status == "closed",
+            is_deleted="deleted" in result,
         )
 
     async def enlist(self, queue_id: str) -> None:

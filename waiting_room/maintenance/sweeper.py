@@ -1,10 +1,27 @@
 """Does what time makes due: ends sessions and waits, opens and closes, admits at a pace."""
 
+import time
 from collections.abc import Callable
 
+from waiting_room.capacity.control import Swept
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
+from waiting_room.maintenance.relay import BATCH_SIZE
 from waiting_room.services import Services
+
+FAR_AHEAD_RECORDS = 2 * BATCH_SIZE
+"""With this many waiting for history, sweeping faster would not finish the job sooner."""
+LONGEST_REST_SECONDS = 0.05
+
+
+def rest_after(swept: Swept, took_seconds: float) -> float:
+    """Between the batches of a long job. Back to back, they would keep Valkey from other queues."""
+    if swept.is_closed:
+        # No haste: a read ends a closed line's ticket by itself.
+        return min(3 * took_seconds, LONGEST_REST_SECONDS)
+    if swept.backlog > FAR_AHEAD_RECORDS:
+        return min(took_seconds, LONGEST_REST_SECONDS)
+    return 0
 
 
 class Sweeper:
@@ -19,8 +36,9 @@ class Sweeper:
     async def sweep(self, queue_id: str) -> float | None:
         """Sweeps one batch. Returns the seconds until more is due, or None for an idle queue."""
         control = self._services.queues.control
+        channels, began = await self._push_channels(queue_id), time.monotonic()
         try:
-            swept = await control.sweep(queue_id, await self._push_channels(queue_id))
+            swept = await control.sweep(queue_id, channels)
         except Restoring:
             self._recover(queue_id)
             return None
@@ -34,7 +52,7 @@ class Sweeper:
             self._tenant_ids.pop(queue_id, None)
             return None
         self._tenant_ids[queue_id] = swept.tenant_id
-        return swept.due_in_ms / 1000
+        return swept.due_in_ms / 1000 or rest_after(swept, time.monotonic() - began)
 
     async def _push_channels(self, queue_id: str) -> list[str] | None:
         """None when they are not known. Every device then holds its place, to be safe."""

@@ -23,7 +23,7 @@ local function end_abandoned(q)
   local counted_from = math.max(opening_ms(q), q.up_since)
   if counted_from + abandon_ms <= q.now then
     local absent = redis.call('ZRANGEBYSCORE', PRESENCE, '-inf', q.now - abandon_ms,
-      'LIMIT', 0, BATCH / 2)
+      'LIMIT', 0, BATCH)
     for _, member in ipairs(absent) do
       local t = load_ticket(member)
       if holds_place(t) then
@@ -39,7 +39,7 @@ end
 -- Within a lane, places follow the time from which a wait counts, so only each head is read.
 local function end_longest_waits(q)
   local due_at, from_place = math.huge, 0
-  for _ = 1, BATCH / 2 do
+  for _ = 1, BATCH do
     local member = redis.call('ZRANGEBYSCORE', WAITING, from_place, '+inf', 'LIMIT', 0, 1)[1]
     if not member then return due_at end
     local t = load_ticket(member)
@@ -60,7 +60,7 @@ local function reach_milestones(q)
     local first_outside = redis.call('ZRANGE', WAITING, milestone, milestone, 'WITHSCORES')
     local entries = redis.call('ZRANGEBYLEX', MILESTONES, '[' .. milestone_entry(milestone, 0, ''),
       '(' .. milestone_entry(milestone, tonumber(first_outside[2]) or 2 ^ 53, first_outside[1] or ''),
-      'LIMIT', 0, BATCH / 2)
+      'LIMIT', 0, BATCH)
     for _, entry in ipairs(entries) do
       local t = load_ticket(string.match(entry, '[^:]+$'))
       local position = position_of(q, t)
@@ -69,7 +69,7 @@ local function reach_milestones(q)
       await_milestone(t)
       record(q, 'position.reached', t.member, save_ticket(t), {position = position})
     end
-    if #entries == BATCH / 2 then return q.now end
+    if #entries == BATCH then return q.now end
   end
   return math.huge
 end

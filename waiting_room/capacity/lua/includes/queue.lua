@@ -13,7 +13,7 @@ local MEMOS = KEYS[9]       -- hash: idempotency keys and used challenges
 local OLD_MEMOS = KEYS[10]  -- hash: their previous generation
 local ADDRESSES = KEYS[11]  -- hash: client address -> joins in this minute
 
-local BATCH = 200
+local BATCH = 100  -- Of tickets that one step admits or ends. Every other queue waits meanwhile.
 local LONGEST_POLL_SECONDS = 30
 
 local args = cmsgpack.unpack(ARGV[1])

@@ -101,3 +101,16 @@ local function leave_line(q, t)
   redis.call('ZREM', PRESENCE, t.member)
   forget_milestone(t)
 end
+
+-- `leave_line` for the first in line, with one command for each key.
+local function take_front(q, most)
+  local members, tickets = redis.call('ZRANGE', WAITING, 0, most - 1), {}
+  if #members == 0 then return tickets end
+  for index, packed in ipairs(redis.call('HMGET', TICKETS, unpack(members))) do
+    tickets[index] = ticket_of(members[index], cmsgpack.unpack(packed))
+    forget_milestone(tickets[index])
+  end
+  q.waiting = q.waiting - redis.call('ZREMRANGEBYRANK', WAITING, 0, #members - 1)
+  redis.call('ZREM', PRESENCE, unpack(members))
+  return tickets
+end

@@ -23,6 +23,13 @@ local function create_ticket(q, t, detail)
   record(q, 'ticket.joined', t.member, save_ticket(t), detail)
 end
 
+-- For a ticket that is neither in the line nor among the sessions any more.
+local function close_ticket(q, t, status, reason)
+  if t.subject then redis.call('HDEL', SUBJECTS, t.subject) end
+  t.reason, t.ended_at = reason, q.now
+  enter_status(q, t, status)
+end
+
 local function end_ticket(q, t, status, reason)
   if t.status == 'waiting' then
     leave_line(q, t)
@@ -31,9 +38,7 @@ local function end_ticket(q, t, status, reason)
     q.active = q.active - 1
     if q.rules.mode == 'capacity' then q.departures = q.departures + 1 end
   end
-  if t.subject then redis.call('HDEL', SUBJECTS, t.subject) end
-  t.reason, t.ended_at = reason, q.now
-  enter_status(q, t, status)
+  close_ticket(q, t, status, reason)
 end
 
 -- Returns when the session ends if nothing more happens, and why.
@@ -111,14 +116,13 @@ end
 
 local function admit_from_line(q, most, label)
   local admitted = {}
-  if q.waiting == 0 or not may_admit(q) then return admitted end
-  most = math.min(most, (q.rules.capacity or math.huge) - q.active)
-  for _, member in ipairs(redis.call('ZRANGE', WAITING, 0, most - 1)) do
-    if not may_admit(q) then break end
-    local t = load_ticket(member)
-    leave_line(q, t)
-    admit(q, t, label)
-    admitted[#admitted + 1] = t
+  most = math.min(most, q.waiting, (q.rules.capacity or math.huge) - q.active)
+  while #admitted < most and may_admit(q) do
+    -- A pace is asked again before each admission.
+    for _, t in ipairs(take_front(q, q.rules.per_minute and 1 or most)) do
+      admit(q, t, label)
+      admitted[#admitted + 1] = t
+    end
   end
   return admitted
 end
@@ -149,7 +153,5 @@ end
 
 local function drain_closed_line(q)
   if not q.state.closed then return end
-  for _, member in ipairs(redis.call('ZRANGE', WAITING, 0, BATCH - 1)) do
-    settle(q, load_ticket(member))
-  end
+  for _, t in ipairs(take_front(q, BATCH)) do close_ticket(q, t, 'cancelled', q.state.closed) end
 end
