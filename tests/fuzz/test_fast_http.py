@@ -115,3 +115,12 @@ async def test_the_fast_paths_answer_as_the_plain_way_does(deployment, tenant, s
             statuses.update(reply[0] for reply in ours)
     assert set(statuses) >= {200, 201, 400, 401, 403, 404, 410, 422}
     assert max(statuses) < 500
+
+
+async def test_the_console_cookie_reads_a_ticket_but_does_not_join_unguarded(api):
+    queue_id = await api.create_queue()
+    ticket = await api.join(queue_id)
+    assert (await api.post("/admin/session")).is_success
+    del api.headers["authorization"]
+    assert (await api.get(f"/tickets/{ticket['id']}")).status_code == 200
+    assert (await api.post(f"/queues/{queue_id}/tickets")).status_code == 403

@@ -56,6 +56,7 @@ def test_every_refusal_is_a_401_with_its_cause(proxy, room, queue):
         (queue, "", {"x-session-token": ticket["ticketToken"]}, "invalid_credentials"),
         (queue, "", holding(ended), "session_ended"),
         (queue, "subject=ivo", holding(ticket), "wrong_subject"),
+        (queue, "subject=", holding(ticket), "wrong_subject"),
         (other, "", holding(ticket), "wrong_queue"),
         ("no such queue", "", holding(ticket), "not_found"),
         (queue, "", PAGE | forwarded("/"), "invalid_credentials"),

@@ -1,8 +1,11 @@
 import asyncio
+import re
 
 import pytest
 
+from tests.support.api import Api, problem_of
 from tests.support.worker import raw_client, read_to_end
+from waiting_room.app.http_limits import MOST_PIPELINED
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
 BODY_FOLLOWS = b" HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n"
@@ -49,3 +52,57 @@ async def test_a_client_that_never_reads_is_dropped(worker):
         await asyncio.sleep(4)
         writer.transport.resume_reading()
         assert (await read_to_end(reader)).count(b"HTTP/1.1 200") < 200
+
+
+def chunked_join(queue_id, key):
+    return (
+        f"POST /queues/{queue_id}/tickets HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {key}\r\n"
+        "X-Forwarded-For: 203.0.113.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n"
+    ).encode()
+
+
+async def test_trailers_have_the_limit_of_headers(worker, tenant):
+    async with raw_client(worker.port) as (reader, writer):
+        writer.write(chunked_join("q0123456789abcdef", tenant.api_key) + b"X-Long: ")
+        await asyncio.sleep(0.1)
+        writer.write(b"a" * 70_000)
+        assert b" 431 " in await read_to_end(reader)
+
+
+async def test_a_trailer_is_not_taken_for_a_header(worker, tenant):
+    async with Api(worker.url, tenant) as api, raw_client(worker.port) as (reader, writer):
+        request = chunked_join(await api.create_queue(), tenant.api_key)
+        writer.write(request + b"Authorization: Bearer junk\r\n\r\n")
+        assert b" 201 " in await reader.readline()
+
+
+async def test_a_long_body_is_not_counted_against_the_headers(worker):
+    head = b"POST /queues HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000\r\n\r\n"
+    async with raw_client(worker.port) as (reader, writer):
+        writer.write(head + b" " * 1_000_000 + HEALTH)
+        assert re.findall(rb"HTTP/1.1 (\d+)", await read_to_end(reader)) == [b"413", b"200"]
+
+
+async def test_requests_sent_ahead_of_their_replies_have_a_limit(worker):
+    async with raw_client(worker.port) as (reader, writer):
+        writer.write(HEALTH * MOST_PIPELINED)
+        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") == MOST_PIPELINED
+    async with raw_client(worker.port) as (reader, writer):
+        writer.write(HEALTH * 3 * MOST_PIPELINED)
+        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") < MOST_PIPELINED
+
+
+@pytest.mark.parametrize(
+    "step", ["join.join_of", "join.reply_of", "access.access_body_start", "access.access_body"]
+)
+async def test_a_fault_of_ours_on_a_fast_path_is_a_500(worker, tenant, monkeypatch, step):
+    async with Api(worker.url, tenant) as api:
+        queue_id = await api.create_queue()
+        monkeypatch.setattr("waiting_room.app.fast_join.KEY_SECONDS", 60)
+        ticket = await api.join(queue_id)
+        monkeypatch.setattr(f"waiting_room.api.{step}", None)
+        if step.startswith("join"):
+            reply = await api.post(f"/queues/{queue_id}/tickets")
+        else:
+            reply = await api.access(ticket)
+        assert problem_of(reply)[0] == 500

@@ -29,7 +29,7 @@ async def gate(call: Call) -> Reply:
 
     With `?redirect=true`, a browser is sent to the waiting page and brought back from it.
     """
-    options = parse_qs(call.query.decode("latin-1"))
+    options = parse_qs(call.query.decode("latin-1"), keep_blank_values=True)
     visit = _visit(call)
     if options.get("redirect") != ["true"]:
         if rules.is_on_the_way_back(visit, call.queue_id):
@@ -57,7 +57,7 @@ def _visit(call: Call) -> Visit:
     path, _, query = (target if host and target.startswith("/") else "").partition("?")
     scheme = "https" if headers.get(b"x-forwarded-proto", "").startswith("https") else "http"
     return Visit(
-        headers.get(b"x-forwarded-method", call.request.method if call.request else "GET"),
+        headers.get(b"x-forwarded-method", call.method),
         f"{scheme}://{host}" if host else "",
         path,
         query,

@@ -53,12 +53,19 @@ class Exchange:
 
     def reply_later(self, replying: Coroutine[Any, Any, Reply]) -> None:
         async def reply_when_ready() -> None:
-            self.reply(await replying)
+            try:
+                self.reply(await replying)
+            except Exception:
+                self.fail()
 
         # The server owns the task, and waits for it at shutdown.
         task = self._connection.loop.create_task(reply_when_ready())
         self._connection.tasks.add(task)
         task.add_done_callback(self._connection.tasks.discard)
+
+    def fail(self) -> None:
+        """While an exception that no route has answered is being handled."""
+        self.reply(self.route.failure())
 
     def reply(self, reply: Reply) -> None:
         self.send(reply.status, head_of(reply.status, tuple(reply.headers)), reply.body)

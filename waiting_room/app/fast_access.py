@@ -88,12 +88,17 @@ class FastAccess:
         self._submit(check[0], check[1], check[2], partial(self._answer, exchange, check))
 
     def _answer(self, exchange: Exchange, check: Check, session: Session | Problem) -> None:
-        if not isinstance(session, Problem):
-            exchange.send(200, _head(session[1]), access.access_body(check.body_start, session[0]))
-        elif isinstance(session, SessionInDoubt):
-            headers = [(b"authorization", check.authorization)]
-            exchange.reply_later(
-                ACCESS.serve(Call(self._services, {}, headers, check.query, b"", ""))
-            )
-        else:
-            exchange.reply(problem_reply(access.session_problem(session)))
+        try:
+            if not isinstance(session, Problem):
+                exchange.send(
+                    200, _head(session[1]), access.access_body(check.body_start, session[0])
+                )
+            elif isinstance(session, SessionInDoubt):
+                headers = [(b"authorization", check.authorization)]
+                exchange.reply_later(
+                    ACCESS.serve(Call(self._services, "GET", {}, headers, check.query, b"", ""))
+                )
+            else:
+                exchange.reply(problem_reply(access.session_problem(session)))
+        except Exception:
+            exchange.fail()

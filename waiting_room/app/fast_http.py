@@ -75,7 +75,9 @@ class FastHttpProtocol(LimitedHttpProtocol):
         self.request_began()
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers.append((name.lower(), value.rstrip(b" \t")))
+        # A trailer must not pass for a header that a proxy has checked or added.
+        if not self._is_past_head:
+            self.headers.append((name.lower(), value.rstrip(b" \t")))
 
     def on_headers_complete(self) -> None:
         self.head_arrived()
@@ -107,6 +109,7 @@ class FastHttpProtocol(LimitedHttpProtocol):
     def on_body(self, body: bytes) -> None:
         if self._target:
             self._body += body
+            self._has_advanced = True
         else:
             super().on_body(body)
 
@@ -116,8 +119,13 @@ class FastHttpProtocol(LimitedHttpProtocol):
         if self._target is None:
             super().on_message_complete()
             return
-        exchange, paths = self.cycle, self._paths
-        query, queue_id, ticket_id = self._target.groups(b"")
+        try:
+            self._serve(self.cycle, *self._target.groups(b""))
+        except Exception:
+            self.cycle.fail()
+
+    def _serve(self, exchange: Exchange, query: bytes, queue_id: bytes, ticket_id: bytes) -> None:
+        paths = self._paths
         if queue_id:
             paths.joins.serve(exchange, self._call({"queueId": queue_id.decode()}, query))
         elif ticket_id:
@@ -130,4 +138,12 @@ class FastHttpProtocol(LimitedHttpProtocol):
 
     def _call(self, params: dict[str, str], query: bytes) -> Call:
         peer = self.client[0] if self.client else ""
-        return Call(self._paths.services, params, self.headers, query, self._body, peer)
+        return Call(
+            self._paths.services,
+            self.cycle.route.method,
+            params,
+            self.headers,
+            query,
+            self._body,
+            peer,
+        )

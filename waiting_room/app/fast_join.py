@@ -54,12 +54,15 @@ class FastJoins:
         return reply
 
     def _answer(self, exchange: Exchange, joined: Joined | Problem) -> None:
-        if isinstance(joined, Problem):
-            exchange.reply(problem_reply(joined))
-        elif isinstance(joined.standing, Standing):
-            exchange.reply(join.reply_of(self._services, joined.is_new, joined.standing))
-        else:
-            exchange.reply_later(self._reply_from_history(joined))
+        try:
+            if isinstance(joined, Problem):
+                exchange.reply(problem_reply(joined))
+            elif isinstance(joined.standing, Standing):
+                exchange.reply(join.reply_of(self._services, joined.is_new, joined.standing))
+            else:
+                exchange.reply_later(self._reply_from_history(joined))
+        except Exception:
+            exchange.fail()
 
     async def _reply_from_history(self, joined: Joined) -> Reply:
         try:

@@ -11,6 +11,8 @@ from typing import Any
 from waiting_room.app.other_upgrades import DecliningHttpProtocol
 
 MOST_HEAD_BYTES = 64 * 1024
+"""Also for the trailers of a chunked body."""
+MOST_PIPELINED = 1000
 REQUEST_SECONDS = 10
 """For a whole request to arrive, from its first byte; for the first, from connecting."""
 IDLE_SECONDS = 120
@@ -27,24 +29,33 @@ class LimitedHttpProtocol(DecliningHttpProtocol):
         super().__init__(*args, **options)
         self._arrive_by = time.monotonic() + REQUEST_SECONDS
         self._active_at = time.monotonic()
-        self._head_bytes: int | None = 0
-        """None once the head of the current request is complete."""
+        self._head_bytes = 0
+        self._is_past_head = False
+        self._has_advanced = False
+        """Whether this read ended a head or held some body, which has a limit of its own."""
 
     def data_received(self, data: bytes) -> None:
-        self._active_at = time.monotonic()
+        self._active_at, self._has_advanced = time.monotonic(), False
         super().data_received(data)
-        if self._head_bytes is not None and self._arrive_by != NEVER:
+        if len(self.pipeline) > MOST_PIPELINED:
+            # A refusal would be taken for the reply to the first of them.
+            self.transport.abort()
+        elif self._arrive_by != NEVER and not self._has_advanced:
             self._head_bytes += len(data)
             if self._head_bytes > MOST_HEAD_BYTES:
                 self._refuse(b"431 Request Header Fields Too Large")
 
     def request_began(self) -> None:
-        self._head_bytes = 0
+        self._head_bytes, self._is_past_head = 0, False
         if self._arrive_by == NEVER:
             self._arrive_by = self._active_at + REQUEST_SECONDS
 
     def head_arrived(self) -> None:
-        self._head_bytes = None
+        self._head_bytes, self._is_past_head, self._has_advanced = 0, True, True
+
+    def on_body(self, body: bytes) -> None:
+        self._has_advanced = True
+        super().on_body(body)
 
     def request_arrived(self) -> None:
         self._arrive_by = NEVER
@@ -61,7 +72,6 @@ class LimitedHttpProtocol(DecliningHttpProtocol):
             self._start_asgi_task(*self.pipeline.pop())
 
     def handle_websocket_upgrade(self) -> None:
-        self._head_bytes = None
         super().handle_websocket_upgrade()
         # The parser refers back to this object, so only the collector would free the two.
         self.parser = None  # type: ignore[assignment]

@@ -54,6 +54,7 @@ class Resource:
         method = "GET" if request.method == "HEAD" else request.method
         call = Call(
             request.app.state.services,
+            request.method,
             request.path_params,
             request.scope["headers"],
             request.scope["query_string"],

@@ -12,6 +12,7 @@ class Call:
         "body",
         "caller",
         "headers",
+        "method",
         "params",
         "peer",
         "query",
@@ -23,6 +24,7 @@ class Call:
     def __init__(
         self,
         services: Services,
+        method: str,
         params: dict[str, str],
         raw_headers: list[tuple[bytes, bytes]],
         query: bytes,
@@ -31,6 +33,7 @@ class Call:
         request: Request | None = None,
     ) -> None:
         self.services = services
+        self.method = method
         self.params = params
         self.raw_headers = raw_headers
         self.headers = dict(raw_headers)

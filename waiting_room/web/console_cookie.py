@@ -43,7 +43,7 @@ def sent_cookie(call: Call) -> str | None:
 
 def refuse_other_sites(call: Call) -> None:
     """SameSite alone would trust a sibling domain, such as the tenant's own shop."""
-    is_read = call.request is not None and call.request.method in ("GET", "HEAD")
+    is_read = call.method in ("GET", "HEAD")
     is_ours = call.header("sec-fetch-site") in (None, "none", "same-origin")
     if not is_ours or not (is_read or call.header(GUARD_HEADER)):
         raise Forbidden("The console's cookie works only from the console's own page.")

@@ -49,13 +49,11 @@ class ProblemBody(Output):
     errors: list[FieldFault] = []
 
 
-def json_reply(content: Any, status: int = 200, *, cache_control: str = "no-store") -> Reply:
+def json_reply(content: Any, status: int = 200) -> Reply:
     """`content` is a model, or anything that JSON can hold."""
     is_model = isinstance(content, BaseModel)
     body = content.model_dump_json().encode() if is_model else orjson.dumps(content)
-    return Reply(
-        status, body, (("content-type", "application/json"), ("cache-control", cache_control))
-    )
+    return Reply(status, body, (("content-type", "application/json"), NO_STORE))
 
 
 def no_content() -> Reply:

@@ -61,11 +61,15 @@ class Route:
         except Problem as problem:
             reply = problem_reply(problem)
         except Exception:
-            log.exception("request_failed", method=self.method, route=self.path)
-            reply = problem_reply(InternalError())
+            reply = self.failure()
         if self.cors and b"origin" in call.headers:
             await allow_origin(call, reply)
         return reply
+
+    def failure(self) -> Reply:
+        """Logs the exception that is being handled, and gives the 500."""
+        log.exception("request_failed", method=self.method, route=self.path)
+        return problem_reply(InternalError())
 
     @cached_property
     def plain_path(self) -> str:

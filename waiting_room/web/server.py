@@ -9,7 +9,7 @@ import uvicorn
 ACCEPTS_PER_TURN = 16
 """uvloop accepts one connection per listener and turn of the loop, so each is served many times.
 
-With one, a busy worker left new connections waiting for up to 15 s while a crowd reconnected.
+With one, a busy worker keeps a reconnecting crowd waiting for many seconds.
 """
 
 
