@@ -94,19 +94,19 @@ async def valkey(deployment):
 
 
 async def test_a_late_code_is_refused_though_a_newer_one_lives(valkey, ticket):
-    queue_id, ticket_id = ticket["queueId"], ticket["id"]
+    ticket_id = ticket["id"]
     await issue_code(valkey, ticket_id)
     late = await issue_code(valkey, ticket_id, life_ms=50)
     fresh = await issue_code(valkey, ticket_id)
     await asyncio.sleep(0.06)
-    assert await redeem_code(valkey, late, queue_id) is None
-    assert await redeem_code(valkey, fresh, queue_id) == ticket_id
+    assert not await redeem_code(valkey, late, ticket_id)
+    assert await redeem_code(valkey, fresh, ticket_id)
 
 
 async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(valkey, ticket):
-    queue_id, ticket_id = ticket["queueId"], ticket["id"]
+    ticket_id = ticket["id"]
     codes = [await issue_code(valkey, ticket_id) for _ in range(MOST_CODES_PER_TICKET + 1)]
     (key,) = await valkey.command("KEYS", f"*:codes:*{member_of(ticket_id)}")
     assert 0 < await valkey.command("TTL", key) <= 60
-    redeemed = [await redeem_code(valkey, code, queue_id) for code in codes]
-    assert redeemed == [None] + [ticket_id] * MOST_CODES_PER_TICKET
+    redeemed = [await redeem_code(valkey, code, ticket_id) for code in codes]
+    assert redeemed == [False] + [True] * MOST_CODES_PER_TICKET

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from waiting_room.entry.codes import issue_code, redeem_code
+from waiting_room.entry.codes import issue_code, redeem_code, ticket_named_in
 from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound
 from waiting_room.model import Input, Output
@@ -65,11 +65,13 @@ async def create_code(call: Call, body: CodeRequest) -> Reply:
 
 async def session_for_code(services: Services, code: str, queue_id: str) -> ExchangedSession:
     """Spends the code. Raises InvalidCredentials or Unavailable."""
-    if ticket_id := await redeem_code(services.valkey, code, queue_id):
+    if ticket_id := ticket_named_in(code, queue_id):
         with suppress(NotFound):
             queue = await services.queues.view(queue_id)
             found = await services.engine.read(queue.snapshot.tenant_id, ticket_id)
-            if isinstance(found, Standing) and found.ticket.status == "admitted":
+            # Last, so that a 503 above leaves the code good for another try.
+            is_good = await redeem_code(services.valkey, code, ticket_id)
+            if is_good and isinstance(found, Standing) and found.ticket.status == "admitted":
                 ticket = services.tickets.view(found)
                 return ExchangedSession(
                     session_token=ticket["sessionToken"],

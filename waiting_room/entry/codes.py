@@ -44,11 +44,15 @@ async def issue_code(
     return code
 
 
-async def redeem_code(valkey: ValkeyClient, code: str, queue_id: str) -> str | None:
-    """The ticket's id, the first time only. Another queue's code is left unspent."""
+def ticket_named_in(code: str, queue_id: str) -> str | None:
+    """None for another queue's code, or a malformed one."""
     its_queue_id, _, rest = code.partition(".")
     ticket_id = ticket_id_of(queue_id, rest.partition(".")[0])
     if its_queue_id != queue_id or not code.isascii() or not TICKET_ID.fullmatch(ticket_id):
         return None
-    was_good = await valkey.run(_script("redeem_code"), [_key(ticket_id)], _digest(code))
-    return ticket_id if was_good else None
+    return ticket_id
+
+
+async def redeem_code(valkey: ValkeyClient, code: str, ticket_id: str) -> bool:
+    """True the first time only."""
+    return bool(await valkey.run(_script("redeem_code"), [_key(ticket_id)], _digest(code)))
