@@ -62,7 +62,8 @@ def is_public(address: Address) -> bool:
 
 
 async def system_resolver(host: str) -> list[Address]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    # The event loop's own resolver runs two look-ups at a time, so two dead names would stop all.
+    found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     return [ip_address(entry[4][0]) for entry in found]
 
 

@@ -4,16 +4,25 @@ import asyncio
 import datetime
 import socket
 import ssl
+import threading
 from contextlib import aclosing, asynccontextmanager, suppress
 from ipaddress import ip_address
 
 import pytest
+import uvloop
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from waiting_room.errors import InvalidRequest, SetupError
-from waiting_room.outbound import Outbound, OutboundError, TargetRefused, is_public, tls_context
+from waiting_room.outbound import (
+    Outbound,
+    OutboundError,
+    TargetRefused,
+    is_public,
+    system_resolver,
+    tls_context,
+)
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nSet-Cookie: a=b\r\n\r\nhi"
 
@@ -199,3 +208,17 @@ async def test_the_certificate_must_match_the_name(outbound, tmp_path, monkeypat
         with pytest.raises(OutboundError, match="certificate"):
             await outbound.request("GET", f"https://127.0.0.1:{receiver.port}/")
     assert f"host: local.test:{receiver.port}" in receiver.requests[0]
+
+
+def test_slow_names_are_looked_up_side_by_side(monkeypatch):
+    all_are_asking = threading.Barrier(4, timeout=10)
+
+    def getaddrinfo(*_, **__):
+        all_are_asking.wait()
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("192.0.2.1", 0))]
+
+    async def look_up():
+        return await asyncio.gather(*(system_resolver("localhost") for _ in range(4)))
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    assert uvloop.run(look_up()) == [[ip_address("192.0.2.1")]] * 4

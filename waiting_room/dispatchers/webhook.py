@@ -1,11 +1,8 @@
 """Webhooks, signed as Standard Webhooks and sent through the guard on tenants' URLs."""
 
-import asyncio
-import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from ipaddress import ip_address
 
 from standardwebhooks import Webhook
 
@@ -18,7 +15,7 @@ from waiting_room.dispatchers.channel import (
     Verdict,
     retry_after_seconds,
 )
-from waiting_room.outbound import Address, Outbound, OutboundError, TargetRefused
+from waiting_room.outbound import Outbound, OutboundError, TargetRefused, system_resolver
 
 REPLY_LIMIT_BYTES = 16 * 1024
 
@@ -31,18 +28,14 @@ class WebhookCall:
     body: bytes
 
 
-async def _look_up(host: str) -> list[Address]:
-    # The event loop's own resolver runs two look-ups at a time, so two dead names would stop all.
-    found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
-    return [ip_address(entry[4][0]) for entry in found]
-
-
 class WebhookChannel(Channel[WebhookCall]):
     """Has its own connections and one name look-up at a time, so its hanging slows no other."""
 
     def __init__(self, private_targets: list[str], timeout_seconds: float) -> None:
         super().__init__(timeout_seconds)
-        self._new_outbound = partial(Outbound, private_targets, Cache(_look_up, ttl_seconds=1).get)
+        self._new_outbound = partial(
+            Outbound, private_targets, Cache(system_resolver, ttl_seconds=1).get
+        )
         # A pool for each call under way. A shared one polls all of its connections several times a
         # call, which costs as much as the call itself.
         self._idle: list[Outbound] = []
