@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
-from waiting_room.capacity.scripts import CLOCK, Scripts
+from waiting_room.capacity.scripts import Scripts
 from waiting_room.entry.challenge import Challenges
 from waiting_room.entry.identity import Identities
 from waiting_room.errors import Unavailable
@@ -24,7 +24,7 @@ from waiting_room.valkey_client import ValkeyClient
 
 
 class Services:
-    def __init__(self, settings: Settings, *, clock: str = CLOCK) -> None:
+    def __init__(self, settings: Settings) -> None:
         """`settings` must name both stores and the secret, as `open_stores` leaves them."""
         assert settings.valkey_url and settings.database_url and settings.secret
         self.settings = settings
@@ -43,7 +43,7 @@ class Services:
         self.history = History(self.database)
         self.tenants = Tenants(self.database, self.valkey)
         missing = MissingQueues(self.database, self.valkey)
-        self.scripts = Scripts(self.valkey, missing.explain, clock=clock)
+        self.scripts = Scripts(self.valkey, missing.explain)
         self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
         self.queues = Queues(self.database, QueueControl(self.scripts))
         self.tombstones = Tombstones(self.database, self.keyring)

@@ -5,6 +5,7 @@ import hashlib
 from datetime import datetime
 
 import jwt
+import pytest
 
 from tests.support.api import bearer, body_of, in_seconds, problem_of
 
@@ -166,3 +167,11 @@ async def test_an_operator_calls_people_in_order_and_may_retry(api, second_api):
     assert await call(api, "three") == []
     wrong = await api.post(f"/queues/{await api.create_queue()}/call-next")
     assert problem_of(wrong) == (409, "wrong_mode")
+
+
+@pytest.mark.parametrize("reason", ["left", "revoked", "superseded"])
+async def test_a_closing_reason_cannot_pass_for_one_of_a_single_ticket(api, reason):
+    queue_id = await api.create_queue()
+    reply = await api.post(f"/queues/{queue_id}/close", json={"reason": reason})
+    assert body_of(reply, 422)["errors"][0]["field"] == "reason"
+    assert body_of(await api.get(f"/queues/{queue_id}"))["status"] == "open"

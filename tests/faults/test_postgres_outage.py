@@ -18,6 +18,7 @@ from tests.faults.rig import (
 )
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 from tests.support.receiver import Receiver
+from waiting_room.metrics.stores import store_metrics
 from waiting_room.store.database import Database, DatabaseUnavailable
 
 SETTINGS = {"max_backlog": 30}
@@ -146,3 +147,45 @@ async def test_a_full_backlog_refuses_only_new_joins_and_drops_nothing(rig, api)
     assert len(await api.events(queue_id, at_least=32)) == 32
     assert (await api.join(queue_id))["position"] == 28
     assert (await until_serving(api, queue_id))["totals"]["joined"] == 30
+
+
+async def test_registering_devices_cannot_grow_a_full_backlog(rig, api):
+    queue_id = await api.create_queue(capacity=0)
+    ticket = await api.join(queue_id, subject="ana")
+    await rig.until_recorded(queue_id)
+
+    def device(token):
+        return {"platform": "fcm", "token": token}
+
+    async def register(token):
+        return await api.put(f"/tickets/{ticket['id']}/devices/1", json=device(token))
+
+    async def rejoin(token):
+        body = {"subject": "ana", "device": device(token) | {"installationId": "1"}}
+        return await api.post(f"/queues/{queue_id}/tickets", json=body)
+
+    with stopped(rig.postgres):
+        assert {(await register("known")).status_code for _ in range(40)} == {204}
+        assert body_of(await rejoin("known"))["id"] == ticket["id"]
+        assert problem_of(await register("new")) == UNAVAILABLE
+        assert problem_of(await rejoin("new")) == UNAVAILABLE
+        view = await asyncio.to_thread(
+            rig.deployment.run, lambda services: services.queues.control.describe(None, queue_id)
+        )
+        assert view.backlog <= SETTINGS["max_backlog"] + 1
+    await rig.until_recorded(queue_id)
+    assert (await register("new")).status_code == 204
+
+
+async def test_metrics_count_a_queue_that_only_postgres_could_explain_as_restoring(rig, api):
+    async def scrape(services):
+        await services.queues.control.enlist("q0123456789abcdef")
+        metrics = await store_metrics(services)
+        return {(s.name, s.labels.get("store")): s.value for m in metrics for s in m.samples}
+
+    with stopped(rig.postgres):
+        values = await asyncio.to_thread(rig.deployment.run, scrape)
+    assert values["waiting_room_store_up", "valkey"] == 1
+    assert values["waiting_room_store_up", "postgres"] == 0
+    assert values["waiting_room_queues_restoring", None] == 1
+    await answered(lambda: api.get("/queues"))

@@ -1,6 +1,8 @@
 """Valkey comes back empty or rolled back."""
 
 import asyncio
+import os
+import signal
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -16,7 +18,10 @@ from tests.faults.rig import (
     until_serving,
 )
 from tests.support.api import bearer, body_of, eventually, in_seconds, problem_of
+from waiting_room.capacity.scripts import queue_keys
 from waiting_room.errors import Unavailable
+from waiting_room.maintenance.loops import restore_before_serving
+from waiting_room.maintenance.relay import lock_history
 from waiting_room.tenants.registry import CACHE_SECONDS
 
 LOSSES = ["flush", "come_back_empty", "roll_back"]
@@ -146,6 +151,56 @@ async def test_a_deleted_queue_and_a_closed_line_do_not_come_back(rig, api):
     await until_serving(api, closed)
     assert (await api.poll(ticket))["reason"] == "sold_out"
     assert problem_of(await api.post(f"/queues/{closed}/tickets")) == (409, "queue_closed")
+
+
+@pytest.mark.parametrize("loss", ["restart", "flush"])
+async def test_a_queue_deleted_ahead_of_its_history_can_still_be_erased_from(rig, api, loss):
+    queue_id = await api.create_queue(capacity=0)
+    await api.join(queue_id, subject="ana")
+    await rig.until_recorded(queue_id)
+    (pid,) = rig.instance.pids("maintenance")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        body_of(await api.post(f"/queues/{queue_id}/close"))
+        assert (await api.delete(f"/queues/{queue_id}")).status_code == 204
+        getattr(rig.valkey, loss)()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+    if loss == "restart":
+        (ticket,) = body_of(await answered(partial(api.get, "/subjects/ana")))["tickets"]
+        assert ticket["status"] == "cancelled"
+    assert (await answered(partial(api.delete, "/subjects/ana"))).status_code == 204
+    assert body_of(await api.get("/subjects/ana"))["tickets"] == []
+
+
+async def test_a_code_outlasts_the_restore_of_its_queue(rig, api):
+    site = "https://shop.example"
+    queue_id = await api.create_queue(allowedOrigins=[site])
+    ticket = await api.join(queue_id)
+    way_back = await api.post(f"/tickets/{ticket['id']}/codes", json={"returnTo": site})
+    body = {"queueId": queue_id, "code": body_of(way_back, 201)["url"].partition("wr_code=")[2]}
+    exchange = partial(api.post, "/access/exchange", json=body)
+    with stopped(rig.postgres):
+        rig.valkey.restart()
+        for _ in range(3):
+            assert problem_of(await exchange()) == UNAVAILABLE
+    assert body_of(await answered(exchange))["sessionToken"]
+
+
+async def test_a_restore_that_drags_on_does_not_keep_an_instance_from_starting(rig, api):
+    queue_id = await api.create_queue()
+    await api.join(queue_id)
+    await rig.until_recorded(queue_id)
+
+    async def start_while_history_is_locked(services):
+        async with services.database.transaction(30) as connection:
+            await lock_history(connection, queue_id)
+            await services.valkey.command("HDEL", queue_keys(queue_id)[0], "run_id")
+            await asyncio.wait_for(restore_before_serving(services, 0.2), 4)
+
+    await asyncio.to_thread(rig.deployment.run, start_while_history_is_locked)
+    assert (await until_serving(api, queue_id))["active"] == 1
 
 
 async def test_a_join_that_history_never_saw_gets_its_place_back_from_its_token(rig, api):

@@ -1,14 +1,13 @@
 """Queues: their settings, levers and live figures."""
 
-import asyncio
 from copy import copy
 from typing import Any, cast
 
-from pydantic import ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, create_model, field_validator
 from pydantic_core import PydanticUndefined
 
 from waiting_room.capacity.control import Lever
-from waiting_room.errors import NotFound
+from waiting_room.capacity.scripts import Restoring
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
 from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, QueueView, Totals
@@ -54,6 +53,13 @@ class Closing(Input):
     reason: str = Field("closed", min_length=1, max_length=64, pattern=r"\S")
     """What every waiting ticket is told, such as `sold_out`."""
 
+    @field_validator("reason")
+    @classmethod
+    def _not_a_single_tickets(cls, reason: str) -> str:
+        if reason in ("left", "revoked", "superseded"):
+            raise ValueError("already has a meaning for one ticket: use another, such as sold_out")
+        return reason
+
 
 class Draw(Output):
     commitment: str
@@ -96,6 +102,13 @@ def queue_of(view: QueueView) -> Queue:
     )
 
 
+def stats_of(view: QueueView) -> Stats:
+    live = view.snapshot
+    return Stats(
+        waiting=live.waiting, active=live.active, capacity=live.capacity, totals=view.totals
+    )
+
+
 async def _describe(call: Call, queue_id: str) -> QueueView:
     return await call.services.queues.control.describe(call.tenant_id, queue_id)
 
@@ -118,12 +131,11 @@ async def list_queues(call: Call, query: QueuesQuery) -> Reply:
         call.tenant_id, limit=query.fetch, after_number=query.after, external_id=query.external_id
     )
     rows, cursor = query.split(found, lambda row: row.number)
-    views = await asyncio.gather(*(_describe(call, row.id) for row in rows), return_exceptions=True)
-    for view in views:
-        # A queue that is not found was deleted a moment ago.
-        if isinstance(view, BaseException) and not isinstance(view, NotFound):
-            raise view
-    queues = [queue_of(view) for view in views if isinstance(view, QueueView)]
+    control = call.services.queues.control
+    views = await control.describe_many(call.tenant_id, [row.id for row in rows])
+    if None in views:
+        raise Restoring
+    queues = [queue_of(view) for view in views if view]
     return json_reply(Page[Queue](data=queues, next_cursor=cursor))
 
 
@@ -206,8 +218,4 @@ async def read_status(call: Call) -> Reply:
 @routes.add("GET", "/queues/{queueId}/stats", by=SUPPORT, replies={200: Stats})
 async def read_stats(call: Call) -> Reply:
     """Live counts."""
-    view = await _describe(call, call.queue_id)
-    live = view.snapshot
-    return json_reply(
-        Stats(waiting=live.waiting, active=live.active, capacity=live.capacity, totals=view.totals)
-    )
+    return json_reply(stats_of(await _describe(call, call.queue_id)))

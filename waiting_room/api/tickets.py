@@ -5,7 +5,7 @@ from pydantic import Field
 from waiting_room.errors import Conflict, InvalidRequest
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Name, Time
-from waiting_room.model.ticket import Absent, Device, Standing
+from waiting_room.model.ticket import LONGEST_INSTALLATION_ID, Absent, Device, Standing
 from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.model.times import to_ms
 from waiting_room.web.call import Call
@@ -19,7 +19,6 @@ routes = Routes()
 VISITOR_OR_SUPPORT = Callers(api_key="support", ticket_token=True)
 VISITOR_OR_OPERATOR = Callers(api_key="operator", ticket_token=True)
 DEVICE_PATH = "/tickets/{ticketId}/devices/{installationId:text}"
-LONGEST_INSTALLATION_ID = 256
 
 
 class Extension(Input):

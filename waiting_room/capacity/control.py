@@ -2,22 +2,24 @@
 
 import asyncio
 import hashlib
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from waiting_room.capacity.outcomes import refusal
 from waiting_room.capacity.scripts import Scripts, queue_keys
+from waiting_room.errors import NotFound, Unavailable
 from waiting_room.model.queue import QueueSettings, QueueView, Totals
-from waiting_room.model.times import to_ms
-from waiting_room.valkey_client import Script
+from waiting_room.model.times import optional_ms
+from waiting_room.valkey_client import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
 """Lets maintenance find every queue while Postgres is down."""
 ENLIST = Script("#!lua flags=allow-oom\nreturn redis.call('SADD', KEYS[1], ARGV[1])")
 """Full memory refuses the plain command, and would so keep a queue from being restored."""
 REOPEN_SECONDS = 20
+DESCRIBED_AT_ONCE = 16
+"""Leaves half of the connections to visitors."""
 
 Lever = Literal["pause", "resume", "close", "reopen", "delete"]
 
@@ -51,9 +53,9 @@ class SettingsVersion(NamedTuple):
                 "per_minute": settings.admit_per_minute,
                 "most_waiting": settings.max_waiting,
                 "join_policy": settings.join_policy,
-                "opens_at": _ms(settings.opens_at),
-                "prequeue_at": _ms(settings.pre_queue_opens_at),
-                "closes_at": _ms(settings.closes_at),
+                "opens_at": optional_ms(settings.opens_at),
+                "prequeue_at": optional_ms(settings.pre_queue_opens_at),
+                "closes_at": optional_ms(settings.closes_at),
                 "message": settings.message,
                 "joins_per_address": settings.joins_per_address_per_minute,
                 "difficulty": settings.challenge_difficulty,
@@ -68,10 +70,6 @@ class Swept(NamedTuple):
     backlog: int
     is_closed: bool
     is_deleted: bool
-
-
-def _ms(moment: datetime | None) -> int | None:
-    return to_ms(moment) if moment else None
 
 
 @lru_cache(maxsize=1024)
@@ -106,6 +104,23 @@ class QueueControl:
             backlog=result["backlog"],
             lag_ms=result["lag_ms"],
         )
+
+    async def describe_many(
+        self, tenant_id: str | None, queue_ids: Sequence[str]
+    ) -> list[QueueView | None]:
+        """Leaves out what is not found. None stands for a queue that cannot be read just now."""
+        views: list[QueueView | None] = []
+        for start in range(0, len(queue_ids), DESCRIBED_AT_ONCE):
+            some = queue_ids[start : start + DESCRIBED_AT_ONCE]
+            reads = (self.describe(tenant_id, queue_id) for queue_id in some)
+            for found in await asyncio.gather(*reads, return_exceptions=True):
+                if isinstance(found, QueueView):
+                    views.append(found)
+                elif isinstance(found, Unavailable) and not isinstance(found, ValkeyUnavailable):
+                    views.append(None)
+                elif not isinstance(found, NotFound):
+                    raise found
+        return views
 
     async def steer(
         self,

@@ -222,8 +222,10 @@ class Engine:
         self, tenant_id: str, ticket_id: str, installation_id: str, device: Device
     ) -> Absent | None:
         record = device_record(device, installation_id)
-        queue, outcome = await self._run_on_ticket("device", tenant_id, ticket_id, device=record)
-        if outcome == "too_many_devices":
+        queue, outcome = await self._run_on_ticket(
+            "device", tenant_id, ticket_id, device=record, most_backlog=self._most_backlog
+        )
+        if outcome not in ("done", "absent"):
             raise refusal(outcome)
         return Absent(ticket_id, queue) if outcome == "absent" else None
 

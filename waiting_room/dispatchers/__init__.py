@@ -6,6 +6,7 @@ ledger.py, sql/  every statement that a worker runs
 *_courier.py     load what a row names, and turn it into a message
 fcm.py, apns.py, webhook.py   the channels: send a message, and classify the answer
 settlement.py    acts on that answer
+recorder.py      writes the results
 trial.py         one push outside the outbox, for `push:test`
 """
 

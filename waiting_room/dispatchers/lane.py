@@ -8,8 +8,9 @@ from typing import Any
 
 from waiting_room.dispatchers.courier import Courier
 from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.settlement import Backoff, Recorder, settle
+from waiting_room.dispatchers.settlement import Backoff, settle
 from waiting_room.errors import Unavailable
 from waiting_room.notifications.lanes import ChannelName, Lane
 

@@ -11,7 +11,7 @@ import structlog
 
 from waiting_room.dispatchers.channel import Outcome, Verdict
 from waiting_room.dispatchers.courier import Courier
-from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.dispatchers.ledger import Claim
 from waiting_room.errors import Unavailable
 from waiting_room.notifications.lanes import DeliveryStatus
 from waiting_room.tokens.keyring import UnreadableCiphertext
@@ -21,9 +21,6 @@ log = structlog.get_logger(__name__)
 JITTER = 0.25
 LONGEST_RETRY_AFTER_SECONDS = 86_400
 LONGEST_ERROR = 500
-GATHER_SECONDS = 0.02
-RECORD_BATCH = 250
-RECORD_RETRY_SECONDS = 1
 
 UNREADABLE = Outcome(
     Verdict.REFUSED,
@@ -96,44 +93,3 @@ async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: f
     except Exception:
         log.exception("delivery_crashed", delivery=claim.id)
         return Outcome(Verdict.TRANSIENT, "An internal error, which the server's log describes.")
-
-
-class Recorder:
-    """Writes results in batches. Lanes count its backlog against their room, which bounds it."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._results: list[Result] = []
-        self._has_work = asyncio.Event()
-        self._is_closing = False
-
-    @property
-    def backlog(self) -> int:
-        return len(self._results)
-
-    def add(self, result: Result) -> None:
-        self._results.append(result)
-        self._has_work.set()
-
-    def close(self) -> None:
-        self._is_closing = True
-        self._has_work.set()
-
-    async def run(self) -> None:
-        while self._results or not self._is_closing:
-            if not self._results:
-                self._has_work.clear()
-                await self._has_work.wait()
-                continue
-            if len(self._results) < RECORD_BATCH:
-                await asyncio.sleep(GATHER_SECONDS)
-            batch = self._results[:RECORD_BATCH]
-            try:
-                await self._ledger.run("record", *zip(*batch, strict=True))
-            except Unavailable:
-                if self._is_closing:
-                    log.warning("results_not_recorded", count=len(self._results))
-                    return
-                await asyncio.sleep(RECORD_RETRY_SECONDS)
-            else:
-                del self._results[: len(batch)]

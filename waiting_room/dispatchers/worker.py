@@ -14,8 +14,9 @@ from waiting_room.dispatchers.courier import Courier, OpenChannels
 from waiting_room.dispatchers.lane import LaneWorker
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
 from waiting_room.dispatchers.push_courier import PushCourier
+from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.settlement import Backoff, Recorder
+from waiting_room.dispatchers.settlement import Backoff
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 from waiting_room.errors import Unavailable
 from waiting_room.notifications.lanes import WAKE_UP, ChannelName, lane_name

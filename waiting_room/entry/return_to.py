@@ -6,9 +6,9 @@ from string import punctuation
 from urllib.parse import quote
 
 from waiting_room.errors import InvalidRequest
+from waiting_room.model.origins import DEFAULT_PORTS
 
 LONGEST_RETURN_TO = 8192
-DEFAULT_PORTS = {"http": 80, "https": 443}
 
 # Narrower than any URL parser on purpose. Parsers and browsers disagree about user names,
 # backslashes and white space before the path, and a disagreement there is an open redirect.

@@ -29,7 +29,7 @@ PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
 BATCH_SIZE = 200
 HURRIED_BATCH_SECONDS = 0.2
-"""When there is news for all. Telling 150,000 sockets with no pause held up /access for 4 s."""
+"""When there is news for all. Telling a big crowd with no pause would hold up /access."""
 MOST_SOCKETS_PER_TICKET = 8
 
 

@@ -5,14 +5,13 @@ the scanner backs up.
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 import structlog
 
-from waiting_room.capacity.scripts import WAKE_CHANNEL
+from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.errors import Unavailable
 from waiting_room.maintenance.reconciler import reconcile
 from waiting_room.maintenance.recovery import Recovery
@@ -91,11 +90,11 @@ class Maintenance:
 async def restore_before_serving(services: Services, seconds: float) -> None:
     """Spares the first visitors after a restart their 503. Maintenance does whatever is left."""
     recovery = Recovery(services)
-    deadline = time.monotonic() + seconds
-    with suppress(Unavailable):
-        for queue_id in await services.queues.all_ids():
-            if time.monotonic() < deadline:
-                await recovery.recover(queue_id)
+    with suppress(Unavailable, TimeoutError):
+        async with asyncio.timeout(seconds):
+            for queue_id in await services.queues.all_ids():
+                with suppress(Restoring):
+                    await recovery.recover(queue_id)
 
 
 async def run(services: Services, stopping: asyncio.Event) -> None:

@@ -34,6 +34,10 @@ class Recovery:
         if row is None:
             return False
         if row.deleted_at is not None:
+            # Its last cancellations may still be on their way to history.
+            with suppress(Superseded):
+                while await self._relay.relay(queue_id):
+                    pass
             await self._services.queues.control.forget(queue_id)
             return False
 
@@ -58,7 +62,7 @@ class Recovery:
                 await Rebuild(self._services, restoration, row).run()
             await self._services.queues.control.enlist(queue_id)
             await restoration.finish(version_of(row), row.epoch)
-        except Exception:
+        except BaseException:
             await restoration.abandon()
             raise
         seconds = round(time.monotonic() - began, 3)

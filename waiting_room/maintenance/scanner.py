@@ -4,34 +4,19 @@ It also puts back what Valkey must hold for the service to do without Postgres.
 """
 
 import asyncio
-import hashlib
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from sqlmodel import col, select
 
 from waiting_room.errors import NotFound
+from waiting_room.maintenance.schema_mark import note_migrated
 from waiting_room.services import Services
-from waiting_room.store.migrate import known_revisions
 from waiting_room.store.tables import QueueRow
-from waiting_room.valkey_client import OutOfMemory
 
 FULL_SCAN_SECONDS = 600
 SCANNED_PER_SECOND = 2000
-
-
-def migrated_key(services: Services) -> str:
-    """Exists once the database has this release's schema, so an instance may start without it."""
-    address = urlsplit(services.settings.database_url or "")
-    place = f"{address.netloc.rpartition('@')[2]}{address.path}"
-    return f"wr:migrated:{hashlib.sha256(place.encode()).hexdigest()[:16]}:{known_revisions()[-1]}"
-
-
-async def note_migrated(services: Services) -> None:
-    with suppress(OutOfMemory):
-        await services.valkey.command("SET", migrated_key(services), 1)
 
 
 class Scanner:

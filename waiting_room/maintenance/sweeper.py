@@ -7,6 +7,7 @@ from waiting_room.capacity.control import Swept
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.maintenance.relay import BATCH_SIZE
+from waiting_room.notifications.push_settings import PUSH_CHANNELS
 from waiting_room.services import Services
 
 FAR_AHEAD_RECORDS = 2 * BATCH_SIZE
@@ -62,4 +63,4 @@ class Sweeper:
             tenant = await self._services.tenants.get(self._tenant_ids[queue_id])
         except (Unavailable, NotFound):
             return None
-        return list(tenant.config.get("pushChannels", ()))
+        return list(tenant.config.get(PUSH_CHANNELS, ()))

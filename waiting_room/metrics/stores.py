@@ -7,14 +7,12 @@ from contextlib import suppress
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from waiting_room.capacity.scripts import Restoring
-from waiting_room.errors import NotFound, Unavailable
+from waiting_room.errors import Unavailable
 from waiting_room.model.queue import QueueView
 from waiting_room.notifications.health import LaneHealth, lane_health
 from waiting_room.services import Services
 
 POSTGRES_SECONDS = 2
-QUEUES_AT_ONCE = 16
 QUEUE_LABELS = ("tenant", "queue")
 QUEUE_GAUGES: dict[str, tuple[str, Callable[[QueueView], float | None]]] = {
     "waiting": ("People in line.", lambda view: view.snapshot.waiting),
@@ -55,18 +53,8 @@ async def store_metrics(services: Services) -> list[Metric]:
 async def _read_queues(services: Services) -> tuple[list[QueueView], int]:
     """The queues that anyone has joined, and how many are being restored."""
     control = services.queues.control
-    queue_ids = await control.enlisted()
-    views, restoring = [], 0
-    for start in range(0, len(queue_ids), QUEUES_AT_ONCE):
-        reads = (control.describe(None, each) for each in queue_ids[start : start + QUEUES_AT_ONCE])
-        for result in await asyncio.gather(*reads, return_exceptions=True):
-            if isinstance(result, QueueView):
-                views += [result] if result.totals.joined else []
-            elif isinstance(result, Restoring):
-                restoring += 1
-            elif not isinstance(result, NotFound):
-                raise result
-    return views, restoring
+    views = await control.describe_many(None, await control.enlisted())
+    return [view for view in views if view and view.totals.joined], views.count(None)
 
 
 def _queue_metrics(views: Sequence[QueueView], restoring: int) -> Iterator[Metric]:

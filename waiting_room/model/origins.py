@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AnyUrl, Field, ValidationError
 
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
 
 def origin_of(url: AnyUrl) -> str:
-    default_port = {"http": 80, "https": 443}.get(url.scheme)
-    port = "" if url.port in (None, default_port) else f":{url.port}"
+    port = "" if url.port in (None, DEFAULT_PORTS.get(url.scheme)) else f":{url.port}"
     return f"{url.scheme}://{(url.host or '').lower()}{port}"
 
 

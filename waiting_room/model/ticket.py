@@ -79,7 +79,8 @@ class Absent(NamedTuple):
 # Language tags, and what iOS, Android and POSIX make of them: en_US@rg=hrzzzz, sr_RS_#Latn.
 _LOCALE = re.compile(r"[A-Za-z]{2,3}([-_]{1,2}#?[A-Za-z0-9]{1,8})*([.@][A-Za-z0-9=;.@-]+)?")
 
-InstallationId = Annotated[str, Field(min_length=1, max_length=256)]
+LONGEST_INSTALLATION_ID = 256
+InstallationId = Annotated[str, Field(min_length=1, max_length=LONGEST_INSTALLATION_ID)]
 
 
 def token_digest(device_token: str) -> str:

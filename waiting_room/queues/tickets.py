@@ -62,14 +62,11 @@ class Tickets:
         return [Standing(ticket, None, queue) for ticket in known.values()]
 
     async def remove_device(
-        self, tenant_id: str, ticket_id: str, installation_id: str, *, token: str | None = None
+        self, tenant_id: str, ticket_id: str, installation_id: str
     ) -> Absent | None:
-        """With `token`, a device that has since registered another token is kept."""
-        absent = await self._engine.remove_device(
-            tenant_id, ticket_id, installation_id, token=token
-        )
+        absent = await self._engine.remove_device(tenant_id, ticket_id, installation_id)
         if absent:
-            await self._history.remove_device(tenant_id, ticket_id, installation_id, token)
+            await self._history.remove_device(tenant_id, ticket_id, installation_id, None)
         return absent
 
     def view(self, standing: Standing, *, with_token: bool = True) -> dict[str, Any]:

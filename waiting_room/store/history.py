@@ -1,7 +1,6 @@
-"""Reads history. Every query names its tenant."""
+"""Reads history, and removes an ended ticket's device. Every query names its tenant."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import cast, get_args
 
 import orjson
@@ -13,7 +12,7 @@ from waiting_room.model.event import Event, EventData
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.model.times import to_ms
+from waiting_room.model.times import optional_ms, to_ms
 from waiting_room.store.database import Database
 from waiting_room.store.tables import DeviceRow, EventRow, TicketRow
 
@@ -24,10 +23,6 @@ FOLLOW_INDEXES = text(
     "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"
 )
 """The statistics may not know of a new line yet, and each page would then read all of it."""
-
-
-def _ms(moment: datetime | None) -> int | None:
-    return to_ms(moment) if moment else None
 
 
 def ticket_of(row: TicketRow) -> Ticket:
@@ -41,13 +36,13 @@ def ticket_of(row: TicketRow) -> Ticket:
         milestone=row.milestone,
         status=cast(TicketStatus, row.status),
         reason=row.reason,
-        admitted_at_ms=_ms(row.admitted_at),
-        session_expires_at_ms=_ms(row.session_expires_at),
-        window_ends_at_ms=_ms(row.window_ends_at),
-        claim_by_ms=_ms(row.claim_by),
-        idle_by_ms=_ms(row.idle_by),
+        admitted_at_ms=optional_ms(row.admitted_at),
+        session_expires_at_ms=optional_ms(row.session_expires_at),
+        window_ends_at_ms=optional_ms(row.window_ends_at),
+        claim_by_ms=optional_ms(row.claim_by),
+        idle_by_ms=optional_ms(row.idle_by),
         label=row.label,
-        ended_at_ms=_ms(row.ended_at),
+        ended_at_ms=optional_ms(row.ended_at),
     )
 
 

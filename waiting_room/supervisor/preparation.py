@@ -7,7 +7,7 @@ from sqlalchemy.exc import DBAPIError
 
 from waiting_room.errors import SetupError
 from waiting_room.maintenance.loops import restore_before_serving
-from waiting_room.maintenance.scanner import migrated_key, note_migrated
+from waiting_room.maintenance.schema_mark import migrated_key, note_migrated
 from waiting_room.services import Services
 from waiting_room.store.database import DatabaseUnavailable
 from waiting_room.store.migrate import migrate

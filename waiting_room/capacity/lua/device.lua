@@ -1,18 +1,18 @@
 -- Registers or removes a device. On a ticket that has ended, only removal has an effect.
---   args:    member, and device, or installation_id with an optional digest that its token must have
---   result:  'done', 'too_many_devices', or 'absent' if the ticket is not here
+--   args:    member, and device with most_backlog, or installation_id with an optional digest
+--            that its token must have
+--   result:  'done', a refusal, or 'absent' if the ticket is not here
 --   records: device.registered, device.removed
 
 return transact(function(q)
   local t = load_ticket(args.member)
   if not t then return 'absent' end
   if args.device then
-    if is_live(t) and not add_device(q, t, args.device) then return 'too_many_devices' end
-  else
-    drop_devices(q, t, function(device)
-      return device[1] == args.installation_id and device[3] == (args.digest or device[3])
-    end)
-    save_ticket(t)
+    return is_live(t) and add_device(q, t, args.device) or 'done'
   end
+  drop_devices(q, t, function(device)
+    return device[1] == args.installation_id and device[3] == (args.digest or device[3])
+  end)
+  save_ticket(t)
   return 'done'
 end)

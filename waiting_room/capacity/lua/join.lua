@@ -9,8 +9,8 @@ local function earlier_ticket(q, request)
   if member then return settle(q, load_ticket(member)) or {member = member} end
 
   member = request.subject and redis.call('HGET', SUBJECTS, request.subject)
-  local t = settle(q, load_ticket(member or request.member))
-  if t and (is_live(t) or not member) then
+  local t = member and settle(q, load_ticket(member))
+  if t and is_live(t) then
     if request.replay and not args.out_of_memory then remember(q, request.replay, t.member) end
     return t
   end
@@ -42,7 +42,8 @@ local function join(q, request, status)
 
   local t = earlier_ticket(q, request)
   if t then
-    if request.device and is_live(t) then add_device(q, t, request.device, true) end
+    local refusal = request.device and is_live(t) and add_device(q, t, request.device, true)
+    if refusal then return {refusal} end
     return {'repeated', t.status and describe_ticket(q, t) or {t.member, false, false}}
   end
 
@@ -51,7 +52,7 @@ local function join(q, request, status)
   if status == 'scheduled' then return {'queue_not_open'} end
   if q.waiting >= q.rules.most_waiting and not enters_at_once then return {'queue_full'} end
   if args.out_of_memory then return {'out_of_memory'} end
-  if q.state.recorded - q.state.relayed >= args.most_backlog then return {'backlog_full'} end
+  if is_backlog_full(q) then return {'backlog_full'} end
   if not request.by_backend then
     local refusal = refusal_of_visitor(q, request)
     if refusal then return refusal end

@@ -4,7 +4,9 @@
 WITH erased AS (
     UPDATE tickets SET subject = NULL, metadata = NULL, replay = NULL, erased_at = now()
     WHERE tenant_id = $1::text AND queue_id = $2::text AND subject = $3::text
-        AND seq <= $4::bigint AND ended_at IS NOT NULL
+        AND seq <= $4::bigint
+        -- A deleted queue is not restored, so history never hears of an end that Valkey lost.
+        AND (ended_at IS NOT NULL OR (SELECT deleted_at FROM queues WHERE id = $2) IS NOT NULL)
     RETURNING id
 ), pushes AS (
     DELETE FROM deliveries

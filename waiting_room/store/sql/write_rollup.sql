@@ -1,4 +1,4 @@
--- Adds a batch to its queue's intervals and tallies. The relay holds the queue's row meanwhile.
+-- Adds a batch to its queue's intervals and tallies. The relay holds its history's lock.
 -- $1 queue, $2 the spans, finest first, $3 days that the finest is kept, $4 the batch's intervals,
 -- $5 its tallies. The batch's waiting, active and their peaks count from where the queue stood.
 WITH batch AS (

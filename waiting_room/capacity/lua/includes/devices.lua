@@ -23,8 +23,14 @@ local function drop_devices(q, t, should_drop)
 end
 
 -- A device replaces any with its installation id or its token. When there is no room, the oldest
--- gives way if `may_evict`; otherwise nothing changes and the result is false.
+-- gives way if `may_evict`. Returns a refusal, or nothing.
 local function add_device(q, t, device, may_evict)
+  if is_backlog_full(q) then
+    for _, other in ipairs(t.devices or {}) do
+      if other[1] == device.installation_id and other[3] == device.digest then return end
+    end
+    return 'backlog_full'
+  end
   local function is_replaced(other)
     return other[1] == device.installation_id or other[3] == device.digest
   end
@@ -32,7 +38,7 @@ local function add_device(q, t, device, may_evict)
   for _, other in ipairs(t.devices or {}) do
     if not is_replaced(other) then others = others + 1 end
   end
-  if others >= MOST_DEVICES and not may_evict then return false end
+  if others >= MOST_DEVICES and not may_evict then return 'too_many_devices' end
 
   drop_devices(q, t, function(other, index)
     return is_replaced(other) or (others >= MOST_DEVICES and index == 1)
@@ -44,5 +50,4 @@ local function add_device(q, t, device, may_evict)
     await_milestone(t)
   end
   record(q, 'device.registered', t.member, save_ticket(t), device)
-  return true
 end

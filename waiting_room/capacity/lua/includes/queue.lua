@@ -52,6 +52,10 @@ local function next_poll_ms(q)
   return (longest_poll_seconds(q) + 1) * 1000
 end
 
+local function is_backlog_full(q)
+  return q.state.recorded - q.state.relayed >= args.most_backlog
+end
+
 local function snapshot(q)
   return {
     now_ms = q.now, tenant_id = q.rules.tenant_id, status = queue_status(q),

@@ -6,8 +6,8 @@ local LANE = 2 ^ 50
 local DRAW_RANGE = 2 ^ 40
 local TOP_PRIORITY = 7
 
--- In the order of `Ticket` in model.py. Unset fields at the end are left off, so that an anonymous
--- waiting ticket is two numbers.
+-- In the order of `Ticket` in model/ticket.py. Unset fields at the end are left off, so that an
+-- anonymous waiting ticket is two numbers.
 local function fields_of(t)
   local fields = {
     t.joined_at, t.place, t.subject or false, t.metadata or false, t.draw or false,
