@@ -11,6 +11,7 @@ import typer
 
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import open_stores
+from waiting_room.embedded.stores import require_data
 from waiting_room.errors import SetupError
 from waiting_room.logs import configure_logs
 from waiting_room.maintenance.recovery import Recovery
@@ -27,7 +28,7 @@ from waiting_room.valkey_client import ValkeyUnavailable
 Result = TypeVar("Result")
 
 
-def _checked_queue_id(text: str) -> str:
+def checked_queue_id(text: str) -> str:
     if not QUEUE_ID.fullmatch(text.strip()):
         raise SetupError(f"{text!r} is not a queue's id. `queue:list` shows the ids.")
     return text.strip()
@@ -40,16 +41,21 @@ DataDir = Annotated[
 ]
 TenantName = Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's name or id.")]
 QueueId = Annotated[
-    str, typer.Argument(metavar="QUEUE", help="The queue's id.", callback=_checked_queue_id)
+    str, typer.Argument(metavar="QUEUE", help="The queue's id.", callback=checked_queue_id)
 ]
 
 
 def with_services(
-    work: Callable[[Services], Awaitable[Result]], data_dir: Path | None, *, prepared: bool = True
+    work: Callable[[Services], Awaitable[Result]],
+    data_dir: Path | None,
+    *,
+    prepared: bool = True,
+    may_create: bool = False,
 ) -> Result:
     """Runs `work` on the configured stores, starting the embedded ones if nobody has.
 
     Unless `prepared`, nothing is migrated, and `work` begins even while a store is down.
+    Unless `may_create`, the embedded stores' folder must exist.
     """
 
     async def run(settings: Settings) -> Result:
@@ -62,7 +68,10 @@ def with_services(
             return await work(services)
 
     configure_logs("error")
-    with open_stores(Settings.load(data_dir=data_dir)) as settings:
+    configured = Settings.load(data_dir=data_dir)
+    if not may_create:
+        require_data(configured)
+    with open_stores(configured) as settings:
         try:
             return asyncio.run(run(settings))
         except ValkeyUnavailable as error:

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.admin.stores import sql, valkey_of
-from tests.support.commands import json_of, run_command
+from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.stores import free_port
 from waiting_room_admin.commands import doctor
 from waiting_room_admin.doctor.findings import judge_clock
@@ -76,6 +76,14 @@ def test_a_store_that_is_down_hides_neither_the_other_nor_shows_a_password(deplo
     assert "WAITING_ROOM_VALKEY_URL" in found["Valkey"]["fix"]
     assert "password authentication failed" in found["Postgres"]["found"]
     assert "hunter2" not in str(found)
+
+
+@pytest.mark.parametrize("words", ["doctor", "queue:list", "queue:pause q0123456789abcdef"])
+def test_a_mistyped_data_folder_is_not_created(deployment, tmp_path, words):
+    for embedded in [{"valkey_url": None}, {"valkey_url": None, "database_url": None}]:
+        line = refusal_of(deployment, *words.split(), "--data-dir", tmp_path / "typo", **embedded)
+        assert "typo holds no data" in line
+    assert not (tmp_path / "typo").exists()
 
 
 @pytest.mark.parametrize(

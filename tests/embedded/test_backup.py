@@ -116,6 +116,20 @@ def test_a_backup_of_an_earlier_schema_is_migrated(source, target, tmp_path):
     assert ask_postgres(database_url, "SELECT name FROM tenants") == NAME
 
 
+def test_a_backup_never_migrates(source, target, tmp_path):
+    file, database_url = tmp_path / "b.zip", target.environment["database_url"]
+    assert "holds no data" in refusal_of(target, "backup", file)
+    assert table_count(target) == 0
+    json_of(target, "restore", source.file)
+    earlier = known_revisions()[-2]
+    ask_postgres(database_url, f"UPDATE alembic_version SET version_num = '{earlier}'")
+    assert "Back up with the release that" in refusal_of(target, "backup", file)
+    assert ask_postgres(database_url, "SELECT version_num FROM alembic_version") == earlier
+    mistyped = f"{database_url}?sslmode=maybe"
+    assert "Cannot use Postgres" in refusal_of(target, "backup", file, database_url=mistyped)
+    assert not file.exists()
+
+
 def test_files_that_are_no_whole_backup_are_named(source, tmp_path):
     def refusal(path):
         line = refusal_of(source, "restore", path, data_dir=tmp_path / "new", **NO_URLS)

@@ -12,12 +12,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.embedded.users import eventually, processes_in
+from tests.embedded.users import ask_postgres, eventually, processes_in
 from tests.support.api import Api, body_of
-from tests.support.commands import json_of, refusal_of
+from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, Deployment, environment
 from tests.support.programs import require
 from tests.topologies.sale import answered
+from waiting_room.embedded import lease, open_stores
 
 GUIDE = (Path(__file__).parents[2] / "docs/backup.md").read_text()
 BACKING_UP, MOVING = re.findall(r"```sh\n(.*?)waiting-room serve", GUIDE, re.DOTALL)
@@ -113,6 +114,24 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_steering_and_doctor_work_while_postgres_cannot_restart(sale, monkeypatch):
+    deployment, data = sale.deployment, sale.deployment.folder / "my data/postgres/data"
+    overrides = data / "postgresql.auto.conf"
+    with open_stores(deployment.settings) as settings:
+        json_of(deployment, "queue:show", sale.paused)
+        monkeypatch.setattr(lease, "START_SECONDS", 5)
+        overrides.write_text("nonsense")
+        try:
+            os.kill(int((data / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
+            eventually(lambda: "contains errors" in (data.parent / "server.log").read_text())
+            assert json_of(deployment, "queue:pause", sale.paused)["paused"]
+            eventually(lambda: "contains errors" in run_command(deployment, "doctor").stdout, 10)
+        finally:
+            overrides.write_text("")
+        eventually(lambda: ask_postgres(settings.database_url, "SELECT true"))
+        assert "contains errors" not in run_command(deployment, "doctor").stdout
 
 
 async def test_a_backup_restored_into_an_empty_folder(sale):

@@ -12,7 +12,8 @@ from typing import ClassVar
 import psutil
 
 from waiting_room.embedded import server
-from waiting_room.embedded.postgres_server import DATABASE, USER, Postgres, run_tool
+from waiting_room.embedded.locks import wait_until
+from waiting_room.embedded.postgres_server import DATABASE, Postgres, run_tool
 from waiting_room.embedded.valkey_server import Valkey
 
 _ports_given = set()
@@ -33,6 +34,15 @@ class _Breakable:
 
     def __exit__(self, *_):
         self.stop()
+
+    def start(self):
+        """Returns once the server answers."""
+        self.launch()
+        try:
+            wait_until(self.has_started, server.START_SECONDS, f"{self.name}: see {self.log}")
+        except BaseException:
+            self.stop()
+            raise
 
     def stop(self):
         self.thaw()
@@ -87,7 +97,6 @@ class PostgresServer(_Breakable, Postgres):
     def create_database(self):
         """The URL of a new, empty database."""
         name = f"test_{secrets.token_hex(8)}"
-        address = [f"--host={server.HOST}", f"--port={self.port}", f"--username={USER}"]
-        createdb = self.program.with_name("createdb")
-        run_tool([createdb, *address, name], seconds=120, password=self.password)
+        psql = self.program.with_name("psql")
+        run_tool([psql, "--no-psqlrc", f"--command=CREATE DATABASE {name}", self.url], seconds=120)
         return self.url.removesuffix(DATABASE) + name

@@ -62,6 +62,10 @@ def read_or_create(path: Path, text: str) -> str:
 
 def write_private(path: Path, text: str) -> None:
     """Replaces the file in one step, readable by its owner only."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).replace(path)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -6,14 +6,16 @@ server's parent. They and the keeper agree through files in the store's folder:
 users.lock    Every user holds it shared. The keeper takes it exclusively when it can, which means
               that the last user is gone, and holds it until the server has stopped.
 keeper.lock   Held for the keeper's life.
-url           Present while the server answers.
-failure       Why the last start failed.
+url           Present once the server has answered. It stays through a crash, so that a command
+              which can do without this store does not wait for it.
+failure       Why the last start failed, until one succeeds.
 """
 
 import secrets
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +36,7 @@ class Keeper:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.url_file = server.folder / URL_FILE
+        self.failure_file = server.folder / FAILURE_FILE
         self.users_lock: BinaryIO | None = None
 
     def run(self) -> None:
@@ -46,7 +49,9 @@ class Keeper:
                     self.server.trim_log()
                     if not self.server.is_running and self._is_used():
                         self._start()
-                except (SetupError, OSError):
+                except (SetupError, OSError) as error:
+                    with suppress(OSError):  # the disk may be full
+                        write_private(self.failure_file, str(error))
                     time.sleep(RETRY_SECONDS)
         finally:
             self.server.stop()
@@ -60,10 +65,10 @@ class Keeper:
         return self.users_lock is None
 
     def _start(self) -> None:
-        self.url_file.unlink(missing_ok=True)
         self.server.launch()
         while self._is_used():
             if self.server.has_started():
+                self.failure_file.unlink(missing_ok=True)
                 write_private(self.url_file, self.server.url)
                 return
             time.sleep(POLL_SECONDS)

@@ -50,6 +50,13 @@ class Lease:
         wait_until(self._read_url, START_SECONDS, awaited)
         return self._url
 
+    def failure(self) -> str | None:
+        """Why the server is not running, if its last start failed."""
+        try:
+            return (self.folder / FAILURE_FILE).read_text()
+        except FileNotFoundError:
+            return None
+
     def _turn(self) -> BinaryIO:
         """Testing a lock takes it for a moment, which would mislead another user's test."""
         return lock(self.folder / "turn.lock", DOWNLOAD_SECONDS)
@@ -73,11 +80,9 @@ class Lease:
     def _read_url(self) -> bool:
         with self._turn():
             if is_free(self.folder / KEEPER_LOCK):
-                failure = self.folder / FAILURE_FILE
                 raise SetupError(
-                    failure.read_text()
-                    if failure.exists()
-                    else f"{self.kind.name} did not start: see {self.folder / 'server.log'}"
+                    self.failure()
+                    or f"{self.kind.name} did not start: see {self.folder / 'server.log'}"
                 )
         try:
             self._url = (self.folder / URL_FILE).read_text()

@@ -24,16 +24,15 @@ DATABASE = "postgres"
 PID_LINE, PORT_LINE, STATUS_LINE = 0, 3, 7
 
 
-def run_tool(command: Sequence[str | Path], *, seconds: float, password: str = "") -> None:
+def run_tool(command: Sequence[str | Path], *, seconds: float) -> None:
     """Runs one of Postgres's command-line programs."""
-    environment = clean_environment() | {"PGPASSWORD": password}
     name = next(part.name for part in command if isinstance(part, Path))
     try:
         done = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env=environment,
+            env=clean_environment(),
             cwd="/",
             timeout=seconds,
         )

@@ -82,15 +82,6 @@ class Server(ABC):
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def start(self) -> None:
-        """Returns once the server answers."""
-        self.launch()
-        try:
-            wait_until(self.has_started, START_SECONDS, f"{self.name} to start: see {self.log}")
-        except BaseException:
-            self.stop()
-            raise
-
     def launch(self) -> None:
         self.stop()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

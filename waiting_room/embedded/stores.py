@@ -32,6 +32,28 @@ def reporting_folder_errors(data_dir: Path) -> Iterator[None]:
         ) from None
 
 
+def _embedded(settings: "Settings") -> dict[str, type[Server]]:
+    return {field: kind for field, kind in STORES.items() if not getattr(settings, field)}
+
+
+def require_data(settings: "Settings") -> None:
+    """A mistyped data folder would be created, and its new stores taken for the real ones."""
+    data_dir = folder.locate(settings.data_dir)
+    with reporting_folder_errors(data_dir):
+        if _embedded(settings) and not (data_dir / folder.FORMAT_FILE).exists():
+            raise SetupError(
+                f"{data_dir} holds no data. Check --data-dir, or begin with `serve` or "
+                "`tenant:create`."
+            )
+
+
+def start_failures(settings: "Settings") -> dict[str, str]:
+    """By name, why each embedded store that crashed has not come back."""
+    data_dir = folder.locate(settings.data_dir)
+    leases = (Lease(kind, data_dir) for kind in _embedded(settings).values())
+    return {lease.kind.name: cause for lease in leases if (cause := lease.failure())}
+
+
 @contextmanager
 def open_stores(settings: "Settings") -> Iterator["Settings"]:
     """Yields a copy of `settings` that has both URLs and a secret.
@@ -41,7 +63,7 @@ def open_stores(settings: "Settings") -> Iterator["Settings"]:
     """
     from pydantic import SecretStr
 
-    missing = {field: kind for field, kind in STORES.items() if not getattr(settings, field)}
+    missing = _embedded(settings)
     if not missing:
         yield settings.model_copy()
         return

@@ -15,7 +15,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from waiting_room.errors import SetupError
 from waiting_room.model.times import format_time
 from waiting_room.store.database import Database
-from waiting_room.store.migrate import MIGRATION_LOCK, alembic_config, current_revision
+from waiting_room.store.migrate import (
+    MIGRATION_LOCK,
+    alembic_config,
+    current_revision,
+    known_revisions,
+)
 from waiting_room_admin.backup.archive import FORMAT, Manifest, member_of, unwritable
 
 COPY_SECONDS = 6 * 3600
@@ -28,6 +33,19 @@ SEQUENCES = (
     "SELECT sequencename, last_value FROM pg_sequences "
     "WHERE schemaname = current_schema() AND last_value IS NOT NULL"
 )
+
+
+async def require_current_schema(database: Database) -> None:
+    """Migrating first would yield a backup that the release in use cannot restore."""
+    async with database.transaction() as connection:
+        revision = await connection.run_sync(current_revision)
+    if revision is None:
+        raise SetupError("The database holds no data. Check WAITING_ROOM_DATABASE_URL.")
+    if revision < (wanted := known_revisions()[-1]):
+        raise SetupError(
+            f"The database is at schema {revision}, and this release has {wanted}. "
+            "Back up with the release that runs on it, before you upgrade."
+        )
 
 
 async def dump(database: Database, archive: ZipFile, secret_id: str) -> Manifest:

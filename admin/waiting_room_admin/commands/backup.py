@@ -2,6 +2,8 @@
 
 import asyncio
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 from zipfile import ZipFile
@@ -12,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import folder, open_stores
-from waiting_room.embedded.stores import reporting_folder_errors
+from waiting_room.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.logs import configure_logs
 from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
@@ -36,13 +38,11 @@ def backup(
 ) -> None:
     """Save every tenant, line and history to a file, while the service runs or not."""
     file, settings = file.expanduser(), Settings.load(data_dir=data_dir)
-    location = folder.locate(settings.data_dir)
-    with reporting_folder_errors(location):
-        # A mistyped folder would be created, and yield a backup of nothing.
-        if not settings.database_url and not (location / folder.FORMAT_FILE).exists():
-            raise SetupError(f"{location} holds no data to back up. Check --data-dir.")
+    require_data(settings)  # before any question
 
     async def save(services: Services) -> Manifest:
+        with _reporting_database_errors():
+            await tables.require_current_schema(services.database)
         await _complete_history(services)
         manifest = await tables.dump(services.database, zipped, services.keyring.current_kid)
         zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=2))
@@ -56,7 +56,7 @@ def backup(
             confirm(f"Replace {file}?", yes=yes)
         elif file.exists():
             raise SetupError(f"{file} is not a file. Name one, such as backup.zip.")
-        manifest = with_services(save, data_dir)
+        manifest = with_services(save, data_dir, prepared=False)
     _show(file, manifest, as_json=as_json)
     if settings.secret and not as_json:
         print("\nThe backup does not hold WAITING_ROOM_SECRET, which a restore needs.")
@@ -115,11 +115,17 @@ async def _load(settings: Settings, zipped: ZipFile, manifest: Manifest) -> None
         # Its lines would be ahead of the restored history, which would then have a gap.
         if await services.queues.control.enlisted():
             raise tables.not_empty("Valkey")
-        try:
+        with _reporting_database_errors():
             await tables.load(services.database, zipped, manifest)
-        except (ValueError, DBAPIError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise SetupError(f"Cannot use Postgres at WAITING_ROOM_DATABASE_URL: {cause}") from None
+
+
+@contextmanager
+def _reporting_database_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, DBAPIError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise SetupError(f"Cannot use Postgres at WAITING_ROOM_DATABASE_URL: {cause}") from None
 
 
 def _show(file: Path, manifest: Manifest, *, as_json: bool) -> None:

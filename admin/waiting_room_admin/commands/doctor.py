@@ -2,10 +2,13 @@
 
 import asyncio
 import resource
+from functools import partial
 
 import typer
 
+from waiting_room.embedded.stores import start_failures
 from waiting_room.services import Services
+from waiting_room.settings import Settings
 from waiting_room.supervisor.listeners import raise_open_file_limit
 from waiting_room_admin.command_line import AsJson, DataDir, with_services
 from waiting_room_admin.doctor.findings import Finding, judge
@@ -21,7 +24,8 @@ FEWEST_OPEN_FILES = 65_536
 @commands.command("doctor")
 def doctor(as_json: AsJson = False, data_dir: DataDir = None) -> None:
     """Check the stores, clocks and limits, and say how to fix them."""
-    findings = with_services(_examine, data_dir, prepared=False)
+    examine = partial(_examine, Settings.load(data_dir=data_dir))
+    findings = with_services(examine, data_dir, prepared=False)
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:
@@ -35,11 +39,19 @@ def doctor(as_json: AsJson = False, data_dir: DataDir = None) -> None:
         raise typer.Exit(1)
 
 
-async def _examine(services: Services) -> list[Finding]:
+async def _examine(configured: Settings, services: Services) -> list[Finding]:
     of_valkey, of_postgres = await asyncio.gather(
         check_valkey(services.valkey), check_postgres(services.database, services.keyring)
     )
-    return [*of_valkey, *of_postgres, _check_open_files(services.settings.workers)]
+    findings = [*of_valkey, *of_postgres, _check_open_files(services.settings.workers)]
+    causes = start_failures(configured)
+    fix = "Remove that cause. The server is started again every second."
+    return [
+        each._replace(found=causes[each.check], fix=fix)
+        if each.status == "failure" and each.check in causes
+        else each
+        for each in findings
+    ]
 
 
 def _check_open_files(workers: int) -> Finding:

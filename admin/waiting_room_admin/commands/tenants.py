@@ -47,7 +47,9 @@ def create_tenant(
     name = name.strip()
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise SetupError(f"A tenant's name must be 1 to {LONGEST_NAME} printable characters.")
-    tenant = with_services(lambda services: services.tenants.create(name), data_dir)
+    tenant = with_services(
+        lambda services: services.tenants.create(name), data_dir, may_create=True
+    )
     fields = {
         "id": tenant.id,
         "name": tenant.name,
