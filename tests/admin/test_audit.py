@@ -2,7 +2,7 @@ import asyncio
 
 from tests.admin.stores import keys_holding, sql
 from tests.support.api import bearer, body_of, eventually
-from tests.support.commands import json_of, run_command
+from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.receiver import Receiver
 from waiting_room.tenants import audit
 from waiting_room.web.auditing import HIDDEN
@@ -40,6 +40,13 @@ async def test_the_log_says_which_key_changed_what(deployment, api, second_api, 
     assert json_of(deployment, "audit:list", api.tenant.name) == entries[::-1]
     table = run_command(deployment, "audit:list", api.tenant.name, "--key", key["id"], "--limit", 1)
     assert table.stdout.splitlines()[1].split()[1:4] == [key["id"], "Desk", "DELETE"]
+    pasted = ["--key", f" {key['id']} ", "--target", f"{ticket['id']}\n"]
+    assert json_of(deployment, "audit:list", api.tenant.name, *pasted) == entries[3:4]
+
+
+def test_a_filter_by_a_wrong_id_is_refused(deployment, tenant):
+    assert "key" in refusal_of(deployment, "audit:list", tenant.name, "--key", "nonsense")
+    assert "not a ticket's id" in refusal_of(deployment, "deliveries:list", "--ticket", "nonsense")
 
 
 async def test_refusals_reads_and_what_is_done_for_each_visitor_are_left_out(api):

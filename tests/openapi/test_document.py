@@ -20,12 +20,12 @@ from waiting_room.model import Input, Output
 from waiting_room.settings import Role
 from waiting_room.web.credentials import OPERATOR
 from waiting_room.web.routes import ANY_METHOD, Routes
-from waiting_room_admin.pages import page_routes
+from waiting_room_admin.console.site import console_routes
 
 
 def missing_from(document, *more_routes):
     services = SimpleNamespace(settings=SimpleNamespace(role=list(Role)))
-    app = create_app(services, [*page_routes(), *more_routes])
+    app = create_app(services, [*console_routes(), *more_routes])
     # What lies below /admin is the console's own business.
     paths = {each.path_format for each in app.routes if not each.path.startswith("/admin/")}
     in_table = {

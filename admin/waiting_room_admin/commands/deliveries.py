@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from waiting_room.errors import SetupError
+from waiting_room.model.ids import TICKET_ID
 from waiting_room.notifications.deliveries import Deliveries
 from waiting_room.notifications.health import LaneHealth, lane_health
 from waiting_room.notifications.lanes import ChannelName, DeliveryStatus, Lane
@@ -43,10 +44,12 @@ def list_deliveries(
     data_dir: DataDir = None,
 ) -> None:
     """List pushes and webhook calls, newest first."""
+    if ticket is not None and not TICKET_ID.fullmatch(ticket := ticket.strip()):
+        raise SetupError(f"--ticket: {ticket!r} is not a ticket's id.")
 
     async def read(services: Services) -> list[Fields]:
         found = await Deliveries(services.database, await _tenant_id(services, tenant)).page(
-            limit=limit, status=status, ticket_id=ticket and ticket.strip(), newest_first=True
+            limit=limit, status=status, ticket_id=ticket, newest_first=True
         )
         return [delivery.model_dump(mode="json") for delivery in found]
 

@@ -1,13 +1,11 @@
-"""`key:…`, `audit:list` and `secret:reencrypt`."""
+"""`key:…` and `audit:list`."""
 
 from typing import Annotated, Any
 
 import typer
 
-from waiting_room.errors import SetupError
 from waiting_room.model.keys import AuditEntry, KeyDetails, KeyRequest
 from waiting_room.model.tenant import KeyKind, KeyRole
-from waiting_room.notifications.resealing import reseal
 from waiting_room.services import Services
 from waiting_room.store.tables import KeyRow
 from waiting_room.tenants.audit import AuditLog
@@ -106,25 +104,17 @@ def list_audit_entries(
 
     async def read(services: Services) -> list[Fields]:
         tenant_id = (await services.tenants.find(tenant)).id
+        keys = Keys(services.database, services.tenants, tenant_id)
+        key_id = None if key is None else (await keys.get(key.strip())).id
         found = await AuditLog(services.database, services.valkey).page(
-            tenant_id, limit=limit, newest_first=True, key_id=key, target=target
+            tenant_id,
+            limit=limit,
+            newest_first=True,
+            key_id=key_id,
+            target=target and target.strip(),
         )
         entries = (AuditEntry(**row.model_dump(), key_name=name) for row, name in found)
         return [entry.model_dump(mode="json") for entry in entries]
 
     columns = ("at", "keyId", "keyName", "action", "target", "changes")
     show_table(with_services(read, data_dir), columns, as_json=as_json)
-
-
-@commands.command("secret:reencrypt")
-def reencrypt(as_json: AsJson = False, data_dir: DataDir = None) -> None:
-    """Encrypt all stored credentials under the current SECRET."""
-    done, unreadable = with_services(
-        lambda services: reseal(services.database, services.keyring), data_dir
-    )
-    show_record({"reencrypted": done, "unreadable": unreadable}, as_json=as_json)
-    if unreadable:
-        raise SetupError(
-            "Some values are under a secret that is not configured. "
-            "Add it to WAITING_ROOM_PREVIOUS_SECRETS, or have the tenants save them again."
-        )

@@ -12,7 +12,7 @@ from waiting_room.logs import configure_logs
 from waiting_room.settings import Role, Settings
 from waiting_room.supervisor.serve import serve
 from waiting_room_admin.command_line import DataDir
-from waiting_room_admin.pages import page_routes
+from waiting_room_admin.console.site import console_routes
 
 commands = typer.Typer()
 
@@ -34,7 +34,7 @@ def serve_command(
         host=host, port=port, workers=workers, role=role or None, data_dir=data_dir
     )
     configure_logs(settings.log_level)
-    serve(settings, page_routes, partial(_announce, data_dir))
+    serve(settings, console_routes, partial(_announce, data_dir))
 
 
 def _announce(data_dir: Path | None, settings: Settings, socket_count: int) -> None:
