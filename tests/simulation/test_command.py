@@ -18,8 +18,11 @@ from tests.support.commands import refusal_of
 from tests.support.deployment import PROGRAM, environment
 from tests.support.receiver import Receiver
 from waiting_room_admin.commands import simulate as command
+from waiting_room_admin.simulation.client import Client, Refused
 from waiting_room_admin.simulation.options import mix
 from waiting_room_admin.simulation.plan import Kind
+from waiting_room_admin.simulation.scenario import SMALL_SALE, Scenario
+from waiting_room_admin.simulation.terminal import rehearse
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "rehearsal.md").read_text()
 
@@ -104,6 +107,33 @@ async def test_stopping_early_reports_and_leaves_no_queue(api, simulate, tmp_pat
     assert re.search(r"Cap +held: .*\nOrder +held: ", printed)
     assert "Stopped early" in (tmp_path / "rehearsal.html").read_text()
     assert await api.all_of("/queues") == []
+
+
+async def test_a_failed_clean_up_hides_neither_the_recording_nor_an_error(api, capsys):
+    class Unwelcome(Client):
+        refused = ("/close",)
+
+        async def call(self, method, path, *body, **options):
+            if path.endswith(self.refused):
+                options["token"] = "wr_sk_revoked"
+            return await super().call(method, path, *body, **options)
+
+    scenario = Scenario(
+        settings=SMALL_SALE,
+        visitors=1,
+        arrival_seconds=0,
+        purchase_seconds=0,
+        mix={Kind.BUYER: 1},
+        seed=1,
+        pace=1,
+    )
+    async with Unwelcome(api.url, api.tenant.api_key) as client:
+        recording = await rehearse(client, scenario, time_limit_seconds=60, keep_queue=False)
+        assert recording.is_complete
+        assert f"Queue {recording.queue_id} is left to delete" in capsys.readouterr().err
+        client.refused = ("/close", "/stats")
+        with pytest.raises(Refused):
+            await rehearse(client, scenario, time_limit_seconds=60, keep_queue=False)
 
 
 def test_a_broken_promise_fails_the_command(tmp_path, capsys):

@@ -79,6 +79,14 @@ async def test_a_crowd_goes_home_when_the_queue_closes(api):
     await asyncio.wait_for(running, 30)
 
 
+async def test_a_queue_that_opens_later_turns_the_crowd_away(api):
+    queue_id = await api.create_queue(opens_at="2099-01-01T00:00:00Z")
+    async with Client(api.url, api.tenant.api_key) as client:
+        crowd = Crowd(client, queue_id, Plan(visitors=2, arrival_seconds=0))
+        await crowd.run()
+    assert [visitor.was_turned_away for visitor in crowd.visitors] == [True, True]
+
+
 async def test_a_refusal_ends_the_crowd_with_its_cause(api):
     queue_id = await api.create_queue(join_policy="backend")
     with pytest.raises(Refused, match="403"):

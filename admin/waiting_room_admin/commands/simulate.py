@@ -8,7 +8,7 @@ import uvloop
 
 from waiting_room.errors import SetupError
 from waiting_room.model.queue import LONGEST_WAIT_SECONDS
-from waiting_room_admin.command_line import AsJson
+from waiting_room_admin.command_line import AsJson, checked_queue_id
 from waiting_room_admin.simulation import options
 from waiting_room_admin.simulation.client import Client, Json, Refused
 from waiting_room_admin.simulation.findings import Analysis
@@ -77,7 +77,8 @@ def simulate(
 ) -> None:
     """Rehearse a sale with a simulated crowd, on a queue of its own."""
     client = Client(options.service_url(url), options.api_key(api_key))
-    like, weights, report = options.queue_id(like), options.mix(mix), options.report_path(report)
+    like = None if like is None else checked_queue_id(like)
+    weights, report = options.mix(mix), options.report_path(report)
     options.make_room_for_sockets(visitors)
     changes = {
         "capacity": capacity,

@@ -8,7 +8,6 @@ from pathlib import Path
 import httpx
 
 from waiting_room.errors import SetupError
-from waiting_room.model.ids import QUEUE_ID
 from waiting_room.supervisor.listeners import raise_open_file_limit
 from waiting_room_admin.simulation.plan import Kind
 
@@ -31,12 +30,6 @@ def api_key(text: str | None) -> str:
     if not (key.startswith("wr_sk_") and key.isascii() and key.isprintable()):
         raise SetupError("Give an API key (wr_sk_…) in WAITING_ROOM_API_KEY or as --api-key.")
     return key
-
-
-def queue_id(text: str | None) -> str | None:
-    if text is not None and not QUEUE_ID.fullmatch(text.strip()):
-        raise SetupError(f"--like: {text!r} is not a queue's id. `queue:list` shows the ids.")
-    return text and text.strip()
 
 
 def mix(text: str) -> dict[Kind, float]:

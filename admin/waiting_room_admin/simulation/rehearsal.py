@@ -17,7 +17,6 @@ SAMPLE_SECONDS = 0.5
 HISTORY_SECONDS = 60
 """How long history may lag behind the live line."""
 PAGE_SIZE = 1000
-EVENT_TOTALS = ("joined", "admitted", "completed", "cancelled", "expired", "sessionExpired")
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +105,7 @@ class Rehearsal:
             capacity=stats["capacity"],
             on_site=sum(visitor.is_on_site for visitor in crowd.visitors),
             ended=totals["joined"] - stats["waiting"] - stats["active"],
-            events=sum(totals[name] for name in EVENT_TOTALS),
+            events=sum(totals.values()),
         )
         self._samples.append(sample)
         return sample

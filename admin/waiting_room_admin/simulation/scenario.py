@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from waiting_room.errors import SetupError
+from waiting_room.model.queue import QueueSettings
 from waiting_room_admin.simulation.client import Json
 from waiting_room_admin.simulation.plan import Kind, Plan
 
@@ -20,7 +21,7 @@ COPIED = ("name", "capacity", "admitPerMinute", "maxWaiting", *DEADLINES)
 SMALL_SALE = {"name": "A small sale", "capacity": 50, "sessionTtlSeconds": 20, "claimTtlSeconds": 5}
 SHORTEST_DEADLINE_SECONDS = 2
 """Below this, rounding and the network would decide who misses a deadline."""
-LONGEST_NAME = 200
+LONGEST_NAME = QueueSettings.model_json_schema()["properties"]["name"]["maxLength"]
 
 
 def sale_settings(like: Json | None, changes: Json) -> Json:

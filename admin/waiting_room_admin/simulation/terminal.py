@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from waiting_room.errors import SetupError
 from waiting_room_admin.simulation import summary
 from waiting_room_admin.simulation.client import Client
 from waiting_room_admin.simulation.findings import Findings
 from waiting_room_admin.simulation.rehearsal import Recording, Rehearsal, Sample
 from waiting_room_admin.simulation.scenario import Scenario
+from waiting_room_admin.terminal import plain
 
 LOG_LINE_SECONDS = 5
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -37,7 +39,11 @@ async def rehearse(
             with _progress(scenario.visitors) as show:
                 return await rehearsal.run(stop, show)
         finally:
-            await rehearsal.clean_up(keep_queue=keep_queue)
+            try:
+                await rehearsal.clean_up(keep_queue=keep_queue)
+            except SetupError as error:
+                # The findings, or the run's own error, matter more.
+                say(plain(str(error)))
 
 
 @contextmanager

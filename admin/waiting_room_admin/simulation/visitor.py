@@ -16,7 +16,7 @@ from waiting_room_admin.simulation.plan import Kind, Person
 IMPATIENT_POLL_SECONDS = 1
 LONGEST_SILENCE_SECONDS = 60
 """After this, a visitor doubts the socket and asks."""
-TURNED_AWAY = ("queue_full", "queue_closed")
+TURNED_AWAY = ("queue_full", "queue_closed", "queue_not_open")
 
 
 class Visitor:
