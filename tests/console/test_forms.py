@@ -89,6 +89,11 @@ async def test_settings_follow_a_colleague_and_keep_what_is_being_typed(admin, b
 
     await admin.fill({"Closes": "2001-01-01T10:00"})
     await admin.sees("Saving closes the queue, and 1 person in line will lose")
+    await admin.fill({"Closes": "", "Capacity": "5"})
+    await admin.sees("1 person of 1 in line will be admitted at once.")
+    await admin.fill({"Longest wait": "10 min", "Days to keep history": "1"})
+    await admin.sees("Everyone who has waited for more than 10 min will lose their place.")
+    await admin.sees("Every ticket that ended more than 1 day ago will be erased.")
 
 
 async def test_a_form_outlives_the_revoking_of_its_key(operator, backend):

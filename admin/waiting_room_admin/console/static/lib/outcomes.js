@@ -3,8 +3,7 @@
 const EXPLANATIONS = {
   "completed": "The session was given back, by the site or by the visitor.",
   "cancelled left": "The visitor left, on this device or another.",
-  "cancelled revoked": "The ticket was revoked by staff or by your backend.",
-  "cancelled erased": "The person's data was erased.",
+  "cancelled revoked": "The ticket was revoked by staff or by your backend, or the person's data was erased.",
   "cancelled superseded": "The person had joined again. The newer ticket has the better place.",
   "cancelled sold_out": "The queue was closed as sold out before their turn.",
   "cancelled": "The queue was closed before their turn.",

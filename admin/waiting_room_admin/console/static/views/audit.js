@@ -2,6 +2,7 @@
 
 import { moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { isQueueId, isTicketId } from "../lib/ids.js";
 import { usePages } from "../lib/resource.js";
 import { Card, Heading, PagedTable } from "../parts/basics.js";
 import { ticketLink } from "./lookup.js";
@@ -39,8 +40,8 @@ const ACTIONS = {
 };
 
 function targetOf(id) {
-  if (/^q[0-9a-f]{16}$/.test(id)) return html`<a href="#/queue/${id}">${id}</a>`;
-  return /^t[\w-]{32}$/.test(id) ? ticketLink(id) : id;
+  if (isQueueId(id)) return html`<a href="#/queue/${id}">${id}</a>`;
+  return isTicketId(id) ? ticketLink(id) : id;
 }
 
 const shown = (value) => (typeof value === "string" ? value : value == null ? "none" : JSON.stringify(value));

@@ -20,7 +20,7 @@ function admissions(queue, { waiting, active }, capacity) {
   return `${people(count)} of ${number(waiting)} in line will be admitted ${pace}.`;
 }
 
-function capacityEffect(queue, stats, capacity) {
+export function capacityEffect(queue, stats, capacity) {
   if (capacity == null || capacity === queue.capacity) return `${people(stats.waiting)} in line, ${number(stats.active)} active.`;
   if (capacity <= stats.active) {
     const until = capacity ? `fewer than ${number(capacity)} are active` : "you raise it again";

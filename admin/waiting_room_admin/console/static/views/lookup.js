@@ -3,12 +3,11 @@
 import { call, may, withQuery } from "../lib/api.js";
 import { moment, NONE, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { ticketIdIn } from "../lib/ids.js";
 import { usePages, useResource } from "../lib/resource.js";
 import { Badge, Card, Heading, PagedTable } from "../parts/basics.js";
 import { Action } from "../parts/dialog.js";
 import { Field, Form } from "../parts/form.js";
-
-const TICKET_ID = /(?<![\w-])t[0-9a-f]{16}[\w-]{16}(?![\w-])/;
 
 export const personLink = (subject) => html`<a href=${withQuery("#/lookup", { subject })}>${subject}</a>`;
 export const ticketLink = (id) => html`<a href="#/ticket/${id}" title=${id}><code>…${id.slice(-10)}</code></a>`;
@@ -53,7 +52,7 @@ function Person({ subject }) {
 export function Lookup({ query }) {
   const subject = query.get("subject");
   function find({ text }) {
-    const [ticketId] = text.match(TICKET_ID) ?? [];
+    const ticketId = ticketIdIn(text);
     location.hash = ticketId ? `#/ticket/${ticketId}` : withQuery("#/lookup", { subject: text });
   }
   return html`<${Heading} title="Look up" about="Find out what happened to someone's place." />

@@ -1,12 +1,13 @@
 // The form that creates and changes a queue. Kinds, defaults and explanations come from the schema.
 
 import { call, may, waitingPage } from "../lib/api.js";
-import { people, words, ZONE } from "../lib/format.js";
+import { counted, duration, people, words, ZONE } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { fieldOf, schemas } from "../lib/schemas.js";
 import { Card, Copyable, Facts, Heading } from "../parts/basics.js";
 import { Action } from "../parts/dialog.js";
 import { faultIn, Field, Form, withoutBlanks } from "../parts/form.js";
+import { capacityEffect } from "./levers.js";
 
 const GROUPS = {
   Basics: {
@@ -101,6 +102,21 @@ export function NewQueue() {
     <div class="long-form"><${Form} verb="Create queue" submit=${create}><${Settings} /><//></div>`;
 }
 
+/** A sentence for each change that could not be undone by changing it back. */
+function* effectsOf({ closesAt, capacity, ticketTtlSeconds, retentionDays }, queue, stats) {
+  if (queue.status !== "closed" && Date.parse(closesAt) <= Date.now()) {
+    yield `The closing time has passed. Saving closes the queue, and ${people(stats.waiting)} in line will lose their places.`;
+  } else if (queue.mode === "capacity" && capacity != null && capacity !== queue.capacity) {
+    yield capacityEffect(queue, stats, capacity);
+  }
+  if (stats.waiting && ticketTtlSeconds && ticketTtlSeconds < queue.ticketTtlSeconds) {
+    yield `Everyone who has waited for more than ${duration(ticketTtlSeconds, 4)} will lose their place.`;
+  }
+  if (stats.totals.joined && retentionDays && retentionDays < queue.retentionDays) {
+    yield `Every ticket that ended more than ${counted(retentionDays, "day")} ago will be erased.`;
+  }
+}
+
 export function QueueSettings({ queue, stats, reload }) {
   const path = `queues/${queue.id}`;
   // Only what was edited is sent, so a colleague's change in the meantime stays.
@@ -108,10 +124,7 @@ export function QueueSettings({ queue, stats, reload }) {
     call("PATCH", path, changes).then(reload, (problem) => {
       throw problem.code === "external_id_taken" ? faultIn("externalId", TAKEN) : problem;
     });
-  const closesAtOnce = (_values, { closesAt }) =>
-    queue.status !== "closed" &&
-    Date.parse(closesAt) <= Date.now() &&
-    `The closing time has passed. Saving closes the queue, and ${people(stats.waiting)} in line will lose their places.`;
+  const effect = (_values, changes) => [...effectsOf(changes, queue, stats)].join(" ");
   const remove = () => call("DELETE", path).then(() => (location.hash = "#/queues"));
   const addresses = {
     "Queue id": html`<${Copyable} text=${queue.id} />`,
@@ -122,7 +135,7 @@ export function QueueSettings({ queue, stats, reload }) {
   />`;
   return html`<${Card} title="Addresses" actions=${may("operator") && deletion}><${Facts} facts=${addresses} /><//>
     <div class="long-form">
-      <${Form} verb="Save changes" done="Saved." submit=${save} effect=${closesAtOnce} isReadOnly=${!may("operator")}>
+      <${Form} verb="Save changes" done="Saved." submit=${save} effect=${effect} isReadOnly=${!may("operator")}>
         <${Settings} queue=${queue} />
       <//>
     </div>`;

@@ -3,6 +3,7 @@
 import { call, may } from "../lib/api.js";
 import { duration, moment, number, people, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { queueIdOf } from "../lib/ids.js";
 import { explain } from "../lib/outcomes.js";
 import { useResource } from "../lib/resource.js";
 import { Badge, Card, Copyable, Empty, Facts, Heading, Loaded, Trouble } from "../parts/basics.js";
@@ -94,7 +95,7 @@ function Remedies({ ticket, person, reload }) {
 }
 
 export function Ticket({ id = "" }) {
-  const queueId = `q${id.slice(1, 17)}`;
+  const queueId = queueIdOf(id);
   const live = useResource(`tickets/${id}`, EVERY);
   const ticket = live.data;
   const events = useResource(ticket && `queues/${queueId}/events?ticketId=${id}`, EVERY);
