@@ -94,6 +94,27 @@ async def test_a_reload_a_second_tab_and_a_reopened_browser_keep_one_place(visit
     assert (await backend.stats(queue_id))["totals"]["joined"] == 2
 
 
+async def test_a_tab_that_hangs_while_joining_holds_up_no_other(visitor, backend):
+    queue_id = await backend.create_queue(capacity=0)
+    page = await visitor()
+    await page.clock.install()
+    await page.add_init_script(
+        f"navigator.locks.request('waiting-room:{queue_id}', () => new Promise(() => {{}}))"
+    )
+    await page.goto(address(backend, queue_id))
+    await on_screen(page, "joining")
+    stopping = """async ([client, queueId]) => {
+      const room = new (await import(client)).WaitingRoom({ baseUrl: location.origin, queueId });
+      const joining = room.join().catch((error) => error.code);
+      room.stop();
+      return Promise.race([joining, new Promise((resolve) => setTimeout(resolve, 3000))]);
+    }"""
+    client = next(url for url in page.requested if "client/index.js" in url)
+    assert await page.evaluate(stopping, [client, queue_id]) == "stopped"
+    await page.clock.fast_forward(10_000)
+    await at_place(page, 1)
+
+
 async def test_a_frozen_background_tab_keeps_its_place(visitor, backend, site):
     queue_id, page = await waiting_page(
         visitor, backend, abandon_after_seconds=4, allowed_origins=[site.url]

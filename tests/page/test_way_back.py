@@ -1,5 +1,7 @@
 """How a visitor comes to the page with a backend's ticket, and what can stop their way back."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -38,7 +40,7 @@ async def test_a_bad_link_is_explained_and_never_costs_a_place(visitor, backend)
     bad_links = [
         handover(ours)[:-9],
         f"#ticket={ours['id']}",
-        "#ticket=..&token=ž",
+        f"#ticket={ours['id']}/..&token=ž",
         handover(ours | {"ticketToken": ended["ticketToken"]}),
         handover(await backend.join(other_id)),
     ]
@@ -56,6 +58,44 @@ async def test_a_bad_link_is_explained_and_never_costs_a_place(visitor, backend)
         await follow(link)
         await at_place(page, 1)
         assert await ticket_id_on(page) == ours["id"]
+
+
+async def test_a_site_s_own_fragment_goes_back_with_the_visitor(visitor, backend, site):
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
+    page = await visitor()
+    for fragment in ["#ticket-types", "#ticket", "#ticket=vip&token=abc"]:
+        await page.goto(address(backend, queue_id, returnTo=f"{site.url}/seats") + fragment)
+        await expect(page).to_have_url(re.compile(rf"/seats\?wr_code=[^#]+{fragment}$"))
+
+
+@pytest.mark.parametrize("is_seen_waiting", [True, False])
+async def test_a_second_admission_returns_the_visitor_too(visitor, backend, site, is_seen_waiting):
+    """The replies of a Valkey that lost the first admission. The socket tells of the second."""
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
+    page = await visitor()
+
+    async def wait_again(route):
+        ticket = await (await route.fetch()).json()
+        await route.fulfill(json=ticket | {"status": "waiting", "position": 1})
+
+    async def refuse(route):
+        if is_seen_waiting:
+            await page.route("**/tickets/*", wait_again, times=1)
+        await route.fulfill(status=409, json={"code": "not_admitted"})
+
+    await page.route("**/codes", refuse, times=1)
+    await page.goto(address(backend, queue_id, returnTo=f"{site.url}/seats"))
+    await expect(page).to_have_url(re.compile(r"/seats\?wr_code="))
+
+
+async def test_a_superseded_ticket_is_not_told_that_the_queue_reopened(visitor, backend):
+    queue_id = await backend.create_queue(capacity=0)
+    ticket = await backend.join(queue_id)
+    ended = ticket | {"status": "cancelled", "reason": "superseded"}
+    page = await visitor()
+    await page.route("**/tickets/*", lambda route: route.fulfill(json=ended))
+    await page.goto(address(backend, queue_id) + handover(ticket))
+    await on_screen(page, "removed")
 
 
 async def test_a_refused_cookie_is_explained_until_the_visitor_tries_again(visitor, backend, site):

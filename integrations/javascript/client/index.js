@@ -69,7 +69,7 @@ export class WaitingRoom {
     if (!this.#joining) {
       const { signal } = this.#running;
       const joining = this.#saved
-        .oneTabAtATime(() => this.#join(details, signal))
+        .oneTabAtATime(() => this.#join(details, signal), signal)
         .finally(() => {
           if (this.#joining === joining) this.#joining = null;
         });

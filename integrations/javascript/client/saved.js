@@ -1,8 +1,9 @@
 // What a client keeps between runs: a ticket's id and token, or the key of a join under way.
 
-import { WaitingRoomError } from "./api.js";
+import { WaitingRoomError, stopped } from "./api.js";
 
 const FORMAT = 1;
+const LOCK_WAIT_MS = 10_000;
 
 export class Saved {
   #storage;
@@ -43,18 +44,27 @@ export class Saved {
   }
 
   /** For tabs that start in the same instant. Without locks, they have only the saved key. */
-  async oneTabAtATime(action) {
+  async oneTabAtATime(action, signal) {
     const locks = globalThis.document && navigator.locks;
     if (!locks) return action();
     let started = false;
+    const waiting = new AbortController();
+    const giveUp = () => waiting.abort();
+    const timer = setTimeout(giveUp, LOCK_WAIT_MS);
+    signal.addEventListener("abort", giveUp);
     try {
-      return await locks.request(this.#key, () => {
+      return await locks.request(this.#key, { signal: waiting.signal }, () => {
         started = true;
         return action();
       });
     } catch (error) {
       if (started) throw error;
-      return action(); // A browser that refuses storage refuses locks too.
+      if (signal.aborted) throw stopped();
+      // The tab that holds the lock may be frozen, and a browser that refuses storage refuses locks.
+      return action();
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", giveUp);
     }
   }
 }

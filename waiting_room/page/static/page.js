@@ -14,8 +14,11 @@ const BAD_LINK_REFUSALS = ["invalid_credentials", "not_found", "wrong_queue", "f
 
 const query = new URLSearchParams(location.search);
 const askedFor = query.get("returnTo") || settings.site;
+const handed = new URLSearchParams(location.hash.slice(1));
+// By the id's start alone, so that a link which was cut short is still known as one of ours.
+const isHandover = /^t[0-9a-f]{16}/.test(handed.get("ticket"));
 // No server sees a fragment, but a browser carries the site's own along its redirect to here.
-const sitesFragment = /[#&](ticket|token)\b/.test(location.hash) ? "" : location.hash;
+const sitesFragment = isHandover ? "" : location.hash;
 const returnTo = askedFor && (askedFor.includes("#") ? askedFor : askedFor + sitesFragment);
 
 const room = new WaitingRoom({
@@ -65,12 +68,11 @@ async function readQueue() {
 async function start() {
   if (!storageWorks()) return show("storage");
   if (query.get("problem") === "cookies") return show("cookies");
-  const handed = new URLSearchParams(location.hash.slice(1));
-  if (handed.has("ticket") || handed.has("token")) return adopt(handed);
+  if (isHandover) return adopt();
   if (!(await room.resume())) await join();
 }
 
-async function adopt(handed) {
+async function adopt() {
   let ticket = null;
   try {
     ticket = await room.adopt({ ticketId: handed.get("ticket"), ticketToken: handed.get("token") });
@@ -172,7 +174,10 @@ async function goBack() {
     location.replace(await room.returnUrl(returnTo));
   } catch (error) {
     if (error.code !== "not_admitted" && error.code !== "session_ended") throw error;
-    await room.resume();
+    if (!(await room.resume())) return;
+    // The admission was lost or has ended, and the next one may be here already.
+    returning = false;
+    drawTicket();
   }
 }
 
@@ -181,7 +186,7 @@ function drawEnded({ status, reason, queueStatus, message }) {
   clearTimeout(nextLook);
   if (status !== "cancelled") return show(status, { message });
   if (reason === "left") return show("left", { message });
-  if (reason === "revoked") return show("removed", { message });
+  if (reason === "revoked" || reason === "superseded") return show("removed", { message });
   if (queueStatus !== "closed") return show("reopened", { message });
   queue = { ...queue, message };
   showClosed(reason);
