@@ -21,10 +21,13 @@ from tests.integrations.servers import (
 from tests.support.programs import require
 from tests.support.stores import free_port
 
+DEAD_PROXY = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+"""Tokens and keys must not take this way."""
+
 
 def test_the_attribute_works_wherever_it_may_stand(tmp_path, room):
     ticket = room.join(room.new_queue())
-    environment = {
+    environment = DEAD_PROXY | {
         "WAITING_ROOM_URL": room.url,
         "WAITING_ROOM_PUBLIC_URL": "",
         "QUEUE_ID": ticket["queueId"],
@@ -56,7 +59,9 @@ def php(tmp_path, room):
             catch (InvalidArgumentException $e) {{ echo json_encode($e->getMessage()); }}"""
         command = [require("php"), "-r", script]
         return json.loads(
-            subprocess.check_output(command, cwd=tmp_path, env=os.environ | environment)
+            subprocess.check_output(
+                command, cwd=tmp_path, env=os.environ | environment | DEAD_PROXY
+            )
         )
 
     return evaluate
@@ -161,7 +166,7 @@ def test_the_example_hears_the_services_webhook(shop_url, second_room):
         room.call("DELETE", f"/tickets/{ticket['id']}")
         delivered = f"/deliveries?status=delivered&ticketId={ticket['id']}"
         wait_until(lambda: room.call("GET", delivered)["data"])
-        assert shop.post(f"/payments/{payment}/callback").json() == {"state": "dropped"}
+        assert shop.post(f"/payments/{payment}/callback").json() == {"state": "refunded"}
 
 
 def test_only_a_fresh_and_genuine_webhook_is_taken(shop_url, webhook):

@@ -1,6 +1,9 @@
 """What only the Python package has: paths, WebSockets and its options."""
 
 import asyncio
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from werkzeug import Response
@@ -8,6 +11,7 @@ from werkzeug.test import Client, create_environ
 
 from tests.integrations.room import PAGE
 from tests.integrations.servers import wait_until
+from tests.topologies.certificates import Certificates
 from waiting_room_middleware import asgi, wsgi
 
 UNUSED = {"url": "http://127.0.0.1:9", "queue": "q0123456789abcdef"}
@@ -98,6 +102,36 @@ async def test_a_visitor_who_leaves_does_not_cancel_a_shared_call(room, relay):
         await asyncio.wait([leaves])
     assert (await stays)["type"] == "admitted"
     assert len(relay.calls) == 1
+
+
+def test_a_proxy_in_the_environment_sees_no_token(room, relay, monkeypatch):
+    monkeypatch.setenv("http_proxy", relay.url)
+    for name in "no_proxy", "NO_PROXY":
+        monkeypatch.delenv(name, raising=False)
+    ticket = room.join(room.new_queue())
+    app = wsgi.RequireSession(Response(), url=room.url, queue=ticket["queueId"], timeout_seconds=30)
+    reply = Client(app).get(headers={"x-session-token": ticket["sessionToken"]})
+    assert (reply.status_code, relay.calls) == (200, [])
+
+
+def test_a_private_authority_is_trusted_through_ssl_cert_file(tmp_path, monkeypatch):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b'HTTP/1.0 401 No\r\n\r\n{"code": "invalid_credentials"}')
+
+    def status():
+        url = f"https://127.0.0.1:{server.server_port}"
+        app = wsgi.RequireSession(Response(), **UNUSED | {"url": url, "timeout_seconds": 30})
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        return Client(app).get(headers={"x-session-token": "a.b.c"}).status_code
+
+    files, tls = Certificates(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(files.certificate, files.key)
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        assert status() == 503
+        monkeypatch.setenv("SSL_CERT_FILE", str(files.certificate))
+        assert status() == 401
 
 
 def test_a_failure_is_logged_without_the_token(relay, caplog):

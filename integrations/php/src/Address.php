@@ -7,6 +7,9 @@ namespace WaitingRoom;
 /** @internal */
 final class Address
 {
+    /** Tokens and keys must not pass through the site's `http_proxy`. */
+    public const WITHOUT_PROXY = ['no_proxy' => '*'];
+
     /** An address from the configuration, without its trailing slash. */
     public static function checked(string $option, string $url): string
     {

@@ -6,6 +6,7 @@ threads and event loops, and its wait has one deadline for name lookup, connecti
 
 import logging
 import re
+import ssl
 import threading
 import time
 from collections import OrderedDict
@@ -44,6 +45,10 @@ class Client:
             base_url=url,
             timeout=timeout_seconds,
             limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+            # Session tokens must not pass through the site's HTTP_PROXY.
+            trust_env=False,
+            # httpx would now ignore SSL_CERT_FILE.
+            verify=ssl.create_default_context(),
         )
         self._threads = ThreadPoolExecutor(MOST_CALLS_AT_ONCE, "waiting-room")
         self._lock = threading.Lock()

@@ -1,9 +1,8 @@
 """The options that every kind of middleware takes, and the check that each one runs."""
 
 import asyncio
-import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future
 from http import HTTPStatus
 from typing import Any, Required, TypedDict
@@ -15,9 +14,6 @@ from waiting_room_middleware.rules import QUEUE_ID, Reply, Rules
 from waiting_room_middleware.visit import Visit
 
 SESSION_KEY = "waiting_room"
-_SLASHES = re.compile("/{2,}")
-_NOT_A_PREFIX = re.compile(r"[*?{<]|:/")
-
 _PLAIN_HOST = re.compile(r"([^@:\s]+|\[[^@\s]+\])(:[0-9]+)?")
 
 
@@ -108,31 +104,6 @@ class Guard:
     def _timed_out(self) -> Answer:
         logger.warning("The waiting room did not answer in %s s", self._timeout_seconds)
         return OUTAGE
-
-
-class Paths:
-    """Whole path segments: `/checkout` covers `/checkout/pay`, but not `/checkout-help`."""
-
-    def __init__(self, paths: str | Iterable[str]) -> None:
-        paths = [paths] if isinstance(paths, str) else list(paths)
-        for path in filter(_NOT_A_PREFIX.search, paths):
-            raise ValueError(f"paths takes plain prefixes such as /checkout, not {path!r}")
-        self._prefixes = tuple(_between_slashes(path.strip()) for path in paths)
-        if not self._prefixes:
-            raise ValueError("paths is empty, so nothing would be guarded")
-
-    def __contains__(self, path: str) -> bool:
-        # To a router whose pattern ends in `$`, a final line break is not there.
-        path = _between_slashes(path.removesuffix("\n"))
-        if path.startswith(self._prefixes):
-            return True
-        # Servers of static files resolve /help/../checkout.
-        return "/." in path and f"{posixpath.normpath(path)}/".startswith(self._prefixes)
-
-
-def _between_slashes(path: str) -> str:
-    # Some routers take //checkout for /checkout.
-    return _SLASHES.sub("/", f"/{path}/")
 
 
 async def _resolved(value: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from waiting_room_middleware.guard import SESSION_KEY, Guard, Options, Paths
+from waiting_room_middleware.guard import SESSION_KEY, Guard, Options
+from waiting_room_middleware.paths import Paths
 from waiting_room_middleware.rules import Reply
 from waiting_room_middleware.visit import Visit
 

@@ -89,6 +89,10 @@ final class SaleController
             $record['state'] = $match['seats']-- > 0 ? 'paid' : 'refunded';
             $this->shop->save('match', $record['match'], $match);
             $this->shop->save('payment', $payment, $record);
+        } elseif ('dropped' === $record['state']) {
+            // The money came after the turn had ended, so it goes back.
+            $record['state'] = 'refunded';
+            $this->shop->save('payment', $payment, $record);
         }
         // Close first, or the slot would go to a fan who has nothing left to buy.
         if ($match['seats'] <= 0) {
