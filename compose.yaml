@@ -7,7 +7,7 @@ services:
     init: true
     restart: unless-stopped
     # Longer than a shutdown, which closes the sockets over a spread of time.
-    stop_grace_period: 60s
+    stop_grace_period: 90s
     env_file:
       - path: .env
         required: false

@@ -2,6 +2,19 @@
 groups:
   - name: waiting-room
     rules:
+      - alert: WaitingRoomDown
+        expr: absent(waiting_room_store_up)
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: No instance reports metrics, so no other alert here can fire.
+      - alert: WaitingRoomInstanceDown
+        # Our targets are those that have had our metrics, whatever their job is called.
+        expr: up == 0 and on (job, instance) last_over_time(waiting_room_store_up[1d])
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
       - alert: WaitingRoomValkeyDown
         expr: waiting_room_store_up{store="valkey"} == 0
         for: 30s

@@ -101,6 +101,35 @@ def test_the_alert_for_idle_slots_fires_only_where_people_could_be_admitted(tmp_
     promtool("test", "rules", tmp_path / "test.json")
 
 
+def test_alerts_fire_when_one_instance_is_down_and_when_all_are(tmp_path):
+    def series(instance, minutes_up):
+        labels = f'{{job="any",instance="{instance}"}}'
+        return [
+            {"series": f"up{labels}", "values": f"1x{minutes_up} 0x20"},
+            {"series": f"waiting_room_store_up{labels}", "values": f"1x{minutes_up} stale"},
+        ]
+
+    def firing(at, *alerts):
+        name = 'ALERTS{alertstate="firing"}'
+        samples = [{"labels": labels, "value": 1} for labels in alerts]
+        query = f"count by (alertname, instance) ({name})"
+        return {"expr": query, "eval_time": at, "exp_samples": samples}
+
+    a, b = (f'{{alertname="WaitingRoomInstanceDown",instance="{each}"}}' for each in "ab")
+    stranger = {"series": 'up{job="other",instance="c"}', "values": "0x20"}
+    case = {
+        "interval": "1m",
+        "input_series": [*series("a", 2), *series("b", 8), stranger],
+        "promql_expr_test": [
+            firing("2m"),
+            firing("6m", a),
+            firing("12m", a, b, '{alertname="WaitingRoomDown"}'),
+        ],
+    }
+    (tmp_path / "test.json").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))
+    promtool("test", "rules", tmp_path / "test.json")
+
+
 def test_the_dashboard_holds_valid_queries(tmp_path):
     rules = [
         {"record": f"query_{panel['id']}_{target['refId']}", "expr": target["expr"]}

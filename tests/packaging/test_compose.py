@@ -51,6 +51,12 @@ def test_only_the_service_is_published_and_the_stores_keep_their_data(stack):
     assert re.findall("^USER (.*)", DOCKERFILE, re.MULTILINE) == ["10001"]
 
 
+def test_the_service_has_as_long_to_stop_as_the_guide_asks(stack):
+    guide = (CHECKOUT / "docs/deployment.md").read_text()
+    minutes, seconds = divmod(int(re.search(r"allow (\d+) s before SIGKILL", guide)[1]), 60)
+    assert stack["services"]["waiting-room"]["stop_grace_period"] == f"{minutes}m{seconds}s"
+
+
 def test_a_dot_env_file_moves_the_published_port_and_reaches_the_service(tmp_path):
     stack = configuration(tmp_path, "WAITING_ROOM_PORT=9000\nWAITING_ROOM_WORKERS=2\n")
     service = stack["services"]["waiting-room"]
