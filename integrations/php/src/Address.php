@@ -7,8 +7,11 @@ namespace WaitingRoom;
 /** @internal */
 final class Address
 {
-    /** Tokens and keys must not pass through the site's `http_proxy`. */
-    public const WITHOUT_PROXY = ['no_proxy' => '*'];
+    /** The site's `http_proxy` would see every token and key. Over HTTPS it sees only a tunnel. */
+    public static function proxyOptions(string $url): array
+    {
+        return 0 === stripos($url, 'https:') ? [] : ['no_proxy' => '*'];
+    }
 
     /** An address from the configuration, without its trailing slash. */
     public static function checked(string $option, string $url): string

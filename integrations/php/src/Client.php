@@ -24,7 +24,7 @@ final class Client
     ) {
         $this->url = Address::checked('url', $url);
         $this->publicUrl = Address::checked('publicUrl', $publicUrl ?: $url);
-        $this->http = ($http ?? HttpClient::create(Address::WITHOUT_PROXY))->withOptions([
+        $this->http = ($http ?? HttpClient::create(Address::proxyOptions($this->url)))->withOptions([
             'auth_bearer' => trim($apiKey),
             'timeout' => $timeoutSeconds,
             'max_duration' => $timeoutSeconds,

@@ -60,7 +60,7 @@ final class RequireSessionListener implements EventSubscriberInterface
         $this->subject = $subject ? $subject(...) : null;
         $this->siteUrl = $siteUrl ? Address::checked('siteUrl', $siteUrl) : null;
         $this->rules = new Rules(
-            new Checker(HttpClient::create(Address::WITHOUT_PROXY), $url, $timeoutSeconds, new SharedCache($url, $cacheSize), $logger),
+            new Checker(HttpClient::create(Address::proxyOptions($url)), $url, $timeoutSeconds, new SharedCache($url, $cacheSize), $logger),
             Address::checked('publicUrl', $publicUrl ?: $url),
             $refusalStatus,
             $failOpen,

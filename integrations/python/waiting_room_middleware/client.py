@@ -6,7 +6,6 @@ threads and event loops, and its wait has one deadline for name lookup, connecti
 
 import logging
 import re
-import ssl
 import threading
 import time
 from collections import OrderedDict
@@ -45,10 +44,8 @@ class Client:
             base_url=url,
             timeout=timeout_seconds,
             limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
-            # Session tokens must not pass through the site's HTTP_PROXY.
-            trust_env=False,
-            # httpx would now ignore SSL_CERT_FILE.
-            verify=ssl.create_default_context(),
+            # The site's HTTP_PROXY would see every token. HTTPS_PROXY sees only a tunnel.
+            trust_env=httpx.URL(url).scheme == "https",
         )
         self._threads = ThreadPoolExecutor(MOST_CALLS_AT_ONCE, "waiting-room")
         self._lock = threading.Lock()
