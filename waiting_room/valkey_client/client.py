@@ -12,6 +12,7 @@ from valkey.exceptions import NoScriptError, OutOfMemoryError, ValkeyError
 from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
 from waiting_room.valkey_client.cluster import Cluster
+from waiting_room.valkey_client.fast_replies import FastReplies
 from waiting_room.valkey_client.sentinel import Sentinel
 from waiting_room.valkey_client.topology import Standalone, Topology
 from waiting_room.valkey_client.url import ValkeyUrl, parse
@@ -19,6 +20,9 @@ from waiting_room.valkey_client.url import ValkeyUrl, parse
 TIMEOUT_SECONDS = 1.5
 """Leaves time to answer 503 within two seconds."""
 SUBSCRIPTION_PING_SECONDS = 2.0
+GATHER_SECONDS = 0.04
+"""The rest after a few messages, since several in one read cost little more than one."""
+FEW_MESSAGES = 20
 TOPOLOGIES: dict[str, Callable[[ValkeyUrl], Topology]] = {
     "standalone": Standalone,
     "sentinel": Sentinel,
@@ -89,30 +93,27 @@ class ValkeyClient:
         self, channel: str, on_message: Callable[[bytes], None], on_subscribed: Callable[[], None]
     ) -> None:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            node = await self._topology.listening_node()
-            changes = self._topology.changes
-            connection = await node.open_connection()
+            connection = (await self._topology.listening_node()).new_connection()
+        changes = self._topology.changes
         try:
-            await connection.send_command("SUBSCRIBE", channel)
-            awaits_pong = False
-            yielded_at = time.monotonic()
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                replies = await connection.opened()
+            replies.send("SUBSCRIBE", channel)
             while changes == self._topology.changes:
-                reply = await connection.read_response(timeout=SUBSCRIPTION_PING_SECONDS)
-                if reply is None:
-                    if awaits_pong:
-                        raise TimeoutError
-                    await connection.send_command("PING")
-                elif reply[0] == b"message":
-                    on_message(reply[2])
-                elif reply[0] == b"subscribe":
-                    on_subscribed()
-                awaits_pong = reply is None
-                # Buffered messages arrive without a pause, which would starve everything else.
-                if time.monotonic() - yielded_at > 0.005:
-                    await asyncio.sleep(0)
-                    yielded_at = time.monotonic()
+                messages, yielded_at = await _next_messages(replies), time.monotonic()
+                for kind, *_, content in messages:
+                    if kind == b"message":
+                        on_message(content)
+                    elif kind == b"subscribe":
+                        on_subscribed()
+                    # A flood of messages would starve everything else.
+                    if time.monotonic() - yielded_at > 0.005:
+                        await asyncio.sleep(0)
+                        yielded_at = time.monotonic()
+                if len(messages) < FEW_MESSAGES:
+                    await asyncio.sleep(GATHER_SECONDS)
         finally:
-            await connection.disconnect(nowait=True)
+            await connection.close()
 
     def _unavailable(self, error: Exception) -> ValkeyUnavailable:
         cause = str(error) or "no answer in time"
@@ -123,3 +124,13 @@ class ValkeyClient:
         with suppress(ValkeyError, OSError):
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self._topology.close()
+
+
+async def _next_messages(replies: FastReplies) -> list[Any]:
+    """Asks a silent server for a pong, which counts as a message."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SUBSCRIPTION_PING_SECONDS):
+            return await replies.read_all()
+    replies.send("PING")
+    async with asyncio.timeout(SUBSCRIPTION_PING_SECONDS):
+        return await replies.read_all()

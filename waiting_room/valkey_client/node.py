@@ -3,16 +3,17 @@
 import asyncio
 import ssl
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
-from libvalkey import pack_command
 from valkey.asyncio import Connection, Valkey
+from valkey.exceptions import ResponseError
 
+from waiting_room.valkey_client.fast_replies import FastReplies
 from waiting_room.valkey_client.url import Address, Login
 
 MOST_CONCURRENT_COMMANDS = 32
-_REPLIES = Valkey()
-"""Never connects. It knows the Python type of each command's reply."""
+_REPLY_TYPES: dict[Any, Any] = dict(Valkey().response_callbacks)
+"""By command, what turns its reply into the Python type that suits it."""
 
 
 class _Connection(Connection):
@@ -22,16 +23,24 @@ class _Connection(Connection):
         # Deadlines are the caller's, and cover connecting and waiting for a turn too.
         super().__init__(socket_timeout=None, lib_name=None, lib_version=None, **options)
         self._tls = tls
+        self._replies: FastReplies | None = None
 
     def _connection_arguments(self) -> Mapping[str, Any]:
         return {**super()._connection_arguments(), "ssl": self._tls}
 
-    @property
-    def was_closed_by_server(self) -> bool:
-        """The library's pool finds out with a timed read, which takes a turn of the loop."""
-        if self._reader is None or self._writer is None:
-            return False
-        return self._reader.at_eof() or self._writer.is_closing()
+    async def opened(self) -> FastReplies:
+        """Connects, unless the last connection is still open."""
+        if self._replies is None or self._replies.is_closed:
+            await self.close()
+            await self.connect()  # type: ignore[no-untyped-call]
+            assert self._writer
+            self._replies = FastReplies(cast(asyncio.Transport, self._writer.transport))
+        return self._replies
+
+    async def close(self) -> None:
+        self._replies = None
+        # Over TLS, waiting would be for the server's goodbye, which a frozen one never says.
+        await self.disconnect(nowait=True)
 
 
 class Node:
@@ -46,38 +55,36 @@ class Node:
     async def execute(self, *words: Any, asking: bool = False) -> Any:
         """Sends the command once. `asking` is for a slot that the server is still importing.
 
-        A connection closes itself when a send or a read is interrupted, and opens at the next
-        send, so no reply is ever left for another command to read.
+        A connection is closed when a command is interrupted, and opens for the next one, so no
+        reply is ever left for another command to read.
         """
         async with self._turns:
             if self._idle:
                 connection = self._idle.pop()
             else:
-                self._connections.append(connection := self._new_connection())
+                self._connections.append(connection := self.new_connection())
             try:
-                if connection.was_closed_by_server:
-                    await connection.disconnect(nowait=True)
+                replies = await connection.opened()
                 if asking:
-                    await connection.send_command("ASKING")
-                    await connection.read_response()
-                await connection.send_packed_command(pack_command(words), check_health=False)
-                return await _REPLIES.parse_response(connection, words[0])
+                    replies.send("ASKING")
+                    await replies.read()
+                replies.send(*words)
+                reply = await replies.read()
+            except BaseException as error:
+                if not isinstance(error, ResponseError):
+                    await connection.close()
+                raise
             finally:
                 self._idle.append(connection)
+        return _REPLY_TYPES[words[0]](reply) if words[0] in _REPLY_TYPES else reply
 
-    async def open_connection(self) -> Connection:
-        """A connection outside the pool. The caller closes it."""
-        connection = self._new_connection()
-        await connection.connect()  # type: ignore[no-untyped-call]
-        return connection
-
-    def _new_connection(self) -> _Connection:
+    def new_connection(self) -> _Connection:
+        """Outside the pool, and not yet open. The caller closes it."""
         return _Connection(host=self.address.host, port=self.address.port, **vars(self._login))
 
     async def close(self) -> None:
-        # Over TLS, waiting would be for the server's goodbye, which a frozen one never says.
         for connection in self._connections:
-            await connection.disconnect(nowait=True)
+            await connection.close()
 
 
 class Nodes(dict[Address, Node]):
