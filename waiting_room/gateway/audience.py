@@ -27,8 +27,8 @@ LONGEST_ROUND_SECONDS = 13
 """Everyone is promised their position within 15 s."""
 PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
-BATCH_SIZE = 200
-HURRIED_BATCH_SECONDS = 0.2
+BATCH_SIZE = 100
+HURRIED_BATCH_SECONDS = 0.1
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
 MOST_SOCKETS_PER_TICKET = 8
 
