@@ -11,6 +11,7 @@ CASES = (
     ("fast_access", "access"),
     ("fast_join", "join"),
     ("fast_hs256", "join"),
+    ("fast_replies", "access"),
 )
 
 

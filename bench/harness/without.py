@@ -2,23 +2,36 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
 
 import jwt
+from valkey.asyncio import Valkey
 
 from waiting_room.app import worker
 from waiting_room.app.fast_access import FastAccess
 from waiting_room.app.fast_join import JOIN, FastJoins
 from waiting_room.tokens.fast_hs256 import FastHs256
+from waiting_room.valkey_client.node import Node
 from waiting_room_admin.cli import main
+
+
+@cache
+def _library_client(node: Node) -> Any:
+    return Valkey(host=node.address.host, port=node.address.port, password=node._login.password)
+
+
+async def _execute_through_library(node: Node, *words: Any, asking: bool = False) -> Any:
+    return await _library_client(node).execute_command(*words)
+
 
 REPLACEMENTS: dict[str, tuple[object, str, Callable[..., Any]]] = {
     "fast_http": (worker, "create_server", partial(worker.create_server, fast=False)),
     "fast_access": (FastAccess, "remember", lambda *_: None),
     "fast_join": (FastJoins, "serve", lambda _, reply, call: reply.reply_later(JOIN.serve(call))),
     "fast_hs256": (FastHs256, "sign", lambda _, claims: jwt.encode(claims, bytes(32))),
+    "fast_replies": (Node, "execute", _execute_through_library),
 }
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 import pytest
+from valkey.asyncio import Valkey
+from valkey.exceptions import ResponseError
 
 from tests import test_story
 from tests.support.api import Api, body_of
@@ -40,6 +42,52 @@ def server(request, tmp_path, tls):
 async def client(server):
     async with aclosing(Client(url_of("", [server], password="pw", tls=server.tls))) as client:
         yield client
+
+
+async def test_replies_and_errors_are_those_that_the_library_reads(server, client):
+    long_text = "é\r\n" * 400_000
+    commands = [
+        ("PING",),
+        ("GET", "missing"),
+        ("SET", "long", long_text),
+        ("GET", "long"),
+        ("ECHO", b"\x00\xff"),
+        ("ZADD", "line", "CH", "NX", 1.5, "a", 2, "b"),
+        ("ZSCORE", "line", "a"),
+        ("EVAL", "return false", 0),
+        ("EVAL", "return {1, -2, '', {}, {'a', {false, 3}}}", 0),
+        ("EVAL", "return redis.error_reply('no such queue')", 0),
+        ("INCR", "long"),
+        ("EXISTS", "long"),
+    ]
+
+    async def outcomes(send):
+        await send("FLUSHALL")
+        found = []
+        for words in commands:
+            try:
+                found.append(await send(*words))
+            except ResponseError as error:
+                found.append(str(error))
+            except ValkeyUnavailable as error:
+                found.append(error.cause)
+        return found
+
+    url = url_of("", [server], password="pw", tls=server.tls)
+    async with Valkey.from_url(url) as library:
+        assert await outcomes(client.command) == await outcomes(library.execute_command)
+
+
+async def test_a_flood_of_messages_arrives_whole_and_in_order(client):
+    heard, subscribed = asyncio.Queue(), asyncio.Event()
+    flood = "for n = 1, 5000 do redis.call('PUBLISH', 'news', n .. ('.'):rep(n % 300)) end"
+    async with asyncio.timeout(30), asyncio.TaskGroup() as group:
+        listening = group.create_task(client.listen("news", heard.put_nowait, subscribed.set))
+        await subscribed.wait()
+        await client.command("EVAL", flood, 0)
+        for number in range(1, 5001):
+            assert await heard.get() == b"%d" % number + b"." * (number % 300)
+        listening.cancel()
 
 
 async def test_connections_closed_while_idle_fail_no_command(server, client):
