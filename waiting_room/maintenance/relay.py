@@ -5,6 +5,8 @@ written. So batches commit in order, and a batch that is read twice is written o
 trimmed only after the commit.
 """
 
+from typing import NamedTuple
+
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import col
@@ -12,6 +14,7 @@ from sqlmodel import col
 from waiting_room.capacity.records import Records, RecordStream
 from waiting_room.notifications import outbox
 from waiting_room.services import Services
+from waiting_room.store import dead_entries
 from waiting_room.store.history_writer import HistoryBatch
 from waiting_room.store.tables import QueueRow
 
@@ -22,6 +25,11 @@ HISTORY_LOCKS = 0x57524849
 
 class Superseded(Exception):
     """The records belong to a past that a restore has given up."""
+
+
+class _Written(NamedTuple):
+    ended: list[str]
+    is_marking_due: bool
 
 
 class Relay:
@@ -35,8 +43,13 @@ class Relay:
         if records is None:
             return 0
         async with self._database.transaction(WRITE_SECONDS) as connection:
-            batch = await _write(connection, queue_id, records)
-        return await self._stream.trim(queue_id, records, batch.ended) if batch else 0
+            written = await _write(connection, queue_id, records)
+        if written is None:
+            return 0
+        left = await self._stream.trim(queue_id, records, written.ended)
+        if written.is_marking_due:
+            await dead_entries.mark(self._database, queue_id)
+        return left
 
 
 async def lock_history(connection: AsyncConnection, queue_id: str) -> None:
@@ -45,9 +58,7 @@ async def lock_history(connection: AsyncConnection, queue_id: str) -> None:
     await connection.execute(select(lock))
 
 
-async def _write(
-    connection: AsyncConnection, queue_id: str, records: Records
-) -> HistoryBatch | None:
+async def _write(connection: AsyncConnection, queue_id: str, records: Records) -> _Written | None:
     of_queue = col(QueueRow.id) == queue_id
     wanted = (QueueRow.tenant_id, QueueRow.epoch, QueueRow.relayed_seq, QueueRow.totals)
     await lock_history(connection, queue_id)
@@ -59,7 +70,7 @@ async def _write(
         raise Superseded
     batch = HistoryBatch(queue_id, records.entries, queue.relayed_seq)
     if batch.last_seq is None:
-        return batch
+        return _Written(batch.ended, is_marking_due=False)
 
     await batch.write(connection, queue.tenant_id)
     await outbox.enqueue(connection, queue.tenant_id, queue_id, queue.relayed_seq, batch.last_seq)
@@ -76,4 +87,4 @@ async def _write(
     # Removing a tenant raises the epoch without waiting for this batch.
     if not (await connection.execute(changes.where(col(QueueRow.epoch) == queue.epoch))).rowcount:
         raise Superseded
-    return batch
+    return _Written(batch.ended, dead_entries.is_due(queue.totals, totals))
