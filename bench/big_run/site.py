@@ -1,6 +1,7 @@
 """The protected site: it checks each shopper's session, and gives the slot back at the end."""
 
 import asyncio
+import os
 import random
 import time
 
@@ -15,6 +16,9 @@ class Site(Generator):
         # One for each shopper at most, so that no check waits for another.
         super().__init__(plan, connections=plan.capacity)
         self._chance = random.Random(0)
+        # Linux shares the cores out by session first. In one with nine workers and eight crowds,
+        # this process waits its turn behind them all, and that wait counts as the server's.
+        os.setsid()
 
     async def open(self) -> int:
         """The port where shoppers arrive, each as a line: [session token, when they leave]."""
