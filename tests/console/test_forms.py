@@ -1,5 +1,7 @@
 """Forms keep what was typed and mark the field at fault."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
@@ -108,3 +110,25 @@ async def test_a_form_outlives_the_revoking_of_its_key(operator, backend):
     await operator.confirm("This sign-in has ended")
     await operator.press("Save changes")
     await expect(operator.page.get_by_role("heading", level=1)).to_have_text("Half typed")
+
+
+async def test_a_late_refusal_of_the_old_key_leaves_the_new_sign_in_alone(operator, backend):
+    key = body_of(await backend.post("/keys", json={"kind": "api"}), 201)
+    await operator.sign_in(key["key"])
+    await operator.sees("Queues")
+    held = asyncio.Queue()
+    await operator.page.route("**/keys", held.put, times=1)
+    await operator.follow("Keys")
+    slow_read = await held.get()
+
+    await backend.delete(f"/keys/{key['id']}")
+    await operator.visit("queues")
+    await operator.fill({"API key": backend.tenant.api_key})
+    await operator.confirm("This sign-in has ended")
+    async with operator.page.expect_request_finished(lambda each: each == slow_read.request):
+        await slow_read.continue_()
+    assert (await slow_read.request.response()).status == 401
+
+    await operator.visit("new")
+    await expect(operator.field("Name")).to_be_attached()
+    assert await operator.dialog.count() == 0

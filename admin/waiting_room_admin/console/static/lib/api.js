@@ -22,7 +22,8 @@ function unanswered(method) {
 }
 
 export async function call(method, path, body, headers = {}) {
-  const guard = session.current && { "X-Waiting-Room-Console": session.current.keyId };
+  const signedIn = session.current;
+  const guard = signedIn && { "X-Waiting-Room-Console": signedIn.keyId };
   let reply, content;
   try {
     reply = await fetch(path, {
@@ -38,7 +39,9 @@ export async function call(method, path, body, headers = {}) {
   }
   if (reply.ok) return content;
   const problem = content.detail ? new Problem(content) : unanswered(method);
-  if (problem.code === "invalid_credentials" && !headers.Authorization) session.onEnded(problem);
+  // A slow refusal may come after the next sign-in, and says nothing about that one.
+  const usedThisSignIn = signedIn === session.current && !headers.Authorization;
+  if (problem.code === "invalid_credentials" && usedThisSignIn) session.onEnded(problem);
   throw problem;
 }
 
