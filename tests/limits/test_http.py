@@ -1,5 +1,6 @@
 import asyncio
 import re
+import socket
 
 import pytest
 
@@ -47,10 +48,8 @@ async def test_headers_have_a_limit_above_what_cookies_need(worker):
 
 async def test_a_client_that_never_reads_is_dropped(worker):
     async with raw_client(worker.port) as (reader, writer):
-        writer.transport.pause_reading()
         writer.write(HEALTH.replace(b"/healthz", b"/openapi.json") * 200)
         await asyncio.sleep(4)
-        writer.transport.resume_reading()
         assert (await read_to_end(reader)).count(b"HTTP/1.1 200") < 200
 
 
@@ -106,3 +105,13 @@ async def test_a_fault_of_ours_on_a_fast_path_is_a_500(worker, tenant, monkeypat
         else:
             reply = await api.access(ticket)
         assert problem_of(reply)[0] == 500
+
+
+async def test_the_raw_client_reads_a_last_reply_after_its_own_write_fails():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with raw_client(listener.getsockname()[1]) as (reader, writer):
+            with listener.accept()[0] as peer:
+                writer.write(b"unread, so that closing resets")
+                peer.sendall(b"last reply")
+            writer.write(b"too late")
+            assert await read_to_end(reader) == b"last reply"

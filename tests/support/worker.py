@@ -39,11 +39,15 @@ async def worker_on(deployment, **options):
 
 @asynccontextmanager
 async def raw_client(port):
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    """A transport for each direction: one whose write fails drops the replies it has not read."""
+    reader, reading = await asyncio.open_connection("127.0.0.1", port)
+    _, writer = await asyncio.open_connection(sock=reading.get_extra_info("socket").dup())
+    writer.transport.pause_reading()
     try:
         yield reader, writer
     finally:
         writer.transport.abort()
+        reading.transport.abort()
 
 
 async def read_to_end(reader):
