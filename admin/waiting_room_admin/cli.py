@@ -5,6 +5,7 @@ and only the module of the one that is run is imported.
 """
 
 import ast
+import gc
 import importlib
 import sys
 from collections.abc import Iterator
@@ -94,4 +95,9 @@ def main() -> None:
         if any("\ud800" <= character <= "\udfff" for character in word):
             sys.exit(f"waiting-room: {word!a} is not UTF-8.")
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    create_cli(wanted)(prog_name="waiting-room")
+    # Imports leave next to no garbage, and looking for it takes over a quarter of their time.
+    gc.disable()
+    cli = create_cli(wanted)
+    gc.freeze()
+    gc.enable()
+    cli(prog_name="waiting-room")
