@@ -3,6 +3,7 @@
 Tests keep apart by each having a tenant of their own.
 """
 
+import gc
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.integrations", "tests.topologies")
 
 from tests.support.api import Api  # noqa: E402
 from tests.support.deployment import Deployment  # noqa: E402
@@ -21,6 +22,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Walking every imported module stalls a busy worker for long enough to miss a deadline.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -29,11 +29,21 @@ async def _missing(*_):
     return no_such_queue()
 
 
+class PatientClient(ValkeyClient):
+    """The real clock has no say here, not even on a busy machine."""
+
+    async def command(self, *words, **_):
+        return await super().command(*words, timeout_seconds=60)
+
+    async def run(self, *arguments, **_):
+        return await super().run(*arguments, timeout_seconds=60)
+
+
 class Rig:
     """One queue at a time. Times are seconds since it was created."""
 
     def __init__(self, valkey_url):
-        self.valkey = ValkeyClient(valkey_url)
+        self.valkey = PatientClient(valkey_url)
         scripts = Scripts(self.valkey, _missing, clock=CLOCK)
         self.engine = Engine(scripts, most_backlog=10**9)
         self.control = QueueControl(scripts)

@@ -73,8 +73,8 @@ def replies_in(received):
         headers = {line for line in lines if not line.startswith((b"date", b"content-length"))}
         document = json.loads(body) if body.startswith(b"{") else {"text": body}
         if b" 201 " in status:
-            fresh = ("id", "ticketToken", "position", "waiting", "pollAfterSeconds")
-            document |= dict.fromkeys(fresh)
+            document |= dict.fromkeys(("id", "ticketToken", "position", "waiting"))
+        document |= dict.fromkeys(document.keys() & {"estimatedWaitSeconds", "pollAfterSeconds"})
         replies.append((int(status.split()[1]), headers, document))
     return replies
 

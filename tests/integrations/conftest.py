@@ -1,12 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.integrations.room", "tests.integrations.servers")
-
-from tests.integrations.proxies import UnmodifiedSite  # noqa: E402
-from tests.integrations.relay import Relay  # noqa: E402
-from tests.integrations.room import Room  # noqa: E402
-from tests.integrations.servers import serving  # noqa: E402
-from tests.support.stores import free_port  # noqa: E402
+from tests.integrations.proxies import UnmodifiedSite
+from tests.integrations.relay import Relay
+from tests.integrations.room import Room
+from tests.integrations.servers import serving
+from tests.support.stores import free_port
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.topologies.sale")
-
-from tests.topologies.certificates import Certificates  # noqa: E402
+from tests.topologies.certificates import Certificates
 
 
 @pytest.fixture(scope="session")
