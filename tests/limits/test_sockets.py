@@ -6,7 +6,7 @@ from websockets.frames import Close, Frame, Opcode
 
 from tests.support.api import Api, Socket, eventually
 from tests.support.worker import raw_client, read_to_end
-from waiting_room.gateway import hub
+from waiting_room.gateway import audience, hub
 from waiting_room.gateway.connection import FRAME_ALLOWANCE
 
 
@@ -88,8 +88,7 @@ async def test_a_full_worker_sheds_sockets_and_still_answers_access(worker, api,
 
 async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, ticket):
     other = await api.join(ticket["queueId"])
-    async with api.socket(other) as prompt, bare_socket(worker, ticket) as (_, writer):
-        writer.transport.pause_reading()
+    async with api.socket(other) as prompt, bare_socket(worker, ticket):
         [slow] = [s for s in worker.hub.pings if s.ticket_id == ticket["id"]]
         # Real news would take hours to fill the kernel's buffers.
         for _ in range(10_000):
@@ -99,3 +98,26 @@ async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, tic
         await api.change(ticket["queueId"], capacity=2)
         await prompt.until("admitted")
     assert worker.hub.socket_count <= 1
+
+
+async def test_slow_reads_take_more_tickets_each_so_that_a_round_keeps_its_length(
+    worker, api, monkeypatch
+):
+    monkeypatch.setattr(audience, "BATCH_SIZE", 1)
+    monkeypatch.setattr(audience, "LONGEST_ROUND_SECONDS", 1)
+    queue_id, engine, batches = await api.create_queue(capacity=0), worker.services.engine, []
+    watch_many = engine.watch_many
+
+    async def slowly(tenant_id, queue_id, members, **options):
+        batches.append(members)
+        await asyncio.sleep(0.5)
+        return await watch_many(tenant_id, queue_id, members, **options)
+
+    async with AsyncExitStack() as stack:
+        for _ in range(20):
+            socket = await stack.enter_async_context(api.socket(await api.join(queue_id)))
+            await socket.until("state")
+        monkeypatch.setattr(engine, "watch_many", slowly)
+        await eventually(lambda: len(batches) >= 4)
+    assert len({member for batch in batches[:4] for member in batch}) == 20
+    assert max(map(len, batches)) <= audience.MOST_BATCHES_AT_ONCE

@@ -28,6 +28,7 @@ LONGEST_ROUND_SECONDS = 13
 PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
 BATCH_SIZE = 100
+MOST_BATCHES_AT_ONCE = 10
 HURRIED_BATCH_SECONDS = 0.1
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
 MOST_SOCKETS_PER_TICKET = 8
@@ -119,8 +120,12 @@ class Audience:
             if self._must_read_all.is_set():
                 self._must_read_all.clear()
                 self._hurried, self._front_read_at, due_at = len(self), 0, time.monotonic()
+            # One at a time, overdue batches would never catch up while round trips are slow.
+            overdue = int(max(0, time.monotonic() - due_at) / self._batch_seconds())
+            batches = min(1 + overdue, MOST_BATCHES_AT_ONCE)
+            due_at += (batches - 1) * self._batch_seconds()
             try:
-                await self._refresh_batch()
+                await self._refresh(batches * BATCH_SIZE)
             except Unavailable:
                 await asyncio.sleep(TICK_SECONDS / 2)
                 self.read_all_soon()
@@ -137,8 +142,8 @@ class Audience:
         longest = HURRIED_BATCH_SECONDS if self._hurried > 0 else TICK_SECONDS
         return min(longest, self._round_seconds() * BATCH_SIZE / max(1, len(self)))
 
-    async def _refresh_batch(self) -> None:
-        members = list(islice(self._sockets, BATCH_SIZE))
+    async def _refresh(self, count: int) -> None:
+        members = list(islice(self._sockets, count))
         for member in members:
             self._sockets[member] = self._sockets.pop(member)
         self._hurried -= len(members)
