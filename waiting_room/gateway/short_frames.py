@@ -1,16 +1,19 @@
-"""The two frames that are nearly all of a line's traffic: a position, and the answer to a ping.
+"""The two frames that are nearly all of a line's traffic: a message, and the answer to a ping.
 
-websockets takes nine times as long to write one, and needs a parser for the other.
+websockets takes up to nine times as long to write one, and needs a parser for the other.
 """
 
 from websockets.frames import Frame, Opcode
 
 LONGEST_SHORT_BYTES = 125
+LONGEST_MEDIUM_BYTES = 65_535
 
 
 def text_frame(message: bytes) -> bytes:
     if len(message) <= LONGEST_SHORT_BYTES:
         return b"\x81%c%b" % (len(message), message)
+    if len(message) <= LONGEST_MEDIUM_BYTES:
+        return b"\x81\x7e%b%b" % (len(message).to_bytes(2), message)
     return Frame(Opcode.TEXT, message).serialize(mask=False)
 
 
