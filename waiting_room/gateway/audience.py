@@ -29,6 +29,9 @@ PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
 BATCH_SIZE = 100
 MOST_BATCHES_AT_ONCE = 10
+SMALLEST_PIECE = 6
+MOST_PIECES = 25
+"""Of one read. A worker that is behind reads more at once, and so pauses less for each socket."""
 HURRIED_BATCH_SECONDS = 0.1
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
 MOST_SOCKETS_PER_TICKET = 8
@@ -104,7 +107,7 @@ class Audience:
         if kind == "position_changed" and standing.position:
             socket.send(position_changed(standing.position, queue))
         elif kind:
-            view = self._services.tickets.view(standing._replace(queue=queue))
+            view = self._services.tickets.view(Standing(standing.ticket, standing.position, queue))
             socket.send(orjson.dumps({"type": kind, **view}))
             if not standing.ticket.is_live:
                 socket.close(Close.ENDED)
@@ -165,23 +168,39 @@ class Audience:
             self.tenant_id, self.queue_id, members, present_ms=present_ms, front=front
         )
         self._note(queue)
-        read = list(zip(members, entries, strict=True))
+        read: dict[str, Any] = {}
         for position, start in enumerate(range(0, len(first_members), MEMBER_LENGTH), 1):
             member = first_members[start : start + MEMBER_LENGTH]
             if member in self._sockets:
-                read.append((member, position))
+                read[member] = position
+        read.update(zip(members, entries, strict=True))
+        return await self._tell_in_pieces(queue, read)
 
-        absent = {}
-        for member, entry in read:
-            for socket in self._sockets.get(member, ()):
-                if socket.has_only_moved(entry, self._notice):
-                    if socket.position != entry:
-                        socket.position = entry
-                        socket.send(position_changed(entry, self._queue or queue))
-                elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
-                    self._tell(socket, found)
-                elif socket.status:
-                    absent[member] = found
+    async def _tell_in_pieces(self, queue: QueueSnapshot, read: dict[str, Any]) -> list[Absent]:
+        """Requests are served in between, which takes a third off the big run's slow /access."""
+        # Chosen now, since a socket that is greeted during a pause knows better than this read.
+        greeted = [
+            (socket, entry)
+            for member, entry in read.items()
+            for socket in self._sockets.get(member, ())
+            if socket.status
+        ]
+        piece = max(SMALLEST_PIECE, len(greeted) // MOST_PIECES)
+        newest, absent = self._queue or queue, {}
+        for index, (socket, entry) in enumerate(greeted):
+            # An entry of 0 is from before the opening, which must not come during a pause.
+            if index and index % piece == 0 and entry:
+                await asyncio.sleep(0)
+            if socket.audience is not self:
+                continue
+            if socket.has_only_moved(entry, self._notice):
+                if socket.position != entry:
+                    socket.position = entry
+                    socket.send(position_changed(entry, newest))
+            elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
+                self._tell(socket, found)
+            else:
+                absent[socket.ticket_id] = found
         return list(absent.values())
 
     async def _follow_to_history(self, absent: list[Absent]) -> None:

@@ -1,0 +1,91 @@
+"""A read's news goes out in pieces, and anything may happen in the pauses between them."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.support.api import Api
+from waiting_room.capacity.outcomes import watched
+from waiting_room.gateway import audience
+from waiting_room.gateway.connection import Connection
+from waiting_room.model.ids import member_of
+
+CROWD = 6
+
+
+class Line:
+    """Sockets that are read only when the test says so, and have each moved up one place."""
+
+    def __init__(self, worker, api, queue_id, tickets, sockets):
+        self.api, self.queue_id, self.tickets, self.sockets = api, queue_id, tickets, sockets
+        self.worker, self.audience = worker, worker.hub._audiences[queue_id]
+        self.members = [member_of(ticket["id"]) for ticket in tickets]
+        self.told = []
+
+    def connection(self, index):
+        return self.audience._sockets[self.members[index]][0]
+
+    async def read(self, members=None, front=None, in_first_pause=lambda: None):
+        reading = asyncio.create_task(self.audience._read(members or self.members, front))
+        self.told.clear()
+        async with asyncio.timeout(10):
+            while not self.told:
+                await asyncio.sleep(0)
+            self.told_before_pause = len(self.told)
+            in_first_pause()
+            await reading
+
+
+@pytest.fixture
+async def line(worker, tenant, monkeypatch):
+    async def never(*_):
+        pass
+
+    monkeypatch.setattr(audience, "SMALLEST_PIECE", 1)
+    monkeypatch.setattr(audience.Audience, "_refresh", never)
+    async with Api(worker.url, tenant) as api, AsyncExitStack() as stack:
+        queue_id = await api.create_queue(capacity=0)
+        leaver, *tickets = [await api.join(queue_id) for _ in range(CROWD + 1)]
+        sockets = [await stack.enter_async_context(api.socket(ticket)) for ticket in tickets]
+        for socket in sockets:
+            await socket.until("state")
+        await worker.services.engine.cancel(tenant.id, leaver["id"], "left")
+        line, send = Line(worker, api, queue_id, tickets, sockets), Connection.send
+
+        def noting(connection, message):
+            line.told.append(connection.ticket_id)
+            send(connection, message)
+
+        monkeypatch.setattr(Connection, "send", noting)
+        yield line
+
+
+async def test_other_work_runs_before_the_last_socket_is_told(line):
+    await line.read()
+    assert line.told_before_pause < CROWD
+    for position, socket in enumerate(line.sockets, 1):
+        assert (await socket.until("position_changed"))["position"] == position
+
+
+async def test_the_front_is_told_first(line):
+    await line.read(line.members[3:], front=3)
+    assert line.told == [ticket["id"] for ticket in line.tickets]
+
+
+async def test_a_socket_that_closes_in_a_pause_is_told_nothing(line):
+    await line.read(in_first_pause=lambda: line.connection(-1).close(1013))
+    assert line.told == [ticket["id"] for ticket in line.tickets[:-1]]
+
+
+async def test_no_position_follows_an_admission_heard_in_a_pause(line):
+    def hear_admission():
+        queue = line.audience._queue
+        ticket = watched(line.tickets[-1]["id"], queue, 1).ticket._replace(
+            status="admitted", admitted_at_ms=queue.now_ms, session_expires_at_ms=queue.now_ms + 1
+        )
+        line.audience.hear(queue, [(line.members[-1], ticket.to_fields())])
+
+    await line.read(in_first_pause=hear_admission)
+    assert line.told.count(line.tickets[-1]["id"]) == 1
+    assert (await line.sockets[-1].receive())["type"] == "admitted"
