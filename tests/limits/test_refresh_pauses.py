@@ -17,9 +17,8 @@ CROWD = 6
 class Line:
     """Sockets that are read only when the test says so, and have each moved up one place."""
 
-    def __init__(self, worker, api, queue_id, tickets, sockets):
-        self.api, self.queue_id, self.tickets, self.sockets = api, queue_id, tickets, sockets
-        self.worker, self.audience = worker, worker.hub._audiences[queue_id]
+    def __init__(self, audience, tickets, sockets):
+        self.audience, self.tickets, self.sockets = audience, tickets, sockets
         self.members = [member_of(ticket["id"]) for ticket in tickets]
         self.told = []
 
@@ -51,7 +50,7 @@ async def line(worker, tenant, monkeypatch):
         for socket in sockets:
             await socket.until("state")
         await worker.services.engine.cancel(tenant.id, leaver["id"], "left")
-        line, send = Line(worker, api, queue_id, tickets, sockets), Connection.send
+        line, send = Line(worker.hub._audiences[queue_id], tickets, sockets), Connection.send
 
         def noting(connection, message):
             line.told.append(connection.ticket_id)
