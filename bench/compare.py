@@ -13,7 +13,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 from itertools import cycle
 
-from bench.harness.client import Json, for_each
+from bench.harness.client import CONNECTIONS, Json, for_each
 from bench.harness.processes import KIB, cost_of
 from bench.harness.report import BenchError, Options, Report, main, progress
 from bench.harness.servers import Server, running_baseline, running_service
@@ -36,14 +36,15 @@ LEAST_RATIOS = {
 }
 
 
-async def access_load(server: Server, options: Options) -> Load:
+async def access_load(server: Server, options: Options, connections: int = CONNECTIONS) -> Load:
     queue_id = await server.create_queue(capacity=options.tokens)
     tokens = [ticket["sessionToken"] for ticket in await server.join_many(queue_id, options.tokens)]
     await server.history_caught_up(queue_id)
     path = f"/access?queueId={queue_id}"
 
     async def load(seconds: int) -> tuple[int, int]:
-        return hammer(server.client.port, "GET", path, tokens, expect=200, seconds=seconds)
+        target = server.client.port, "GET", path, tokens
+        return hammer(*target, expect=200, seconds=seconds, connections=connections)
 
     return load
 

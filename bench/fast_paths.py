@@ -1,10 +1,21 @@
-"""What each fast path gains: the service with and without it, in interleaved rounds."""
+"""What each fast path gains: the service with and without it, in interleaved rounds.
 
-from bench.compare import LOADS
+The CPU is the service's own or, for a script, that of the stores.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from bench.compare import Load, access_load, join_load
 from bench.harness.processes import cost_of
 from bench.harness.report import BenchError, Options, Report, main, progress
-from bench.harness.servers import running_service
+from bench.harness.servers import Server, running_service
 
+LOADS: dict[str, Callable[[Server, Options], Awaitable[Load]]] = {
+    "access": access_load,
+    "join": join_load,
+    "lone access": partial(access_load, connections=1),
+}
 CASES = (
     ("fast_http", "access"),
     ("fast_http", "join"),
@@ -12,6 +23,7 @@ CASES = (
     ("fast_join", "join"),
     ("fast_hs256", "join"),
     ("fast_replies", "access"),
+    ("fast_access.lua", "lone access"),
 )
 
 
@@ -30,7 +42,8 @@ async def fast_paths(options: Options, report: Report) -> None:
                         right, wrong = await loads[name](options.seconds)
                     if wrong or not right:
                         raise BenchError(f"{wrong} wrong replies to {route} {name} {path}")
-                    costs[name] = cost.own_seconds / right * 1e6
+                    seconds = cost.stores_seconds if path.endswith(".lua") else cost.own_seconds
+                    costs[name] = seconds / right * 1e6
                     report.add(f"{label}: {name}", costs[name], "µs")
                 report.add(f"{label}: gain", costs["without"] / costs["with"], "times")
 

@@ -12,6 +12,7 @@ from valkey.asyncio import Valkey
 from waiting_room.app import worker
 from waiting_room.app.fast_access import FastAccess
 from waiting_room.app.fast_join import JOIN, FastJoins
+from waiting_room.capacity import scripts
 from waiting_room.tokens.fast_hs256 import FastHs256
 from waiting_room.valkey_client.node import Node
 from waiting_room_admin.cli import main
@@ -26,9 +27,10 @@ async def _execute_through_library(node: Node, *words: Any, asking: bool = False
     return await _library_client(node).execute_command(*words)
 
 
-REPLACEMENTS: dict[str, tuple[object, str, Callable[..., Any]]] = {
+REPLACEMENTS: dict[str, tuple[object, str, Callable[..., Any] | dict[str, str]]] = {
     "fast_http": (worker, "create_server", partial(worker.create_server, fast=False)),
     "fast_access": (FastAccess, "remember", lambda *_: None),
+    "fast_access.lua": (scripts, "FAST_PATHS", {}),
     "fast_join": (FastJoins, "serve", lambda _, reply, call: reply.reply_later(JOIN.serve(call))),
     "fast_hs256": (FastHs256, "sign", lambda _, claims: jwt.encode(claims, bytes(32))),
     "fast_replies": (Node, "execute", _execute_through_library),

@@ -12,12 +12,19 @@ SCRIPT = Path(__file__).with_suffix(".lua")
 
 
 def hammer(
-    port: int, method: str, path: str, tokens: Sequence[str], *, expect: int, seconds: int
+    port: int,
+    method: str,
+    path: str,
+    tokens: Sequence[str],
+    *,
+    expect: int,
+    seconds: int,
+    connections: int = CONNECTIONS,
 ) -> tuple[int, int]:
     """How many replies had the expected status, and how many requests got anything else."""
     with tempfile.NamedTemporaryFile("w") as file:
         print(*tokens, sep="\n", file=file, flush=True)
-        load = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", f"-s{SCRIPT}"]
+        load = ["-t1", f"-c{connections}", f"-d{seconds}s", f"-s{SCRIPT}"]
         target = [f"http://{HOST}:{port}{path}", "--", method, str(expect), file.name]
         output = subprocess.check_output([program("wrk"), *load, *target], timeout=seconds + 60)
     right, wrong = output.split()[-2:]

@@ -120,10 +120,10 @@ class Engine:
     async def _run_session_checks(
         self, tenant_id: str, queue_id: str, members: list[str], timeout_seconds: float
     ) -> list[Session | Problem]:
-        _, results = await self._scripts.transact(
+        reply = await self._scripts.reply_of(
             "access", tenant_id, queue_id, {"members": members}, timeout_seconds=timeout_seconds
         )
-        return [_not_alive(result) if isinstance(result, str) else result for result in results]
+        return [_not_alive(each) if isinstance(each, str) else each for each in reply["result"]]
 
     async def watch(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
         """Reads a ticket for its visitor, who counts as present until the next poll is due."""

@@ -26,6 +26,7 @@ INCLUDES = (
     "settings",
     "lease",
 )
+FAST_PATHS = {"access": ["fast_access"]}
 KEY_NAMES = (
     "queue",
     "waiting",
@@ -62,10 +63,11 @@ def queue_keys(queue_id: str) -> tuple[bytes, ...]:
 
 @cache
 def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
-    includes = () if name == "heartbeat" else INCLUDES
-    parts = [(LUA / "includes" / f"{include}.lua").read_text() for include in includes]
+    includes = (f"includes/{include}" for include in INCLUDES)
+    before = [] if name == "heartbeat" else ["includes/args", *FAST_PATHS.get(name, ()), *includes]
+    parts = [(LUA / f"{part}.lua").read_text() for part in (*before, name)]
     header = "#!lua flags=allow-oom" if may_fill_memory else "#!lua"
-    return Script("\n".join([header, clock, *parts, (LUA / f"{name}.lua").read_text()]))
+    return Script("\n".join([header, clock, *parts]))
 
 
 def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:
@@ -89,6 +91,7 @@ class Scripts:
         self.valkey = valkey
         self._explain_missing = explain_missing
         self._clock = clock
+        self._pack = msgpack.Packer().pack
         self._beat_at_ms = 0
         self.up_since_ms = 0
         """Since when the API has served without a gap."""
@@ -102,7 +105,7 @@ class Scripts:
         may_fill_memory: bool = True,
         timeout_seconds: float = TIMEOUT_SECONDS,
     ) -> Any:
-        packed = msgpack.packb(args | {"beat_at": self._beat_at_ms, "up_since": self.up_since_ms})
+        packed = self._pack(args | {"beat_at": self._beat_at_ms, "up_since": self.up_since_ms})
         script = _load(name, self._clock, may_fill_memory)
         return await self.valkey.run(
             script, queue_keys(queue_id), packed, timeout_seconds=timeout_seconds
@@ -112,11 +115,18 @@ class Scripts:
         self, name: str, tenant_id: str | None, queue_id: str, args: dict[str, Any], **options: Any
     ) -> tuple[QueueSnapshot, Any]:
         """Runs a script on a queue of that tenant. With no tenant, any tenant's queue will do."""
+        reply = await self.reply_of(name, tenant_id, queue_id, args, **options)
+        return snapshot_of(reply["queue"]), reply.get("result")
+
+    async def reply_of(
+        self, name: str, tenant_id: str | None, queue_id: str, args: dict[str, Any], **options: Any
+    ) -> Any:
+        """`transact`, for a script whose fast path leaves out the snapshot."""
         packed = await self.run(name, queue_id, args | {"tenant_id": tenant_id}, **options)
         reply = msgpack.unpackb(packed)
         match reply.get("refused"):
             case None:
-                return snapshot_of(reply["queue"]), reply.get("result")
+                return reply
             case "missing":
                 raise await self._explain_missing(tenant_id, queue_id)
             case "restoring":

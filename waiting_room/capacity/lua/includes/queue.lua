@@ -16,8 +16,6 @@ local ADDRESSES = KEYS[11]  -- hash: client address -> joins in this minute
 local BATCH = 100  -- Of tickets that one step admits or ends. Every other queue waits meanwhile.
 local LONGEST_POLL_SECONDS = 30
 
-local args = cmsgpack.unpack(ARGV[1])
-
 local function whole(number)
   return string.format('%.0f', number)  -- tostring keeps only 14 digits
 end

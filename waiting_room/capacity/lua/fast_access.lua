@@ -1,0 +1,25 @@
+-- Runs ahead of the includes and access.lua, and answers a few checks that change nothing.
+-- Making the includes' functions and the queue's snapshot is a third of what such a call costs.
+-- Whatever else it meets, it leaves untouched to access.lua.
+
+-- A larger batch shares that cost, and more often holds a check that would make this try a waste.
+local MOST_CHECKS = 20
+
+local function unchanged_sessions()
+  local stored = redis.call('HMGET', KEYS[1], 'run_id', 'state', 'rules')
+  if not stored[2] then return end
+  local rules = cmsgpack.unpack(stored[3])
+  if rules.idle_ms or rules.tenant_id ~= args.tenant_id then return end
+  local now, results = math.floor(clock_us() / 1000), {}
+  for index, packed in ipairs(redis.call('HMGET', KEYS[3], unpack(args.members))) do
+    local fields = packed and cmsgpack.unpack(packed) or {}
+    local status, expires_at, claim_by = fields[8], fields[11], fields[13]
+    if status ~= 'admitted' or claim_by or expires_at <= now then return end
+    local seconds_left = math.floor((expires_at - now) / 1000)
+    results[index] = {expires_at, math.min(rules.cache_seconds, seconds_left)}
+  end
+  return stored[1] == run_id() and not cmsgpack.unpack(stored[2]).deleted and results
+end
+
+local results = #args.members <= MOST_CHECKS and unchanged_sessions()
+if results then return cmsgpack.pack({result = results}) end

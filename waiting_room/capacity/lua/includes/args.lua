@@ -1,0 +1,1 @@
+local args = cmsgpack.unpack(ARGV[1])
