@@ -43,6 +43,7 @@ async def request_maker(api, random):
                 ("POST", "/queues/q0123456789abcdef/tickets", keys, ""),
                 ("GET", f"/tickets/{waiting['id']}", [waiting["ticketToken"], *keys], ""),
                 ("GET", "/access", sessions, random.choice(bodies)),
+                ("DELETE", "/access" + random.choice(pins), sessions[-1:], random.choice(bodies)),
             ]
         )
         credential = random.choice([*credentials * 5, "junk", ended["ticketToken"], keys[0]])
@@ -69,9 +70,12 @@ def replies_in(received):
     for reply in re.split(rb"(?=HTTP/1.1 \d{3} )", received)[1:]:
         head, _, body = reply.partition(b"\r\n\r\n")
         status, *lines = head.split(b"\r\n")
-        assert f"content-length: {len(body)}".encode() in lines or b" 400 " in status
+        if b" 400 " not in status:
+            assert (f"content-length: {len(body)}".encode() in lines) == (b" 204 " not in status)
         headers = {line for line in lines if not line.startswith((b"date", b"content-length"))}
         document = json.loads(body) if body.startswith(b"{") else {"text": body}
+        if b" 204 " in status:
+            document = {"body": body}
         if b" 201 " in status:
             document |= dict.fromkeys(("id", "ticketToken", "position", "waiting"))
         document |= dict.fromkeys(document.keys() & {"estimatedWaitSeconds", "pollAfterSeconds"})
@@ -113,7 +117,7 @@ async def test_the_fast_paths_answer_as_the_plain_way_does(deployment, tenant, s
                 ours, theirs = ours[: len(theirs)], theirs[: len(ours)]
             assert ours == theirs, reads
             statuses.update(reply[0] for reply in ours)
-    assert set(statuses) >= {200, 201, 400, 401, 403, 404, 410, 422}
+    assert set(statuses) >= {200, 201, 204, 400, 401, 403, 404, 410, 422}
     assert max(statuses) < 500
 
 

@@ -80,9 +80,8 @@ class Exchange:
             return
         date = connection.server_state.default_headers[0][1]
         closing = b"" if self.keep_alive else b"connection: close\r\n"
-        transport.write(
-            b"%bdate: %b\r\ncontent-length: %d\r\n%b\r\n%b" % (head, date, len(body), closing, body)
-        )
+        length = b"" if status == 204 else b"content-length: %d\r\n" % len(body)
+        transport.write(b"%bdate: %b\r\n%b%b\r\n%b" % (head, date, length, closing, body))
         if not self.keep_alive:
             transport.close()
         elif connection.pipeline:

@@ -8,7 +8,7 @@ chunked body, an upgrade) takes the plain way.
 import re
 from typing import Any
 
-from waiting_room.api import tickets
+from waiting_room.api import access, tickets
 from waiting_room.app.exchange import Exchange
 from waiting_room.app.fast_access import ACCESS, Check, FastAccess
 from waiting_room.app.fast_join import JOIN, FastJoins
@@ -19,9 +19,10 @@ from waiting_room.web.call import Call
 from waiting_room.web.parsing import MOST_BODY_BYTES
 from waiting_room.web.timing import Observer
 
+RELEASE = access.routes.of(access.release_access)
 POLL = tickets.routes.of(tickets.read_ticket)
 _TARGET = re.compile(
-    rb"GET /access(?:\?([!-\"$-~]*))?|POST /queues/(%b)/tickets|GET /tickets/(%b)"
+    rb"(?:GET|DELETE) /access(?:\?([!-\"$-~]*))?|POST /queues/(%b)/tickets|GET /tickets/(%b)"
     % (QUEUE_ID.pattern.encode(), TICKET_ID.pattern.encode())
 )
 _ROUTES = {None: ACCESS, 1: ACCESS, 2: JOIN, 3: POLL}
@@ -85,8 +86,9 @@ class FastHttpProtocol(LimitedHttpProtocol):
         self._target = self._fast_target()
         if self._target:
             self._body = b""
-            route, keep_alive = _ROUTES[self._target.lastindex], self.parser.should_keep_alive()
-            self.cycle = Exchange(self, route, keep_alive, self._paths.observe)
+            is_release = self.parser.get_method() == b"DELETE"
+            route = RELEASE if is_release else _ROUTES[self._target.lastindex]
+            self.cycle = Exchange(self, route, self.parser.should_keep_alive(), self._paths.observe)
             return
         url, headers = self.url, self.headers
         super().on_message_begin()
@@ -130,8 +132,8 @@ class FastHttpProtocol(LimitedHttpProtocol):
             paths.joins.serve(exchange, self._call({"queueId": queue_id.decode()}, query))
         elif ticket_id:
             exchange.reply_later(POLL.serve(self._call({"ticketId": ticket_id.decode()}, query)))
-        elif self._body or b"origin" in self._fields:
-            exchange.reply_later(ACCESS.serve(self._call({}, query)))
+        elif exchange.route is RELEASE or self._body or b"origin" in self._fields:
+            exchange.reply_later(exchange.route.serve(self._call({}, query)))
         else:
             authorization = self._fields.get(b"authorization", b"")
             self._lone_check = paths.access.serve(exchange, authorization, query)
