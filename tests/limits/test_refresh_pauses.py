@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -70,6 +71,32 @@ async def test_other_work_runs_before_the_last_socket_is_told(line):
 async def test_the_front_is_told_first(line):
     await line.read(line.members[3:], front=3)
     assert line.told == [ticket["id"] for ticket in line.tickets]
+
+
+async def test_a_line_that_stands_still_needs_no_pause(line):
+    await line.read()
+    line.told.clear()
+    queue, read = line.audience._queue, {member: n for n, member in enumerate(line.members, 1)}
+    with pytest.raises(StopIteration):
+        line.audience._pass_on(queue, read).send(None)
+    assert not line.told
+
+
+async def test_a_socket_that_is_not_yet_greeted_is_told_nothing(line):
+    line.connection(-1).status = None
+    await line.read()
+    assert line.told == [ticket["id"] for ticket in line.tickets[:-1]]
+
+
+async def test_news_heard_in_a_pause_comes_with_the_next_read(line):
+    def hear_news():
+        line.audience.hear(replace(line.audience._queue, now_ms=2**50, message="Soon"), [])
+
+    await line.read(in_first_pause=hear_news)
+    await line.read()
+    for position, socket in enumerate(line.sockets, 1):
+        state = await socket.until("state")
+        assert (state["message"], state["position"]) == ("Soon", position)
 
 
 async def test_a_socket_that_closes_in_a_pause_is_told_nothing(line):

@@ -100,17 +100,18 @@ async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, tic
     assert worker.hub.socket_count <= 1
 
 
-async def test_slow_reads_take_more_tickets_each_so_that_a_round_keeps_its_length(
-    worker, api, monkeypatch
-):
+@pytest.fixture
+async def slow_reads(worker, api, monkeypatch):
+    """The members and the front that four reads of 20 sockets ask for, when each takes 0.6 s."""
     monkeypatch.setattr(audience, "BATCH_SIZE", 1)
+    monkeypatch.setattr(audience, "MOST_BATCHES_AT_ONCE", 10)
     monkeypatch.setattr(audience, "LONGEST_ROUND_SECONDS", 1)
-    queue_id, engine, batches = await api.create_queue(capacity=0), worker.services.engine, []
+    queue_id, engine, reads = await api.create_queue(capacity=0), worker.services.engine, []
     watch_many = engine.watch_many
 
     async def slowly(tenant_id, queue_id, members, **options):
-        batches.append(members)
-        await asyncio.sleep(0.5)
+        reads.append((members, options["front"]))
+        await asyncio.sleep(0.6)
         return await watch_many(tenant_id, queue_id, members, **options)
 
     async with AsyncExitStack() as stack:
@@ -118,6 +119,16 @@ async def test_slow_reads_take_more_tickets_each_so_that_a_round_keeps_its_lengt
             socket = await stack.enter_async_context(api.socket(await api.join(queue_id)))
             await socket.until("state")
         monkeypatch.setattr(engine, "watch_many", slowly)
-        await eventually(lambda: len(batches) >= 4)
-    assert len({member for batch in batches[:4] for member in batch}) == 20
+        await eventually(lambda: len(reads) >= 4)
+    return zip(*reads[:4], strict=True)
+
+
+async def test_slow_reads_take_more_tickets_each_so_that_a_round_keeps_its_length(slow_reads):
+    batches, _ = slow_reads
+    assert len({member for batch in batches for member in batch}) == 20
     assert max(map(len, batches)) <= audience.MOST_BATCHES_AT_ONCE
+
+
+async def test_slow_reads_each_take_the_front_so_that_it_never_waits_for_two(slow_reads):
+    _, fronts = slow_reads
+    assert fronts[1:] == (audience.FRONT,) * 3

@@ -16,6 +16,7 @@ import orjson
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
+from waiting_room.gateway.fast_states import WaitingStates
 from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
@@ -27,14 +28,17 @@ LONGEST_ROUND_SECONDS = 13
 """Everyone is promised their position within 15 s."""
 PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
-BATCH_SIZE = 100
-MOST_BATCHES_AT_ONCE = 10
+BATCH_SIZE = 200
+MOST_BATCHES_AT_ONCE = 5
 SMALLEST_PIECE = 6
 MOST_PIECES = 25
 """Of one read. A worker that is behind reads more at once, and so pauses less for each socket."""
-HURRIED_BATCH_SECONDS = 0.1
+HURRIED_BATCH_SECONDS = 0.2
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
 MOST_SOCKETS_PER_TICKET = 8
+
+Move = tuple[Connection, int, bytes]
+"""A socket that still waits, its position, and the message that says so."""
 
 
 class Audience:
@@ -49,6 +53,7 @@ class Audience:
         self._must_read_all = asyncio.Event()
         self._hurried = 0
         """How many tickets have not been read since there was news for all."""
+        self._refreshed_at = 0.0
         self._front_read_at = 0.0
         self._history_failed_at = 0.0
 
@@ -151,7 +156,9 @@ class Audience:
             self._sockets[member] = self._sockets.pop(member)
         self._hurried -= len(members)
         front, now = None, time.monotonic()
-        next_chance = now + self._batch_seconds()
+        # A worker that is behind takes longer than planned to come round again.
+        next_chance = now + max(self._batch_seconds(), now - self._refreshed_at)
+        self._refreshed_at = now
         if len(self) > len(members) and next_chance > self._front_read_at + TICK_SECONDS:
             front, self._front_read_at = FRONT, now
         absent = await self._read(members, front)
@@ -174,34 +181,39 @@ class Audience:
             if member in self._sockets:
                 read[member] = position
         read.update(zip(members, entries, strict=True))
-        return await self._tell_in_pieces(queue, read)
+        return await self._pass_on(self._queue or queue, read)
 
-    async def _tell_in_pieces(self, queue: QueueSnapshot, read: dict[str, Any]) -> list[Absent]:
-        """Requests are served in between, which takes a third off the big run's slow /access."""
-        # Chosen now, since a socket that is greeted during a pause knows better than this read.
-        greeted = [
-            (socket, entry)
-            for member, entry in read.items()
-            for socket in self._sockets.get(member, ())
-            if socket.status
-        ]
-        piece = max(SMALLEST_PIECE, len(greeted) // MOST_PIECES)
-        newest, absent = self._queue or queue, {}
-        for index, (socket, entry) in enumerate(greeted):
-            # An entry of 0 is from before the opening, which must not come during a pause.
-            if index and index % piece == 0 and entry:
-                await asyncio.sleep(0)
-            if socket.audience is not self:
-                continue
-            if socket.has_only_moved(entry, self._notice):
-                if socket.position != entry:
-                    socket.position = entry
-                    socket.send(position_changed(entry, newest))
-            elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
-                self._tell(socket, found)
-            else:
-                absent[socket.ticket_id] = found
+    async def _pass_on(self, queue: QueueSnapshot, read: dict[str, Any]) -> list[Absent]:
+        """Every move is worded before any is sent, since each write leaves the caches cold."""
+        notice, states = self._notice, WaitingStates(self._services.tickets, self.queue_id, queue)
+        moves: list[Move] = []
+        absent: dict[str, Absent] = {}
+        for member, entry in read.items():
+            for socket in self._sockets.get(member, ()):
+                if socket.still_waits(entry):
+                    if socket.notice != notice:
+                        moves.append((socket, entry, states.of(socket.ticket_id, entry)))
+                    elif socket.position != entry:
+                        moves.append((socket, entry, position_changed(entry, queue)))
+                elif socket.status is None:
+                    pass  # Its greeting comes from a later read.
+                elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
+                    self._tell(socket, found)
+                else:
+                    absent[socket.ticket_id] = found
+        await self._send_in_pieces(moves, notice)
         return list(absent.values())
+
+    async def _send_in_pieces(self, moves: list[Move], notice: Notice) -> None:
+        """Requests are served in between, which takes a third off the big run's slow /access."""
+        piece = max(SMALLEST_PIECE, len(moves) // MOST_PIECES)
+        for start in range(0, len(moves), piece):
+            if start:
+                await asyncio.sleep(0)
+            for socket, position, message in moves[start : start + piece]:
+                if socket.audience is self and socket.status == "waiting":
+                    socket.position, socket.notice = position, notice
+                    socket.send(message)
 
     async def _follow_to_history(self, absent: list[Absent]) -> None:
         for standing in await self._services.tickets.ended(absent):

@@ -47,9 +47,9 @@ class Told:
         self.notice: Notice | None = None
         self.session_ends_ms = 0
 
-    def has_only_moved(self, entry: object, notice: Notice) -> bool:
-        """Whether an entry of watch.lua holds no news but a position, as nearly all do."""
-        return bool(self.position and entry and type(entry) is int and notice == self.notice)
+    def still_waits(self, entry: object) -> bool:
+        """Whether an entry of watch.lua says no more of the ticket than a position, as most do."""
+        return self.status == "waiting" and type(entry) is int and entry > 0
 
     def news_in(self, standing: Standing, notice: Notice) -> str | None:
         """The type of the message that `standing` calls for, if any. It then counts as told."""
