@@ -8,7 +8,7 @@ import time
 import orjson
 
 from bench.big_run.generator import Generator, Observations, Plan
-from bench.harness.client import HOST
+from bench.harness.client import HOST, REPLY_SECONDS, request_bytes
 
 
 class Site(Generator):
@@ -22,6 +22,8 @@ class Site(Generator):
 
     async def open(self) -> int:
         """The port where shoppers arrive, each as a line: [session token, when they leave]."""
+        if self._plan.site_nap_seconds:
+            self._start(self._doze(self._plan.site_nap_seconds))
         self._server = await asyncio.start_server(self._welcome, HOST, 0)
         return int(self._server.sockets[0].getsockname()[1])
 
@@ -36,11 +38,22 @@ class Site(Generator):
     async def _serve(self, token: str, leaves_at: float) -> None:
         path, interval = f"/access?queueId={self._plan.queue_id}", self._plan.access_every_seconds
         due = time.time() + self._chance.uniform(0, interval)
-        while due < leaves_at:
-            await asyncio.sleep(due - time.time())
-            await self._request("GET", path, token)
-            # Counted from when it was due, so this process's own delays count against the server.
-            self._seen.accesses.append((due, time.time() - due))
-            due += interval
+        check = request_bytes("GET", path, token)
+        # One deadline for the visit, since one for each check would double this process's work.
+        async with asyncio.timeout(leaves_at - time.time() + REPLY_SECONDS):
+            while due < leaves_at:
+                await asyncio.sleep(due - time.time())
+                if not await self._is_granted(check):
+                    await self._request("GET", path, token)
+                # From when it was due, so this process's own delays count against the server.
+                self._seen.accesses.append((due, time.time() - due))
+                due += interval
         await asyncio.sleep(leaves_at - time.time())
         await self._request("DELETE", "/access", token)
+
+    async def _is_granted(self, check: bytes) -> bool:
+        try:
+            return (await self._client.exchange(check)).status == 200
+        except OSError:
+            self._seen.failed_requests.append(time.time())
+            return False

@@ -25,6 +25,18 @@ class Reply(NamedTuple):
     body: bytes
 
 
+def request_bytes(
+    method: str, path: str, token: str = "", body: object = None, headers: str = ""
+) -> bytes:
+    """`headers` are whole lines, each ending in CRLF."""
+    content = b"" if body is None else orjson.dumps(body)
+    if token:
+        headers += f"Authorization: Bearer {token}\r\n"
+    if content:
+        headers += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n"
+    return f"{method} {path} HTTP/1.1\r\nHost: {HOST}\r\n{headers}\r\n".encode() + content
+
+
 class _Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.used_at = 0.0
@@ -66,22 +78,20 @@ class Client:
     async def send(
         self, method: str, path: str, token: str = "", body: object = None, *, headers: str = ""
     ) -> Reply:
-        """`headers` are whole lines, each ending in CRLF. Raises OSError if no reply comes."""
-        content = b"" if body is None else orjson.dumps(body)
-        if token:
-            headers += f"Authorization: Bearer {token}\r\n"
-        if content:
-            headers += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n"
-        request = f"{method} {path} HTTP/1.1\r\nHost: {HOST}\r\n{headers}\r\n".encode() + content
+        """Raises OSError if no reply comes."""
         async with self._turns, asyncio.timeout(REPLY_SECONDS):
-            connection = await self._connection()
-            try:
-                reply = await connection.send(request)
-            except BaseException:
-                connection.transport.abort()
-                raise
-            connection.used_at = time.monotonic()
-            self._idle.append(connection)
+            return await self.exchange(request_bytes(method, path, token, body, headers))
+
+    async def exchange(self, request: bytes) -> Reply:
+        """The deadline, and the limit on connections, are the caller's."""
+        connection = await self._connection()
+        try:
+            reply = await connection.send(request)
+        except BaseException:
+            connection.transport.abort()
+            raise
+        connection.used_at = time.monotonic()
+        self._idle.append(connection)
         return reply
 
     async def call(
