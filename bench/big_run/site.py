@@ -39,7 +39,7 @@ class Site(Generator):
         path, interval = f"/access?queueId={self._plan.queue_id}", self._plan.access_every_seconds
         due = time.time() + self._chance.uniform(0, interval)
         check = request_bytes("GET", path, token)
-        # One deadline for the visit, since one for each check would double this process's work.
+        # One deadline for the visit, since a timer for each check adds to the generator's share.
         async with asyncio.timeout(leaves_at - time.time() + REPLY_SECONDS):
             while due < leaves_at:
                 await asyncio.sleep(due - time.time())

@@ -1,7 +1,6 @@
 """The `state` of each waiting ticket, for when a whole line is told the queue's news.
 
-Those of one read differ in four fields. Making a ticket and its view for each takes three times as
-long, which for 150,000 sockets is a tenth of two cores.
+Those of one read differ in four fields. Each takes 1.8 µs, against 4.6 through a ticket's view.
 """
 
 import orjson
