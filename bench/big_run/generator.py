@@ -76,5 +76,8 @@ class Generator:
             try:
                 return await self._client.call(method, path, token)
             except OSError:
-                self._seen.failed_requests.append(time.time())
-                await asyncio.sleep(0.1)
+                await self._note_failure()
+
+    async def _note_failure(self) -> None:
+        self._seen.failed_requests.append(time.time())
+        await asyncio.sleep(0.1)

@@ -8,7 +8,8 @@ import time
 import orjson
 
 from bench.big_run.generator import Generator, Observations, Plan
-from bench.harness.client import HOST, REPLY_SECONDS, request_bytes
+from bench.harness.client import HOST, REPLY_SECONDS, RETRY_SECONDS, request_bytes
+from bench.harness.report import BenchError
 
 
 class Site(Generator):
@@ -43,17 +44,23 @@ class Site(Generator):
         async with asyncio.timeout(leaves_at - time.time() + REPLY_SECONDS):
             while due < leaves_at:
                 await asyncio.sleep(due - time.time())
-                if not await self._is_granted(check):
-                    await self._request("GET", path, token)
+                await self._check(check)
                 # From when it was due, so this process's own delays count against the server.
                 self._seen.accesses.append((due, time.time() - due))
                 due += interval
         await asyncio.sleep(leaves_at - time.time())
         await self._request("DELETE", "/access", token)
 
-    async def _is_granted(self, check: bytes) -> bool:
-        try:
-            return (await self._client.exchange(check)).status == 200
-        except OSError:
-            self._seen.failed_requests.append(time.time())
-            return False
+    async def _check(self, request: bytes) -> None:
+        """Tries again as `_request` does, and likewise ends the run on a wrong reply."""
+        while True:
+            try:
+                reply = await self._client.exchange(request)
+            except OSError:
+                await self._note_failure()
+                continue
+            if reply.status == 200:
+                return
+            if reply.status != 503:
+                raise BenchError(f"GET /access answered {reply.status}: {reply.body.decode()}")
+            await asyncio.sleep(RETRY_SECONDS)

@@ -13,6 +13,7 @@ from bench.harness.report import BenchError
 HOST = "127.0.0.1"
 CONNECTIONS = 64
 REPLY_SECONDS = 60
+RETRY_SECONDS = 0.25
 # Below any server's own limit, so that it never closes a connection as we use it.
 KEEP_ALIVE_SECONDS = 2
 
@@ -98,11 +99,11 @@ class Client:
         self, method: str, path: str, token: str = "", body: object = None, *, headers: str = ""
     ) -> Json:
         """The JSON of a success. Waits out a 503, as clients must; anything else ends the run."""
-        for _ in range(REPLY_SECONDS * 4):
+        for _ in range(int(REPLY_SECONDS / RETRY_SECONDS)):
             reply = await self.send(method, path, token, body, headers=headers)
             if reply.status != 503:
                 break
-            await asyncio.sleep(0.25)
+            await asyncio.sleep(RETRY_SECONDS)
         if reply.status >= 300:
             raise BenchError(f"{method} {path} answered {reply.status}: {reply.body.decode()}")
         return cast(Json, orjson.loads(reply.body or b"{}"))

@@ -1,6 +1,7 @@
 -- Runs ahead of the includes and access.lua, and answers a few checks that change nothing.
 -- Making the includes' functions and the queue's snapshot is a third of what such a call costs.
--- Whatever else it meets, it leaves untouched to access.lua.
+-- Whatever else it meets, it leaves untouched to access.lua. A due opening or close, which alters
+-- no live session, is left to the sweep.
 
 -- A larger batch shares that cost, and more often holds a check that would make this try a waste.
 local MOST_CHECKS = 20
