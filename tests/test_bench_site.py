@@ -24,7 +24,7 @@ async def delay_of_a_check(first_status):
         writer.close()
 
     async with await asyncio.start_server(answer, HOST, 0) as server:
-        site = Site(Plan(server.sockets[0].getsockname()[1], "queue", "key", 1, 0, 0.1, 0, 0, 0))
+        site = Site(Plan(server.sockets[0].getsockname()[1], "queue", "key", 1, 0, 0.1, 0, 0))
         try:
             await site._serve("token", leaves_at=time.time() + 0.5)
         finally:

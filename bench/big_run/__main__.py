@@ -183,7 +183,6 @@ async def big_run(options: Options, report: Report) -> None:
             capacity,
             SHOPPING_SECONDS,
             access_every_seconds=capacity / options.accesses_per_second,
-            site_nap_seconds=options.site_nap_ms / 1000,
             reconnect_seconds=options.reconnect_seconds,
             traced_share=TRACED_SOCKETS / options.sockets,
         )
@@ -215,6 +214,5 @@ if __name__ == "__main__":
         clients=(8, 2),
         admissions_per_second=(100, 20),
         accesses_per_second=(1000, 100),
-        site_nap_ms=(8, 8),
         reconnect_seconds=(30.0, 3.0),
     )

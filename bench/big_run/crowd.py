@@ -14,7 +14,7 @@ from bench.harness.client import HOST, Json, for_each
 from bench.harness.sockets import SocketClosed, TicketSocket
 
 SESSION_SECONDS = 1200
-NAP_SECONDS = 0.08
+NAP_SECONDS, AWAKE_SECONDS = 0.08, 0.003
 REFUSED_FOR_GOOD = (4401, 4404)
 
 
@@ -39,7 +39,13 @@ class Crowd(Generator):
             self._start(self._visit(ticket, await self._connect(ticket)))
 
         await for_each(self._tickets, connect, at_once=8)
-        self._start(self._doze(NAP_SECONDS))
+        self._start(self._doze())
+
+    async def _doze(self) -> None:
+        """Waking for each message takes much of the machine. A nap adds to the delays reported."""
+        while True:
+            time.sleep(NAP_SECONDS)
+            await asyncio.sleep(AWAKE_SECONDS)
 
     async def disconnected(self) -> int:
         if self._errors:

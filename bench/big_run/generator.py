@@ -10,8 +10,6 @@ from bench.harness.sockets import Trace
 
 # When something began, and how many seconds it took.
 Timing = tuple[float, float]
-TURNS_AWAKE = 3
-"""Of the loop: for a timer or a read, the task that it wakes, and what that starts."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,6 @@ class Plan:
     capacity: int
     shopping_seconds: float
     access_every_seconds: float
-    site_nap_seconds: float
     reconnect_seconds: float
     traced_share: float
 
@@ -63,13 +60,6 @@ class Generator:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(ended)
-
-    async def _doze(self, nap_seconds: float) -> None:
-        """Waking for each message takes much of the machine. A nap adds to the delays reported."""
-        while True:
-            time.sleep(nap_seconds)
-            for _ in range(TURNS_AWAKE):
-                await asyncio.sleep(0)
 
     async def _request(self, method: str, path: str, token: str) -> Json:
         while True:

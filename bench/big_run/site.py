@@ -23,8 +23,6 @@ class Site(Generator):
 
     async def open(self) -> int:
         """The port where shoppers arrive, each as a line: [session token, when they leave]."""
-        if self._plan.site_nap_seconds:
-            self._start(self._doze(self._plan.site_nap_seconds))
         self._server = await asyncio.start_server(self._welcome, HOST, 0)
         return int(self._server.sockets[0].getsockname()[1])
 
