@@ -17,6 +17,7 @@ def rig(new_folder, request):
 
 @pytest.fixture
 async def api(rig):
+    await rig.until_next_heartbeat()
     async with Api(rig.instance.url, rig.deployment.create_tenant()) as client:
         yield client
     rig.proxy.mend()

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import msgpack
 from valkey import Valkey
@@ -14,6 +15,7 @@ from tests.support.api import body_of, eventually, problem_of
 from tests.support.deployment import Deployment
 from tests.support.sentinel import wait_for
 from tests.support.stores import PostgresServer, ValkeyServer
+from waiting_room.capacity.scripts import HEARTBEAT_KEY
 
 UNAVAILABLE = (503, "unavailable")
 LOAD, FINISH = msgpack.packb("load"), msgpack.packb("finish")
@@ -79,6 +81,12 @@ class Rig(ExitStack):
         (pid,) = self.instance.pids(job)
         os.kill(pid, signal.SIGKILL)
         return pid
+
+    async def until_next_heartbeat(self):
+        """After an outage nobody is admitted before it, so a join to a free slot would wait."""
+        last_beat = partial(self.valkey.command, "HGET", HEARTBEAT_KEY, "beat_at")
+        before = last_beat()
+        await eventually(lambda: last_beat() not in (before, None))
 
     async def until_recorded(self, queue_id):
         """Until the queue serves, and history holds all that has happened in it."""

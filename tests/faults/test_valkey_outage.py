@@ -54,6 +54,16 @@ async def test_every_reply_is_a_quick_503_and_all_resumes_with_no_restart(rig, a
     assert rig.instance.logged("process_started") == processes
 
 
+async def test_admissions_resume_with_the_first_heartbeat_after_an_outage(rig, api):
+    queue_id = await api.create_queue(capacity=2)
+    with frozen(rig.valkey):
+        await asyncio.sleep(3.5)
+    early = body_of(await answered(partial(api.post, f"/queues/{queue_id}/tickets")), 201)
+    await rig.until_next_heartbeat()
+    assert (await api.join(queue_id))["status"] == "admitted"
+    assert (await api.poll(early))["status"] == "admitted"
+
+
 async def test_scripts_that_valkey_forgot_are_loaded_again(rig, api):
     queue_id = await api.create_queue()
     inside = await api.join(queue_id)
