@@ -19,7 +19,10 @@ from tests.embedded.users import (
     processes_in,
     stores_of,
 )
-from waiting_room.embedded import open_stores
+from waiting_room.embedded import lease, open_stores
+from waiting_room.embedded.keeper import KEEPER_LOCK, USERS_LOCK
+from waiting_room.embedded.locks import is_free
+from waiting_room.embedded.valkey_server import Valkey
 from waiting_room.settings import Settings
 
 
@@ -67,6 +70,22 @@ def test_data_and_secret_survive_a_restart_and_nothing_is_left_running(folder):
         assert second.secret == first.secret
         assert ask_valkey(second.valkey_url, "GET", "kept") == "yes"
         assert ask_postgres(second.database_url, "SELECT answer FROM kept") == "yes"
+
+
+def test_a_keeper_that_ends_between_two_looks_is_not_taken_for_another_user(tmp_path, monkeypatch):
+    def overtaken_look(path, shared=False):
+        """Sees the lock of a keeper that is stopping, and returns only once that has gone."""
+        keeper_lock = path.with_name(KEEPER_LOCK)
+        if path.name != USERS_LOCK or shared or is_free(keeper_lock):
+            return is_free(path, shared=shared)
+        eventually(lambda: is_free(keeper_lock) and is_free(path))
+        return False
+
+    children = psutil.Process().children()
+    with lease.Lease(Valkey, tmp_path) as last_user:
+        last_user.wait_for_url()
+        monkeypatch.setattr(lease, "is_free", overtaken_look)
+    assert set(psutil.Process().children()) <= set(children)
 
 
 def test_the_servers_are_private_and_durable(folder):

@@ -94,6 +94,8 @@ class Lease:
         """Whether the server has stopped, or has other users."""
         users = self.folder / USERS_LOCK
         with self._turn():
+            # A keeper that ends between these two tests looks like a user, so its lock comes last.
+            seems_used = not is_free(users) and is_free(users, shared=True)
             if is_free(self.folder / KEEPER_LOCK):
                 return self._keeper is None or self._keeper.poll() is not None
-            return not is_free(users) and is_free(users, shared=True)
+            return seems_used
