@@ -15,7 +15,7 @@ from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.maintenance.rebuild import Rebuild
 from waiting_room.maintenance.relay import Relay, Superseded, lock_history
-from waiting_room.queues.registry import version_of
+from waiting_room.queues.registry import is_being_created, version_of
 from waiting_room.services import Services
 from waiting_room.store.tables import QueueRow
 
@@ -40,6 +40,9 @@ class Recovery:
                     pass
             await self._services.queues.control.forget(queue_id)
             return False
+        if is_being_created(row):
+            # Valkey has lost nothing, and a lease would make the queue's creator fail.
+            await self._services.queues.control.create(version_of(row))
 
         began = time.monotonic()
         restoration = Restoration(self._services.scripts, queue_id)

@@ -33,6 +33,12 @@ def version_of(row: QueueRow) -> SettingsVersion:
     return SettingsVersion(row.tenant_id, row.id, row.version, settings_of(row), row.seed)
 
 
+def is_being_created(row: QueueRow) -> bool:
+    """An older queue may have had visitors that Valkey lost, which is for recovery to allow for."""
+    is_untouched = row.synced_version == row.relayed_seq == row.epoch == 0
+    return is_untouched and datetime.now(UTC) - row.created_at < CREATION_TIME
+
+
 def existing_queues() -> SelectOfScalar[QueueRow]:
     return select(QueueRow).where(col(QueueRow.deleted_at).is_(None))
 
@@ -136,9 +142,7 @@ class Queues:
         if row.synced_version >= row.version:
             return
         version = version_of(row)
-        # An older queue may have had visitors that Valkey lost, which is for recovery to allow for.
-        is_young = is_new or datetime.now(UTC) - row.created_at < CREATION_TIME
-        if is_young and row.synced_version == 0 and row.relayed_seq == 0 and row.epoch == 0:
+        if is_new or is_being_created(row):
             await self.control.create(version)
         with suppress(NotFound):
             await self.control.configure(version)
