@@ -9,12 +9,10 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import open_stores
 from waiting_room.embedded.stores import require_data
 from waiting_room.errors import SetupError
 from waiting_room.logs import configure_logs
-from waiting_room.maintenance.recovery import Recovery
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services, open_services
@@ -24,6 +22,7 @@ from waiting_room.store.tables import QueueRow
 from waiting_room.supervisor.preparation import prepare_stores
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.valkey_client import ValkeyUnavailable
+from waiting_room_admin.restoring import describe
 
 Result = TypeVar("Result")
 
@@ -91,15 +90,6 @@ def with_queue(
         return await work(services, await describe(services, queue_id))
 
     return with_services(run, data_dir, prepared=False)
-
-
-async def describe(services: Services, queue_id: str) -> QueueView:
-    """Restores the queue if need be: with the service stopped, nobody else would."""
-    try:
-        return await services.queues.control.describe(None, queue_id)
-    except Restoring:
-        await Recovery(services).recover(queue_id)
-        return await services.queues.control.describe(None, queue_id)
 
 
 async def every_queue(services: Services, tenant_id: str) -> list[QueueRow]:

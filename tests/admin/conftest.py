@@ -1,23 +1,14 @@
 import pytest
 
+from tests.admin.untended import untended_deployment
 from tests.support.api import Api
-from tests.support.deployment import Deployment
-from tests.support.stores import ValkeyServer
 from waiting_room.services import open_services
 
 
 @pytest.fixture(scope="session")
 def untended(new_folder, postgres):
-    """A service with no maintenance and no dispatchers, so that a test decides what happens when.
-
-    After a crash, its `.valkey` has what it had at the last SAVE.
-    """
-    with ValkeyServer(new_folder(), "--appendonly", "no") as valkey:
-        deployment = Deployment(new_folder(), valkey.url, postgres.create_database())
-        with deployment.instance(role="api,gateway") as instance:
-            deployment.valkey, deployment.url = valkey, instance.url
-            yield deployment
-    assert "Traceback" not in instance.log, instance.log
+    with untended_deployment(new_folder, postgres) as deployment:
+        yield deployment
 
 
 @pytest.fixture

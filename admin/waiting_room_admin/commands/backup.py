@@ -3,7 +3,8 @@
 import asyncio
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from zipfile import ZipFile
@@ -12,19 +13,19 @@ import typer
 from pydantic import SecretStr
 from sqlalchemy.exc import DBAPIError
 
-from waiting_room.capacity.scripts import Restoring
 from waiting_room.embedded import folder, open_stores
 from waiting_room.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.logs import configure_logs
-from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
+from waiting_room.maintenance.relay import BATCH_SIZE, Relay
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tokens import Keyring
 from waiting_room_admin.backup import archive, tables
 from waiting_room_admin.backup.archive import Manifest
-from waiting_room_admin.command_line import AsJson, DataDir, Yes, describe, with_services
+from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services
+from waiting_room_admin.restoring import once_restored
 from waiting_room_admin.terminal import confirm, show_record
 
 commands = typer.Typer()
@@ -65,15 +66,15 @@ def backup(
 async def _complete_history(services: Services) -> None:
     """Moves to Postgres all that Valkey has recorded so far. What comes later is not waited for."""
     relay = Relay(services)
+
+    async def relay_backlog(queue_id: str) -> None:
+        backlog = (await services.queues.control.describe(None, queue_id)).backlog
+        for _ in range(0, backlog, BATCH_SIZE):
+            await relay.relay(queue_id)
+
     for queue_id in await services.queues.all_ids():
-        try:
-            backlog = (await describe(services, queue_id)).backlog
-            for _ in range(0, backlog, BATCH_SIZE):
-                await relay.relay(queue_id)
-        except NotFound:
-            continue
-        except Superseded:
-            raise Restoring from None
+        with suppress(NotFound):
+            await once_restored(services, queue_id, partial(relay_backlog, queue_id))
     await AuditLog(services.database, services.valkey).drain()
 
 

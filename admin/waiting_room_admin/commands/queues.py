@@ -21,12 +21,12 @@ from waiting_room_admin.command_line import (
     TenantName,
     Yes,
     audit,
-    describe,
     every_queue,
     with_queue,
     with_services,
 )
 from waiting_room_admin.queue_options import faults_by_option, given_settings, takes_settings
+from waiting_room_admin.restoring import describe
 from waiting_room_admin.terminal import confirm, counted, show_record, show_table
 
 commands = typer.Typer()
@@ -87,7 +87,7 @@ def list_queues(
 
 async def _listed(services: Services, row: QueueRow) -> Fields:
     try:
-        return _fields(await describe(services, row.id))
+        return _fields(await describe(services, row.id, may_wait=False))
     except Restoring:
         unknown = {"status": "restoring", "waiting": None, "active": None}
         return {"id": row.id} | settings_of(row).model_dump(mode="json") | unknown

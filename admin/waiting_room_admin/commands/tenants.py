@@ -17,10 +17,10 @@ from waiting_room_admin.command_line import (
     TenantName,
     Yes,
     audit,
-    describe,
     every_queue,
     with_services,
 )
+from waiting_room_admin.restoring import describe
 from waiting_room_admin.terminal import confirm, counted, show_record, show_table
 
 commands = typer.Typer()
