@@ -96,7 +96,12 @@ def test_commands_work_on_a_cluster_and_the_plain_scheme_is_corrected(cluster, d
     findings = json.loads(run_command(deployment, "doctor", "--json").stdout)
     checks = {each["check"]: each["status"] for each in findings}
     assert checks["Valkey"] == checks["Valkey persistence"] == "ok"
-    json_of(deployment, "queue:create", tenant.id, "--name=Final", "--capacity=1")
+    queue = json_of(deployment, "queue:create", tenant.id, "--name=Final", "--capacity=1")
+    # Nobody uses the queue after its move, so the backup is the first to need it restored.
+    slot = slot_of(queue["id"])
+    target = cluster.other_than(cluster.owner(slot))
+    cluster.begin_move(slot, target)
+    cluster.finish_move(slot, target)
     assert json_of(deployment, "backup", deployment.folder / "backup.zip")["queues"]
     assert json_of(deployment, "tenant:delete", tenant.id, "--yes")["deleted"]
 
