@@ -116,7 +116,7 @@ class Settings(EnvironmentSettings):
     public_url: Annotated[str, _url_with("https", "http"), WELL_FORMED] | None = None
     allow_private_targets: CommaSeparated[str] = []
     trusted_proxies: CommaSeparated[IPv4Network | IPv6Network] = []
-    require_access_pin: bool = False
+    require_access_pin: bool = True
     max_backlog: int = Field(1_000_000, ge=1)
     drain_seconds: float = Field(2, ge=0, le=600)
     reconnect_spread_seconds: float = Field(20, ge=0, le=600)

@@ -42,12 +42,13 @@ async def test_a_revocation_counts_at_the_next_check(api, second_api):
 
 
 async def test_forged_tokens_are_refused_and_a_genuine_old_one_has_ended(api, deployment):
-    token = (await api.join(await api.create_queue()))["sessionToken"]
+    queue_id = await api.create_queue()
+    token = (await api.join(queue_id))["sessionToken"]
     claims = jwt.decode(token, options={"verify_signature": False})
     ((kid, key),) = Keyring(deployment.environment["secret"]).keys("visitor tokens").items()
 
     async def answer_to(text):
-        return problem_of(await api.get("/access", headers=bearer(text)))
+        return problem_of(await api.get(f"/access?queueId={queue_id}", headers=bearer(text)))
 
     for forged in (
         token[:-5],
@@ -61,10 +62,20 @@ async def test_forged_tokens_are_refused_and_a_genuine_old_one_has_ended(api, de
     assert await answer_to(old) == (410, "session_ended")
 
 
-async def test_a_deployment_can_require_the_pin(deployment, api):
-    queue_id = await api.create_queue()
-    ticket = await api.join(queue_id)
-    with deployment.instance("--role", "api", require_access_pin=True) as instance:
-        async with Api(instance.url, api.tenant) as strict:
-            assert problem_of(await strict.access(ticket)) == (401, "invalid_credentials")
-            assert (await strict.access(ticket, queueId=queue_id)).status_code == 200
+async def test_a_check_that_names_no_queue_is_refused_and_a_release_is_not(api):
+    ticket = await api.join(await api.create_queue(), subject="ana")
+    session = bearer(ticket["sessionToken"])
+    for path in ("/access", "/access?subject=ana") * 2:
+        reply = await api.get(path, headers=session)
+        assert problem_of(reply) == (401, "invalid_credentials")
+        assert "?queueId=" in reply.json()["detail"]
+    assert (await api.delete("/access", headers=session)).status_code == 204
+    assert (await api.poll(ticket))["status"] == "completed"
+
+
+async def test_a_deployment_can_waive_the_pin(deployment, api):
+    ticket = await api.join(await api.create_queue())
+    with deployment.instance("--role", "api", require_access_pin=False) as instance:
+        async with Api(instance.url, api.tenant) as lenient:
+            reply = await lenient.get("/access", headers=bearer(ticket["sessionToken"]))
+            assert body_of(reply)["ticketId"] == ticket["id"]

@@ -42,7 +42,7 @@ async def request_maker(api, random):
                 ("POST", f"/queues/{roomy}/tickets", keys, random.choice(bodies)),
                 ("POST", "/queues/q0123456789abcdef/tickets", keys, ""),
                 ("GET", f"/tickets/{waiting['id']}", [waiting["ticketToken"], *keys], ""),
-                ("GET", "/access", sessions, random.choice(bodies)),
+                ("GET", f"/access?queueId={queue_id}", sessions, random.choice(bodies)),
                 ("DELETE", "/access" + random.choice(pins), sessions[-1:], random.choice(bodies)),
             ]
         )

@@ -53,7 +53,9 @@ class Room(httpx.Client):
         self.call("POST", f"/tickets/{ticket['id']}/complete")
 
     def access(self, ticket):
-        return self.get("/access", headers=bearer(ticket["sessionToken"]))
+        return self.get(
+            f"/access?queueId={ticket['queueId']}", headers=bearer(ticket["sessionToken"])
+        )
 
     def ask_for_code(self, ticket, return_to):
         return self.post(

@@ -7,7 +7,10 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import httpx
+import jwt
 from websockets.asyncio.client import connect
+
+from waiting_room.model.ids import queue_id_of
 
 PATIENCE_SECONDS = 30
 """Generous, since a busy machine must not fail a test. Speed is for the benchmarks to show."""
@@ -30,6 +33,10 @@ def in_seconds(seconds):
 
 def bearer(credential):
     return {"Authorization": f"Bearer {credential}"}
+
+
+def queue_id_in(token):
+    return queue_id_of(jwt.decode(token, options={"verify_signature": False})["sub"])
 
 
 def body_of(reply, *statuses):
@@ -118,6 +125,8 @@ class Api(httpx.AsyncClient):
         return await eventually(reached)
 
     async def access(self, ticket, **pins):
+        """Pinned to the ticket's own queue, unless `queueId` names another."""
+        pins.setdefault("queueId", queue_id_in(ticket["sessionToken"]))
         return await self.get("/access", params=pins, headers=bearer(ticket["sessionToken"]))
 
     async def release(self, ticket):

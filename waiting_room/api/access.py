@@ -24,7 +24,7 @@ routes = Routes()
 
 class Pins(Query):
     queue_id: str | None = None
-    """Refuses a session of any other queue."""
+    """Refuses a session of any other queue. A check needs it, and a release does not."""
     subject: str | None = None
     """Refuses a session of any other subject, or of none."""
 
@@ -53,7 +53,7 @@ def session_claims(
 
 def claims_to_check(services: Services, authorization: bytes | None, pins: Pins) -> SessionClaims:
     if pins.queue_id is None and services.settings.require_access_pin:
-        raise InvalidCredentials("This deployment requires ?queueId= on /access.")
+        raise InvalidCredentials("Name the queue that protects this site: GET /access?queueId=…")
     return session_claims(services, bearer(authorization), pins.queue_id, pins.subject)
 
 
@@ -116,7 +116,8 @@ async def check_access(call: Call, query: Pins) -> Reply:
 @routes.add("DELETE", "/access", by=SESSION, replies={204: None}, cors=True)
 async def release_access(call: Call, query: Pins) -> Reply:
     """Ends the session as `completed`, and gives its slot to the next in line."""
-    claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
+    token = bearer(call.headers.get(b"authorization"))
+    claims = session_claims(call.services, token, query.queue_id, query.subject)
     engine = call.services.engine
     with suppress(NotFound, SessionEnded):
         found = await engine.complete(claims.tenant_id, claims.ticket_id)

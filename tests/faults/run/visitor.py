@@ -11,6 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake
 
 from tests.faults.run.records import ENDED, LIVE, Told
 from tests.support.api import bearer
+from waiting_room.model.ids import queue_id_of
 
 PATIENCE_SECONDS = 2.5
 """After this long a visitor asks again, perhaps the other instance."""
@@ -70,7 +71,8 @@ class Visitor:
         return await self._ask("GET", f"/tickets/{self._ticket['id']}", (200,), "ticketToken")
 
     async def _check_access(self):
-        if not await self._ask("GET", "/access", (200, 410), "sessionToken"):
+        pin = {"queueId": queue_id_of(self._ticket["id"])}
+        if not await self._ask("GET", "/access", (200, 410), "sessionToken", params=pin):
             # The admission may be among the lost writes.
             await self._poll()
 
