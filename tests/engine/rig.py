@@ -3,10 +3,11 @@
 import secrets
 from datetime import timedelta
 
-from waiting_room.capacity.control import QueueControl, SettingsVersion
+from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.scripts import Scripts, no_such_queue
+from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.model.ids import member_of, new_id
 from waiting_room.model.queue import QueueSettings
 from waiting_room.model.times import from_ms
@@ -65,7 +66,8 @@ class Rig:
         self.settings.check_consistency()
         self._version += 1
         self.seed = seed or secrets.token_hex(32)
-        return SettingsVersion(TENANT, self.queue_id, self._version, self.settings, self.seed)
+        document = self.settings.model_dump(mode="json")
+        return SettingsVersion(TENANT, self.queue_id, self._version, document, self.seed)
 
     async def set_clock(self, seconds):
         self.now = seconds

@@ -36,7 +36,7 @@ def test_the_address_keeps_its_query_and_fragment_and_holds_no_token(room, ticke
     url = room.way_back(ticket, f"{SITE}/pay?b=%2F&wr_code=old&a&wr_check=1#seat?7")
     code = httpx.URL(url).params["wr_code"]
     assert url == f"{SITE}/pay?b=%2F&a&wr_code={code}#seat?7"
-    assert room.get(f"/access?queueId={queue_id}", headers=bearer(code)).status_code == 401
+    assert room.get(f"/access?queueId={ticket['queueId']}", headers=bearer(code)).status_code == 401
 
 
 def test_of_many_at_once_only_one_gets_the_session(room, queue, ticket):

@@ -19,12 +19,12 @@ async def read_branding(call: Call) -> Reply:
 @routes.add("PUT", "/branding", by=ADMIN, replies={200: Branding})
 async def replace_branding(call: Call, body: Branding) -> Reply:
     """Replaces the branding of all your queues. What you leave out goes back to its default."""
-    await call.services.tenants.configure(call.tenant_id, SECTION, body.as_section())
+    await call.services.tenants.configure(call.tenant_id, SECTION, body.as_section)
     return json_reply(body)
 
 
 @routes.add("DELETE", "/branding", by=ADMIN, replies={204: None})
 async def remove_branding(call: Call) -> Reply:
     """Goes back to the default look."""
-    await call.services.tenants.configure(call.tenant_id, SECTION, None)
+    await call.services.tenants.unconfigure(call.tenant_id, SECTION)
     return no_content()

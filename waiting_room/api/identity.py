@@ -2,6 +2,7 @@
 
 from waiting_room.entry.identity import IdentityConfig
 from waiting_room.errors import NotFound
+from waiting_room.model.stored import read_stored, revise_stored
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.replies import Reply, json_reply, no_content
@@ -14,7 +15,9 @@ routes = Routes()
 async def set_identity(call: Call, body: IdentityConfig) -> Reply:
     """Sets the provider whose tokens a join may send as `identityToken`."""
     await call.services.outbound.check(body.jwks_url, "jwksUrl")
-    await call.services.tenants.configure(call.tenant_id, "identity", body.model_dump())
+    await call.services.tenants.configure(
+        call.tenant_id, "identity", lambda stored: revise_stored(stored, body)
+    )
     return json_reply(body)
 
 
@@ -24,11 +27,11 @@ async def read_identity(call: Call) -> Reply:
     tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
     if "identity" not in tenant.config:
         raise NotFound("No identity provider is set.")
-    return json_reply(tenant.config["identity"])
+    return json_reply(read_stored(IdentityConfig, tenant.config["identity"]))
 
 
 @routes.add("DELETE", "/identity", by=ADMIN, replies={204: None})
 async def remove_identity(call: Call) -> Reply:
     """Removes the provider. Tickets keep their subjects."""
-    await call.services.tenants.configure(call.tenant_id, "identity", None)
+    await call.services.tenants.unconfigure(call.tenant_id, "identity")
     return no_content()

@@ -1,16 +1,14 @@
 """What can happen to a queue as a whole."""
 
 import asyncio
-import hashlib
 from collections.abc import Collection, Sequence
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from waiting_room.capacity.outcomes import refusal
 from waiting_room.capacity.scripts import Scripts, queue_keys
+from waiting_room.capacity.settings_version import SettingsVersion, read_settings
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.model.queue import QueueSettings, QueueView, Totals
-from waiting_room.model.times import optional_ms
+from waiting_room.model.queue import QueueView, Totals
 from waiting_room.valkey_client import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
@@ -24,45 +22,6 @@ DESCRIBED_AT_ONCE = 16
 Lever = Literal["pause", "resume", "close", "reopen", "delete"]
 
 
-class SettingsVersion(NamedTuple):
-    tenant_id: str
-    queue_id: str
-    version: int
-    settings: QueueSettings
-    seed: str
-    """For a new draw, if this version needs one."""
-
-    def for_script(self) -> dict[str, Any]:
-        settings = self.settings
-        return {
-            "version": self.version,
-            "document": settings.model_dump_json(),
-            "seed": self.seed,
-            "commitment": hashlib.sha256(self.seed.encode()).hexdigest(),
-            "rules": {
-                "tenant_id": self.tenant_id,
-                "mode": settings.mode,
-                "capacity": settings.capacity,
-                "session_ms": settings.session_ttl_seconds * 1000,
-                "extension_ms": settings.max_extension_seconds * 1000,
-                "abandon_ms": settings.abandon_after_seconds * 1000,
-                "ticket_ms": settings.ticket_ttl_seconds * 1000,
-                "cache_seconds": settings.access_cache_seconds,
-                "claim_ms": settings.claim_ttl_seconds and settings.claim_ttl_seconds * 1000,
-                "idle_ms": settings.session_idle_seconds and settings.session_idle_seconds * 1000,
-                "per_minute": settings.admit_per_minute,
-                "most_waiting": settings.max_waiting,
-                "join_policy": settings.join_policy,
-                "opens_at": optional_ms(settings.opens_at),
-                "prequeue_at": optional_ms(settings.pre_queue_opens_at),
-                "closes_at": optional_ms(settings.closes_at),
-                "message": settings.message,
-                "joins_per_address": settings.joins_per_address_per_minute,
-                "difficulty": settings.challenge_difficulty,
-            },
-        }
-
-
 class Swept(NamedTuple):
     tenant_id: str
     due_in_ms: int | None
@@ -70,12 +29,6 @@ class Swept(NamedTuple):
     backlog: int
     is_closed: bool
     is_deleted: bool
-
-
-@lru_cache(maxsize=1024)
-def _read_settings(document: str) -> QueueSettings:
-    # A later release running beside this one may know more settings.
-    return QueueSettings.model_validate_json(document, extra="ignore")
 
 
 class QueueControl:
@@ -94,7 +47,7 @@ class QueueControl:
         snapshot, result = await self._scripts.transact("describe", tenant_id, queue_id, {})
         return QueueView(
             id=queue_id,
-            settings=_read_settings(result["document"]),
+            settings=read_settings(result["document"]),
             snapshot=snapshot,
             totals=Totals(**result["totals"]),
             paused=result["paused"],

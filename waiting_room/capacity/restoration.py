@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgpack
 
-from waiting_room.capacity.control import SettingsVersion
 from waiting_room.capacity.scripts import Restoring, Scripts
+from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Unavailable
 from waiting_room.model.ids import member_of
 from waiting_room.model.ticket import Ticket

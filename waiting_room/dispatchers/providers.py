@@ -3,6 +3,7 @@
 from waiting_room.dispatchers.channel import Channel
 from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.model.stored import read_stored
 from waiting_room.notifications.credentials import ApnsCredentials, FcmCredentials
 from waiting_room.notifications.lanes import ChannelName
 from waiting_room.notifications.push_settings import sealing_context
@@ -17,7 +18,7 @@ def open_provider(
     if name is ChannelName.FCM:
         from waiting_room.dispatchers.fcm import FcmChannel
 
-        return FcmChannel(FcmCredentials.model_validate_json(credentials), settings)
+        return FcmChannel(read_stored(FcmCredentials, credentials), settings)
     from waiting_room.dispatchers.apns import ApnsChannel
 
-    return ApnsChannel(ApnsCredentials.model_validate_json(credentials), settings)
+    return ApnsChannel(read_stored(ApnsCredentials, credentials), settings)

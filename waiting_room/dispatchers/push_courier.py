@@ -16,6 +16,7 @@ from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.errors import NotFound
 from waiting_room.model.ids import event_id_of
+from waiting_room.model.stored import read_stored
 from waiting_room.model.ticket import Standing
 from waiting_room.model.times import from_ms
 from waiting_room.notifications.lanes import ChannelName
@@ -29,7 +30,7 @@ ENDING_LIFETIME = timedelta(days=1)
 # Data is never cut, so a link must leave room for the rest of the payload.
 LONGEST_LINK_BYTES = 1_500
 
-_parse_messages = lru_cache(maxsize=256)(PushMessages.model_validate_json)
+_parse_messages = lru_cache(maxsize=256)(partial(read_stored, PushMessages))
 
 
 class PushJob(NamedTuple):

@@ -12,6 +12,7 @@ from pydantic import Field, StringConstraints
 from waiting_room.entry.signing_keys import ALGORITHMS, SigningKeys
 from waiting_room.errors import InvalidCredentials
 from waiting_room.model import Input
+from waiting_room.model.stored import read_stored
 from waiting_room.outbound import LONGEST_URL, Outbound
 
 CLOCK_SKEW_SECONDS = 5
@@ -62,7 +63,7 @@ class Identities:
         """Raises InvalidCredentials for a bad token, and Unavailable when we cannot tell."""
         if config is None:
             raise _refusal("cannot be checked: no provider is set with PUT /identity")
-        provider = IdentityConfig.model_validate(config, extra="ignore")
+        provider = read_stored(IdentityConfig, config)
         try:
             claims = await self._claims(tenant_id, provider, token)
         except jwt.MissingRequiredClaimError as error:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from waiting_room.i18n import LANGUAGES
 from waiting_room.model.fields import Input, Name
 from waiting_room.model.logo import Logo
+from waiting_room.model.stored import Document, read_stored, revise_stored
 from waiting_room.model.tenant import Tenant
 
 SECTION = "branding"
@@ -76,10 +77,10 @@ class Branding(Input):
     @classmethod
     def of(cls, tenant: Tenant) -> Self:
         section = tenant.config.get(SECTION)
-        return cls.model_validate(section["branding"]) if section else cls()
+        return read_stored(cls, section["branding"]) if section else cls()
 
-    def as_section(self) -> dict[str, Any]:
-        return {"format": FORMAT, "branding": self.model_dump(exclude_none=True)}
+    def as_section(self, stored: Document | None) -> dict[str, Any]:
+        return {"format": FORMAT, "branding": revise_stored(stored and stored["branding"], self)}
 
     def own_words(self, language: str, *path: str) -> str | None:
         """The tenant's text at a path such as `"waiting", "title"`, if it has one."""

@@ -13,6 +13,7 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.errors import Conflict, NotFound
 from waiting_room.model.ids import new_id
+from waiting_room.model.stored import read_stored
 from waiting_room.store.database import Database
 from waiting_room.store.notification_tables import WebhookRow
 from waiting_room.store.tables import TenantRow
@@ -122,7 +123,7 @@ class Endpoints:
 
     def unseal(self, webhook_id: str, sealed: str) -> SigningSecrets:
         text = self._keyring.decrypt(sealed, context=sealing_context(self._tenant_id, webhook_id))
-        return SigningSecrets.model_validate_json(text)
+        return read_stored(SigningSecrets, text)
 
     def _seal(self, row: WebhookRow, signing: SigningSecrets) -> str:
         context = sealing_context(self._tenant_id, row.id)

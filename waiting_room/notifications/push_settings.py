@@ -9,6 +9,7 @@ from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.errors import NotFound
+from waiting_room.model.stored import read_stored, revise_stored
 from waiting_room.notifications.credentials import ApnsCredentials, FcmCredentials
 from waiting_room.notifications.lanes import ChannelName
 from waiting_room.notifications.texts import PushMessages
@@ -75,17 +76,17 @@ class PushSettings:
     async def messages(self) -> PushMessages:
         async with self._database.session() as session:
             row = await session.get(PushMessagesRow, self._tenant_id)
-        return PushMessages.model_validate(row.document if row else {})
+        return read_stored(PushMessages, row.document if row else {})
 
     async def save_messages(self, messages: PushMessages) -> None:
-        document = {"document": messages.model_dump(exclude_none=True)}
-        statement = (
-            insert(PushMessagesRow)
-            .values(tenant_id=self._tenant_id, **document)
-            .on_conflict_do_update(index_elements=["tenant_id"], set_=document)
-        )
-        async with self._database.transaction() as connection:
-            await connection.execute(statement)
+        async with self._database.session() as session:
+            row = await session.get(PushMessagesRow, self._tenant_id, with_for_update=True)
+            document = {"document": revise_stored(row.document if row else None, messages)}
+            await session.exec(
+                insert(PushMessagesRow)
+                .values(tenant_id=self._tenant_id, **document)
+                .on_conflict_do_update(index_elements=["tenant_id"], set_=document)
+            )
 
     async def delete_messages(self) -> None:
         statement = delete(PushMessagesRow).where(col(PushMessagesRow.tenant_id) == self._tenant_id)

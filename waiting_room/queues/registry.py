@@ -1,23 +1,24 @@
 """Queues' settings: committed to Postgres with a version, then applied to Valkey if newer."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import orjson
 from sqlalchemy import func, update
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from waiting_room.cache import Cache
-from waiting_room.capacity.control import QueueControl, SettingsVersion
+from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.scripts import no_such_queue
+from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from waiting_room.model.ids import new_id
 from waiting_room.model.queue import QueueSettings, QueueView
+from waiting_room.model.stored import read_stored
 from waiting_room.store.database import Database
 from waiting_room.store.tables import QueueRow
 
@@ -26,11 +27,11 @@ CREATION_TIME = timedelta(seconds=5)
 
 
 def settings_of(row: QueueRow) -> QueueSettings:
-    return QueueSettings.model_validate_json(orjson.dumps(row.settings), extra="ignore")
+    return read_stored(QueueSettings, row.settings)
 
 
 def version_of(row: QueueRow) -> SettingsVersion:
-    return SettingsVersion(row.tenant_id, row.id, row.version, settings_of(row), row.seed)
+    return SettingsVersion(row.tenant_id, row.id, row.version, row.settings, row.seed)
 
 
 def is_being_created(row: QueueRow) -> bool:
@@ -43,10 +44,9 @@ def existing_queues() -> SelectOfScalar[QueueRow]:
     return select(QueueRow).where(col(QueueRow.deleted_at).is_(None))
 
 
-def _store_settings(row: QueueRow, settings: QueueSettings) -> None:
+def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]) -> None:
     settings.check_consistency()
-    # Merged, so that settings which only a later release knows are kept.
-    row.settings = (row.settings or {}) | settings.model_dump(mode="json")
+    row.settings = (row.settings or {}) | settings.model_dump(mode="json", include=set(names))
     row.external_id = settings.external_id
     row.seed = secrets.token_hex(32)
 
@@ -67,7 +67,7 @@ class Queues:
     async def create(self, tenant_id: str, settings: QueueSettings) -> tuple[str, bool]:
         """Returns the queue's id, and whether it is new: its external id may exist already."""
         row = QueueRow(id=new_id("q"), tenant_id=tenant_id, rehearsal=settings.rehearsal)
-        _store_settings(row, settings)
+        _store_settings(row, settings, QueueSettings.model_fields)
         try:
             async with self._database.session() as session:
                 session.add(row)
@@ -93,7 +93,7 @@ class Queues:
                 for name in changes.keys() & FIXED_SETTINGS:
                     if changes[name] != getattr(settings, name):
                         raise InvalidRequest((name, "is fixed when the queue is created"))
-                _store_settings(row, settings.model_copy(update=changes))
+                _store_settings(row, settings.model_copy(update=changes), changes)
                 row.version += 1
         except IntegrityError:
             raise Conflict("Another queue has that externalId.", code="external_id_taken") from None

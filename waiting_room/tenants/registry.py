@@ -1,6 +1,6 @@
 """Creating, changing and recognising tenants."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,11 +109,14 @@ class Tenants:
             row.disabled = disabled
         return row
 
-    async def configure(self, tenant_id: str, section: str, value: Any) -> None:
-        """Sets one section of the tenant's configuration. None removes it."""
+    async def configure(self, tenant_id: str, section: str, revise: Callable[[Any], Any]) -> None:
+        """`revise` takes one section of the configuration, or None, and gives its successor."""
         async with self.change(tenant_id) as (_, row):
-            others = {name: each for name, each in row.config.items() if name != section}
-            row.config = others if value is None else others | {section: value}
+            row.config = row.config | {section: revise(row.config.get(section))}
+
+    async def unconfigure(self, tenant_id: str, section: str) -> None:
+        async with self.change(tenant_id) as (_, row):
+            row.config = {name: each for name, each in row.config.items() if name != section}
 
     async def unsynced(self) -> list[str]:
         query = select(TenantRow.id).where(TenantRow.version > TenantRow.synced_version)

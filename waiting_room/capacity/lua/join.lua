@@ -37,7 +37,9 @@ end
 
 local function join(q, request, status)
   local policy = q.rules.join_policy
-  if policy == 'backend' and not request.by_backend then return {'backend_only'} end
+  -- A policy that only a later release knows counts as the strictest.
+  local is_public = policy == 'anonymous' or policy == 'identified'
+  if not is_public and not request.by_backend then return {'backend_only'} end
   if policy == 'identified' and not request.subject then return {'identity_required'} end
 
   local t = earlier_ticket(q, request)
