@@ -27,6 +27,9 @@ local function apply_settings(q, settings)
     state.opened_at = opening_ms(q)
     record_levers(q, 'queue.opened')
   end
+  if settings.rules.capacity ~= q.rules.capacity then
+    record(q, 'queue.capacity_changed', nil, nil, {capacity = settings.rules.capacity or false})
+  end
   q.rules, state.version = settings.rules, settings.version
   redis.call('HSET', QUEUE, 'rules', cmsgpack.pack(q.rules), 'document', settings.document)
 
