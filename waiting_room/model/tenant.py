@@ -8,6 +8,8 @@ KeyKind = Literal["api", "publishable"]
 KeyRole = Literal["support", "operator", "admin"]
 KEY_ROLES: tuple[KeyRole, ...] = ("support", "operator", "admin")
 """Each role may do all that those before it may."""
+TIMES_DISABLED = "timesDisabled"
+"""The section of a tenant's configuration by which what a disabling ended stays ended."""
 
 
 class Key(BaseModel):

@@ -13,7 +13,7 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from waiting_room.cache import Cache
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
 from waiting_room.model.ids import new_id
-from waiting_room.model.tenant import Key, Tenant
+from waiting_room.model.tenant import TIMES_DISABLED, Key, Tenant
 from waiting_room.store.database import Database
 from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
 from waiting_room.store.tables import KeyRow, TenantRow
@@ -106,6 +106,8 @@ class Tenants:
 
     async def set_disabled(self, tenant_id: str, disabled: bool) -> TenantRow:
         async with self.change(tenant_id) as (_, row):
+            if disabled and not row.disabled:
+                row.config = row.config | {TIMES_DISABLED: row.config.get(TIMES_DISABLED, 0) + 1}
             row.disabled = disabled
         return row
 
