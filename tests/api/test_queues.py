@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.api import body_of, in_seconds, problem_of
+from tests.support.api import body_of, eventually, in_seconds, problem_of
 
 DEFAULTS = {
     "externalId": None,
@@ -131,3 +131,21 @@ async def test_settings_that_contradict_each_other_name_both_sides(api, first, s
 async def test_some_settings_cannot_be_changed_or_cleared(api, change):
     reply = await api.patch(f"/queues/{await api.create_queue()}", json=change)
     assert [fault["field"] for fault in body_of(reply, 422)["errors"]] == list(change)
+
+
+async def test_a_repeated_creation_makes_one_queue(api, stranger):
+    once, body = {"Idempotency-Key": "first-try"}, {"name": "Final", "capacity": 1}
+    replies = await asyncio.gather(
+        *(api.post("/queues", json=body, headers=once) for _ in range(4))
+    )
+    assert sorted(reply.status_code for reply in replies) == [200, 200, 200, 201]
+    (queue,) = await api.all_of("/queues")
+    assert {reply.json()["id"] for reply in replies} == {queue["id"]}
+    assert body_of(await stranger.post("/queues", json=body, headers=once), 201) != queue
+
+    await api.delete(f"/queues/{queue['id']}")
+
+    async def is_refused():
+        return (await api.post("/queues", json=body, headers=once)).status_code == 409
+
+    await eventually(is_refused)

@@ -14,6 +14,7 @@ from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, Que
 from waiting_room.model.times import from_ms
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, OPERATOR, SUPPORT
+from waiting_room.web.idempotency import replay_name
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -119,8 +120,10 @@ async def _reply_with_queue(call: Call, queue_id: str, status: int = 200) -> Rep
 
 @routes.add("POST", "/queues", by=OPERATOR, replies={201: Queue, 200: Queue})
 async def create_queue(call: Call, body: QueueSettings) -> Reply:
-    """Creates a queue. If its `externalId` exists, answers 200 with that queue, unchanged."""
-    queue_id, is_new = await call.services.queues.create(call.tenant_id, body)
+    """Creates a queue. A known `externalId` or `Idempotency-Key` gets its queue, with 200."""
+    queue_id, is_new = await call.services.queues.create(
+        call.tenant_id, body, request_name=replay_name(call, "queue")
+    )
     return await _reply_with_queue(call, queue_id, 201 if is_new else 200)
 
 

@@ -1,5 +1,6 @@
 """Ids. A ticket's and an event's id hold their queue's, so each leads to its data by itself."""
 
+import hashlib
 import re
 import secrets
 
@@ -12,6 +13,13 @@ TICKET_ID = re.compile(r"t[0-9a-f]{16}[A-Za-z0-9_-]{16}")
 def new_id(letter: str) -> str:
     """The letter tells the kinds apart, and keeps a spreadsheet from reading an id as a number."""
     return letter + secrets.token_hex(8)
+
+
+def id_for_request(letter: str, tenant_id: str, request_name: str | None) -> str:
+    """A new id, which a repeat of the named request gets too, and so cannot insert twice."""
+    if request_name is None:
+        return new_id(letter)
+    return letter + hashlib.sha256(f"{tenant_id}/{request_name}".encode()).hexdigest()[:16]
 
 
 def new_member() -> str:

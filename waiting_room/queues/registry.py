@@ -16,7 +16,7 @@ from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.scripts import no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
-from waiting_room.model.ids import new_id
+from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.stored import read_stored
 from waiting_room.store.database import Database
@@ -64,21 +64,38 @@ class Queues:
     def last_known_view(self, queue_id: str) -> QueueView | None:
         return self._views.last_known(queue_id)
 
-    async def create(self, tenant_id: str, settings: QueueSettings) -> tuple[str, bool]:
-        """Returns the queue's id, and whether it is new: its external id may exist already."""
-        row = QueueRow(id=new_id("q"), tenant_id=tenant_id, rehearsal=settings.rehearsal)
+    async def create(
+        self, tenant_id: str, settings: QueueSettings, *, request_name: str | None = None
+    ) -> tuple[str, bool]:
+        """Returns the queue's id, and whether it is new.
+
+        An earlier queue is returned if it has that external id, or came of the same request.
+        """
+        queue_id = id_for_request("q", tenant_id, request_name)
+        row = QueueRow(id=queue_id, tenant_id=tenant_id, rehearsal=settings.rehearsal)
         _store_settings(row, settings, QueueSettings.model_fields)
         try:
             async with self._database.session() as session:
                 session.add(row)
         except IntegrityError:
-            found = await self.page(tenant_id, limit=1, external_id=settings.external_id)
-            if not found:
-                raise Unavailable("The queue was deleted meanwhile. Try again.") from None
-            await self.sync(found[0])
-            return found[0].id, False
+            earlier = await self._earlier(row)
+            await self.sync(earlier)
+            return earlier.id, False
         await self.sync(row, is_new=True)
         return row.id, True
+
+    async def _earlier(self, refused: QueueRow) -> QueueRow:
+        async with self._database.session() as session:
+            row = await session.get(QueueRow, refused.id)
+        if row is None:
+            found = await self.page(refused.tenant_id, limit=1, external_id=refused.external_id)
+            if not found:
+                raise Unavailable("The queue was deleted meanwhile. Try again.")
+            return found[0]
+        if row.deleted_at or row.tenant_id != refused.tenant_id:
+            detail = "That Idempotency-Key made a queue that has been deleted. Use another."
+            raise Conflict(detail, code="idempotency_key_used")
+        return row
 
     async def change(self, tenant_id: str, queue_id: str, changes: Mapping[str, Any]) -> None:
         # While Valkey cannot take a change, it is refused rather than applied at some later time.

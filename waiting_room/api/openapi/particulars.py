@@ -90,7 +90,13 @@ BY_HANDLER = {
     "complete_ticket": Particulars({409: conflict("not_admitted")}),
     "create_code": Particulars({409: conflict("not_admitted")}),
     "create_key": Particulars({409: conflict("too_many_keys")}),
-    "create_queue": Particulars({200: {"description": "The queue with that `externalId`."}}),
+    "create_queue": Particulars(
+        {
+            200: {"description": "The queue with that `externalId` or `Idempotency-Key`."},
+            409: conflict("idempotency_key_used"),
+        },
+        [_IDEMPOTENCY_KEY],
+    ),
     "create_webhook": Particulars({409: conflict("too_many_webhooks")}),
     "delete_queue": Particulars({409: conflict("queue_in_use")}),
     "exchange_code": Particulars({401: problem(401, "`invalid_code`: spent, late or unknown.")}),
