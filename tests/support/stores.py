@@ -71,15 +71,20 @@ class _Breakable:
 
 
 class ValkeyServer(_Breakable, Valkey):
-    """Has no password. `extra_args` override its settings: `"--appendonly", "no"`."""
+    """Has no password. `extra_args` override its settings: `"--appendonly", "no"`.
 
-    def __init__(self, folder, *extra_args):
+    With a `clock`, a `SteppedClock`, it tells that clock's time.
+    """
+
+    def __init__(self, folder, *extra_args, clock=None):
         folder = Path(folder).absolute() / "valkey"
         super().__init__(folder, self.find_program(folder), free_port(), "")
         self.extra_args = [str(argument) for argument in extra_args]
+        self.clock = clock
 
     def prepare(self):
-        return [*super().prepare(), *self.extra_args]
+        command = [*super().prepare(), *self.extra_args]
+        return self.clock.command(command) if self.clock else command
 
 
 class PostgresServer(_Breakable, Postgres):
