@@ -25,7 +25,7 @@ from tests.support.stores import free_port
 from waiting_room.embedded.folder import user_folder
 
 UV = Path(sys.executable).with_name("uv")
-PACKAGES = "waiting_room", "admin/waiting_room_admin", "integrations/python/waiting_room_middleware"
+PACKAGES = "waiting_room", "admin/waiting_room_admin"
 pytestmark = pytest.mark.timeout(900)
 
 
@@ -66,6 +66,38 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(source, wheel):
     held = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert held == wanted
     assert {Path(name).suffix for name in held} >= {".lua", ".sql", ".html", ".js", ".css", ".po"}
+
+
+IMPORT_ALL = """
+import importlib, pkgutil, sys
+for name in sys.argv[1:]:
+    for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+        if not module.name.endswith(("__main__", ".env", ".django", ".flask")):
+            importlib.import_module(module.name)
+"""
+
+
+def test_the_server_and_the_middleware_each_outlive_the_other(source, wheel, new_folder):
+    venv, uv = new_folder(), (UV, "--system-certs", "--no-config")
+    run(*uv, "venv", "--python", sys.executable, venv)
+    install = *uv, "pip", "install", "--python", venv, "-c", CHECKOUT / "requirements.lock"
+    uninstall = *uv, "pip", "uninstall", "--python", venv
+    middleware = source / "integrations/python"
+    import_all = venv / "bin/python", "-I", "-c", IMPORT_ALL
+
+    run(*install, wheel, middleware)
+    run(*uninstall, "waiting-room-middleware")
+    assert list(venv.glob("lib/*/site-packages/waiting_room_middleware*")) == []
+    run(*import_all, "waiting_room", "waiting_room_admin")
+
+    run(*install, middleware)
+    run(*uninstall, "waiting-room-server")
+    run(*import_all, "waiting_room_middleware")
+
+
+def test_the_server_runs_the_middlewares_own_files():
+    for file in (CHECKOUT / "waiting_room/middleware").glob("*.py"):
+        assert file.samefile(CHECKOUT / "integrations/python/waiting_room_middleware" / file.name)
 
 
 class Installation:

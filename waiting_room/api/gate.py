@@ -5,14 +5,14 @@ from urllib.parse import parse_qs, quote
 from waiting_room.api.access import live_session, session_claims
 from waiting_room.api.codes import session_for_code
 from waiting_room.errors import InvalidCredentials, SessionEnded, Unavailable
+from waiting_room.middleware import answers, rules
+from waiting_room.middleware.visit import Visit, picked_headers
 from waiting_room.model.times import format_ms
 from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE
 from waiting_room.web.replies import NO_STORE, Reply
 from waiting_room.web.routes import ANY_METHOD, Routes
-from waiting_room_middleware import answers, rules
-from waiting_room_middleware.visit import Visit, picked_headers
 
 routes = Routes()
 

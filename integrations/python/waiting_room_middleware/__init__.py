@@ -4,7 +4,7 @@ The public interface is `asgi.RequireSession`, `wsgi.RequireSession`, `django.re
 `flask.require_session` and the names below.
 """
 
-from waiting_room_middleware.answers import Session
-from waiting_room_middleware.guard import SESSION_KEY
+from .answers import Session
+from .guard import SESSION_KEY
 
 __all__ = ["SESSION_KEY", "Session"]

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any, Unpack
 from urllib.parse import quote
 
-from waiting_room_middleware.guard import SESSION_KEY, Guard, Options
-from waiting_room_middleware.paths import Paths
-from waiting_room_middleware.rules import Reply
-from waiting_room_middleware.visit import Visit, picked_headers
+from .guard import SESSION_KEY, Guard, Options
+from .paths import Paths
+from .rules import Reply
+from .visit import Visit, picked_headers
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]

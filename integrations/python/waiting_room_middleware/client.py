@@ -14,7 +14,7 @@ from datetime import datetime
 
 import httpx
 
-from waiting_room_middleware.answers import (
+from .answers import (
     NO_SESSION,
     OUTAGE,
     Admitted,

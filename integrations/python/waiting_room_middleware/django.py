@@ -7,10 +7,10 @@ from typing import Any, Unpack
 from asgiref.sync import iscoroutinefunction
 from django.http import HttpResponse  # type: ignore[import-untyped]
 
-from waiting_room_middleware.guard import SESSION_KEY, Guard, Options
-from waiting_room_middleware.rules import Reply
-from waiting_room_middleware.visit import Visit
-from waiting_room_middleware.wsgi import visit_of
+from .guard import SESSION_KEY, Guard, Options
+from .rules import Reply
+from .visit import Visit
+from .wsgi import visit_of
 
 View = Callable[..., Any]
 

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 from flask import Response, current_app, request
 
-from waiting_room_middleware.guard import SESSION_KEY, Guard, Options
-from waiting_room_middleware.rules import Reply
-from waiting_room_middleware.wsgi import visit_of
+from .guard import SESSION_KEY, Guard, Options
+from .rules import Reply
+from .wsgi import visit_of
 
 View = Callable[..., Any]
 

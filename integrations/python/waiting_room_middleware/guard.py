@@ -8,10 +8,10 @@ from http import HTTPStatus
 from typing import Any, Required, TypedDict
 from urllib.parse import urlsplit
 
-from waiting_room_middleware.answers import OUTAGE, Answer, Refused, Session
-from waiting_room_middleware.client import Client, logger
-from waiting_room_middleware.rules import QUEUE_ID, Reply, Rules
-from waiting_room_middleware.visit import Visit
+from .answers import OUTAGE, Answer, Refused, Session
+from .client import Client, logger
+from .rules import QUEUE_ID, Reply, Rules
+from .visit import Visit
 
 SESSION_KEY = "waiting_room"
 _PLAIN_HOST = re.compile(r"([^@:\s]+|\[[^@\s]+\])(:[0-9]+)?")

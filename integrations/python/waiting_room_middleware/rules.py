@@ -15,7 +15,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
 
-from waiting_room_middleware.answers import (
+from .answers import (
     NO_SESSION,
     OUTAGE,
     Admitted,
@@ -29,7 +29,7 @@ from waiting_room_middleware.answers import (
     Session,
     Unknown,
 )
-from waiting_room_middleware.visit import COOKIE_CHECK_PARAMETER, COOKIE_PREFIX, Visit
+from .visit import COOKIE_CHECK_PARAMETER, COOKIE_PREFIX, Visit
 
 QUEUE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 CREDENTIAL = re.compile(r"[A-Za-z0-9._~+/=-]{1,4096}")

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from waiting_room_middleware.guard import SESSION_KEY, Guard, Options
-from waiting_room_middleware.paths import Paths
-from waiting_room_middleware.rules import Reply
-from waiting_room_middleware.visit import Visit
+from .guard import SESSION_KEY, Guard, Options
+from .paths import Paths
+from .rules import Reply
+from .visit import Visit
 
 
 class RequireSession:
