@@ -3,40 +3,14 @@
 import csv
 import io
 import json
-
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from datetime import datetime, timedelta
 
 from waiting_room.services import open_services
 from waiting_room.store import export
-from waiting_room.store.export import as_text
-
-RUN = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r=1+1", " =1+1", "\uff1d1+1"]
-CONVERTED = ["007", "12345678901234567890", "1e5", "1/2", "$5", "TRUE", "Mar-1", "sept 2", "'a"]
 
 
 def rows_of(text):
     return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline="")))
-
-
-@pytest.mark.parametrize("text", RUN + CONVERTED)
-def test_what_would_be_run_or_converted_gets_an_apostrophe(text):
-    assert as_text(text).startswith("'")
-
-
-@pytest.mark.parametrize("text", ["ana@example.com", "Željko", "user-42", "mark", '{"a": -1}'])
-def test_plain_text_is_left_alone(text):
-    assert as_text(text) == text
-
-
-@given(st.text('a=+-@;,\t\r\n" '), st.sampled_from(",;\t"))
-def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(text, separator):
-    file = io.StringIO(newline="")
-    csv.writer(file).writerow(["id", as_text(text), "end"])
-    file.seek(0)
-    cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
-    assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
 
 
 async def test_the_file_holds_each_ticket_as_it_stands(api):
@@ -50,13 +24,14 @@ async def test_the_file_holds_each_ticket_as_it_stands(api):
 
     reply = await api.get(f"/queues/{queue_id}/tickets.csv")
     assert reply.headers["content-type"] == "text/csv; charset=utf-8"
-    assert reply.headers["content-disposition"].startswith("attachment")
+    assert reply.headers["content-disposition"] == f'attachment; filename="tickets-{queue_id}.csv"'
     assert reply.content.startswith(b"\xef\xbb\xbf")
     first, second = rows_of(reply.text)
     assert (first["id"], first["status"], first["priority"]) == (called["id"], "admitted", "3")
     assert (first["subject"], first["label"]) == ("'=1+1", "'007")
     assert json.loads(first["metadata"]) == metadata
-    assert first["waitSeconds"].isdigit()
+    joined, admitted = (datetime.fromisoformat(first[name]) for name in ("joinedAt", "admittedAt"))
+    assert first["waitSeconds"] == str((admitted - joined) // timedelta(seconds=1))
     assert (second["id"], second["reason"], second["subject"]) == (anonymous["id"], "'@home", "")
     assert second["endedAt"] == (await api.all_of(f"/queues/{queue_id}/tickets"))[1]["endedAt"]
 

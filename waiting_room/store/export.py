@@ -1,43 +1,34 @@
 """A queue's tickets as CSV, whose cells stay text in a spreadsheet."""
 
-import csv
-import io
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from sqlalchemy import Text, cast, func, select, union_all
+from sqlalchemy import BigInteger, Text, cast, func, select, union_all
 from sqlmodel import col
 
 from waiting_room.model.ticket import LANE, TOP_PRIORITY
 from waiting_room.store.database import Database
 from waiting_room.store.history import FOLLOW_INDEXES, STATUSES
+from waiting_room.store.spreadsheet import as_text
 from waiting_room.store.tables import TicketRow
 
 PAGE_SIZE = 1000
 """Formatting one page is the longest that an export holds up a worker's other requests."""
 BYTE_ORDER_MARK = "\ufeff"
 """Without it, Excel does not take the file for UTF-8."""
-
-# A spreadsheet leaves alone what starts as a word does, unless it is a date or a truth value.
-_CONVERTED = re.compile(
-    r"(?![^\W\d_]|\{)|(true|false)\s*$"
-    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\d\W]*$",
-    re.IGNORECASE,
-)
-# Where lists are separated by semicolons, a spreadsheet also starts a cell after these.
-_INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[\s"]*[=+\-@])')
-
-
-def as_text(value: str | None) -> str | None:
-    if not value:
-        return value
-    value = _INNER_FORMULA.sub("'", value)
-    return "'" + value if _CONVERTED.match(value) else value
+# LibreOffice by default splits at semicolons and tabs too, which the csv module does not quote.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def _time(moment: Any) -> Any:
     return func.to_char(func.timezone("UTC", moment), 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
+
+
+def _whole_seconds(start: Any, end: Any) -> Any:
+    """Null without an end, and never below zero."""
+    end_ms = func.to_ms(end, type_=BigInteger)
+    return (end_ms - func.to_ms(func.least(start, end), type_=BigInteger)) // 1000
 
 
 _OUR_COLUMNS = {
@@ -47,9 +38,7 @@ _OUR_COLUMNS = {
     "joinedAt": _time(TicketRow.joined_at),
     "admittedAt": _time(TicketRow.admitted_at),
     "endedAt": _time(TicketRow.ended_at),
-    "waitSeconds": (func.to_ms(TicketRow.admitted_at) - func.to_ms(TicketRow.joined_at)).op("/")(
-        1000
-    ),
+    "waitSeconds": _whole_seconds(TicketRow.joined_at, TicketRow.admitted_at),
 }
 _USERS_COLUMNS = {
     "reason": TicketRow.reason,
@@ -59,10 +48,17 @@ _USERS_COLUMNS = {
 }
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()
+def cell_of(text: str | None) -> str:
+    if not text:
+        return ""
+    text = as_text(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _line(row: Sequence[Any]) -> str:
+    users = 1 + len(_OUR_COLUMNS)
+    ours = ["" if value is None else str(value) for value in row[1:users]]
+    return ",".join([*ours, *map(cell_of, row[users:])]) + "\r\n"
 
 
 async def _page(database: Database, tenant_id: str, queue_id: str, after_seq: int) -> Sequence[Any]:
@@ -94,8 +90,8 @@ async def _page(database: Database, tenant_id: str, queue_id: str, after_seq: in
 
 async def tickets_csv(database: Database, tenant_id: str, queue_id: str) -> AsyncIterator[str]:
     """In order of joining. It holds no connection between pages, so a slow reader costs nothing."""
-    yield BYTE_ORDER_MARK + _lines([[*_OUR_COLUMNS, *_USERS_COLUMNS]])
-    users, after_seq = 1 + len(_OUR_COLUMNS), 0
+    yield BYTE_ORDER_MARK + ",".join([*_OUR_COLUMNS, *_USERS_COLUMNS]) + "\r\n"
+    after_seq = 0
     while rows := await _page(database, tenant_id, queue_id, after_seq):
         after_seq = rows[-1][0]
-        yield _lines((*row[1:users], *map(as_text, row[users:])) for row in rows)
+        yield "".join(map(_line, rows))
