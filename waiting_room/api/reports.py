@@ -7,7 +7,7 @@ from starlette.responses import Response, StreamingResponse
 
 from waiting_room.model import Query
 from waiting_room.model.fields import Time
-from waiting_room.model.times import to_ms
+from waiting_room.model.times import format_ms, to_ms
 from waiting_room.store import reports
 from waiting_room.store.export import tickets_csv
 from waiting_room.store.reports import LONGEST_SERIES_SECONDS, Report, Series
@@ -44,9 +44,14 @@ class CsvDownload(Reply):
 async def read_series(call: Call, query: SeriesQuery) -> Reply:
     """The line, the sessions and the waits over time, in about 240 equal steps at most."""
     view = await call.services.queues.control.describe(call.tenant_id, call.queue_id)
-    until_ms = to_ms(query.until) if query.until else view.snapshot.now_ms
+    now_ms = view.snapshot.now_ms
+    until_ms = to_ms(query.until) if query.until else now_ms
     database = call.services.database
     series = await reports.read_series(database, call.queue_id, query.seconds, until_ms)
+    last = series["points"][-1]
+    if last["at"] == format_ms(now_ms - now_ms % (series["stepSeconds"] * 1000)):
+        # The step under way shows a change at once, even one that history has yet to learn of.
+        last["capacity"] = view.snapshot.capacity
     return json_reply(series | {"lagSeconds": view.lag_ms // 1000})
 
 

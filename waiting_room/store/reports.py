@@ -35,7 +35,7 @@ class Point(Output):
     """At the step's end, as are `active` and `capacity`."""
     active: int
     capacity: int | None
-    """As it was set at the last event up to then."""
+    """Null without a limit, and before the queue's first event."""
     peak_waiting: int
     """The most at any moment of the step, as is `peakActive`."""
     peak_active: int

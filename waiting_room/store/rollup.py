@@ -15,6 +15,7 @@ FIELDS = Ticket._fields[1:]
 JOINED_AT, STATUS, REASON, ADMITTED_AT = map(
     FIELDS.index, ("joined_at_ms", "status", "reason", "admitted_at_ms")
 )
+DETAIL = 4
 FINE_MS = FINE_SECONDS * 1000
 WAIT = "wait"
 _ENDS = {f"ticket.{status}" for status in get_args(TicketStatus) if status not in LIVE_STATUSES}
@@ -38,6 +39,9 @@ class _Interval:
     active: int
     peak_waiting: int
     peak_active: int
+    has_capacity: bool
+    """False until a record of the batch names one. The queue's earlier capacity then holds."""
+    capacity: int | None
     joined: int = 0
     admitted: int = 0
     left_line: int = 0
@@ -77,6 +81,10 @@ class Rollup:
                 self._wait_seconds.append(wait_ms // 1000)
             elif kind in _ENDS:
                 self._add_end(interval, at_ms, fields)
+            if len(record) > DETAIL and "capacity" in record[DETAIL]:
+                capacity = record[DETAIL]["capacity"]
+                interval.has_capacity = True
+                interval.capacity = None if capacity is False else capacity
         # Peaks are taken between calls: someone admitted on joining has never waited.
         if interval.waiting > interval.peak_waiting:
             interval.peak_waiting = interval.waiting
@@ -101,7 +109,8 @@ class Rollup:
     def _begin_interval(self, at_ms: int) -> None:
         last = self._intervals[-1] if self._intervals else None
         waiting, active = (last.waiting, last.active) if last else (0, 0)
-        self._intervals.append(_Interval(at_ms, at_ms, waiting, active, waiting, active))
+        capacity = (last.has_capacity, last.capacity) if last else (False, None)
+        self._intervals.append(_Interval(at_ms, at_ms, waiting, active, waiting, active, *capacity))
         self._ends_at_ms = at_ms - at_ms % FINE_MS + FINE_MS
 
     def _tallies(self) -> list[tuple[str, str, int]]:

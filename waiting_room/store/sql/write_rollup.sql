@@ -6,11 +6,23 @@ WITH batch AS (
     FROM json_to_recordset($4::text::json) AS batch (
         first_ms bigint, last_ms bigint, joined int, admitted int, left_line int,
         sessions_ended int, completed int, no_shows int, wait_ms bigint, longest_wait_ms bigint,
-        session_ms bigint, waiting int, active int, peak_waiting int, peak_active int
+        session_ms bigint, waiting int, active int, peak_waiting int, peak_active int,
+        has_capacity boolean, capacity int
     )
 ), stood AS (
     SELECT coalesce(max(waiting), 0) AS waiting, coalesce(max(active), 0) AS active
     FROM intervals WHERE queue_id = $1::text AND span_seconds = 0
+), earlier AS (
+    -- The settings may have changed since these records, so they are only the last resort.
+    SELECT CASE WHEN latest.starts_at IS NULL THEN (settings ->> 'capacity')::int
+        ELSE latest.capacity END AS capacity
+    FROM queues LEFT JOIN (
+        SELECT starts_at, capacity FROM intervals
+        WHERE queue_id = $1::text AND span_seconds = ($2::int[])[2]
+        ORDER BY starts_at DESC
+        LIMIT 1
+    ) AS latest ON true
+    WHERE id = $1::text
 ), tallied AS (
     INSERT INTO tallies (queue_id, kind, name, count)
     SELECT $1::text, tally ->> 0, tally ->> 1, (tally ->> 2)::bigint
@@ -35,7 +47,10 @@ SELECT
     stood.waiting + (array_agg(batch.waiting ORDER BY last_ms DESC))[1],
     stood.active + (array_agg(batch.active ORDER BY last_ms DESC))[1],
     stood.waiting + max(peak_waiting), stood.active + max(peak_active),
-    (SELECT (settings ->> 'capacity')::int FROM queues WHERE id = $1::text)
+    (array_agg(
+        CASE WHEN has_capacity THEN batch.capacity ELSE (SELECT capacity FROM earlier) END
+        ORDER BY last_ms DESC
+    ))[1]
 FROM batch, stood, unnest($2::int[]) AS span
 -- A setting that is changed a week before or after the sale does not make the sale longer.
 WHERE span > 0 OR has_tickets
