@@ -2,21 +2,19 @@ import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 from string import Template
 
 import pytest
 
 from tests.support.commands import run_command
+from tests.support.guides import code_blocks, text_of
 from tests.support.programs import require
 from waiting_room_admin.cli import declared_commands
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def documented_commands():
     """Each command in the first column of a table of commands, with the options shown for it."""
-    tables = re.findall(r"^\| Command .*?\n\n", (DOCS / "commands.md").read_text(), re.M | re.S)
+    tables = re.findall(r"^\| Command .*?\n\n", text_of("commands.md"), re.M | re.S)
     cells = re.findall(r"^\| (`.*?) \|", "".join(tables), re.M)
     usages = re.findall(r"`(.*?)`", " ".join(cells))
     return {usage.split()[0]: re.findall(r"--[a-z-]+", usage) for usage in usages}
@@ -33,11 +31,13 @@ def test_each_command_has_help_and_the_options_that_the_list_shows(deployment):
         assert set(options) <= set(re.findall(r"--[a-z-]+", result.stdout)), name
 
 
-@pytest.mark.parametrize("page", ["commands.md", "keys.md", "personal-data.md"])
+@pytest.mark.parametrize(
+    "page", ["commands.md#queues", "security.md#keys-and-roles", "security.md#personal-data"]
+)
 async def test_the_examples_work(deployment, api, page):
     require("curl")
     values = {"URL": api.url, "API_KEY": api.tenant.api_key, "QUEUE": await api.create_queue()}
-    examples = "".join(re.findall(r"^```sh\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S))
+    examples = "".join(code_blocks(page, "sh"))
     assert examples
     name = f"new-{api.tenant.name}" if "tenant:create" in examples else api.tenant.name
     for line in examples.replace("my-shop", name).splitlines():

@@ -1,13 +1,14 @@
-"""The examples of the client's guide and of the guide for apps, run against the real service."""
+"""The examples of docs/clients.md, run against the real service."""
 
-import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support.api import body_of
 from tests.support.guides import code_blocks
 from tests.support.identity_host import IdentityHost
+from tests.support.programs import require
 
 PRELUDE = f"""
 import assert from "node:assert/strict";
@@ -50,11 +51,11 @@ def test_waiting_for_a_turn(run):
         assert.equal((await until(() => shown.place))[0], 1);
         await service.change(queueId, { capacity: 1 });
         const [token] = await until(() => shown.checkout);
-        assert.equal((await service.access(token)).status, 200);
+        assert.equal((await service.access(token, queueId)).status, 200);
         await room.leave();
         assert.deepEqual(await until(() => shown.end), ["cancelled", "left"]);
     """
-    run(before, code_blocks("javascript-client.md", "js")[0], after)
+    run(before, code_blocks("clients.md#the-javascript-client", "js")[0], after)
 
 
 def test_a_queue_that_is_not_open(run):
@@ -64,7 +65,7 @@ def test_a_queue_that_is_not_open(run):
         const showCountdown = screen("countdown");
     """
     after = "assert.equal(Date.parse(shown.countdown[0]), opensAtMs);"
-    run(before, code_blocks("javascript-client.md", "js")[1], after)
+    run(before, code_blocks("clients.md#the-javascript-client", "js")[1], after)
 
 
 async def test_an_app_whose_users_sign_in_with_keycloak(run, project, api):
@@ -90,14 +91,16 @@ async def test_an_app_whose_users_sign_in_with_keycloak(run, project, api):
 
         await service.change(queueId, { capacity: 1 });
         await until(() => (AppState.change("active"), shown.ticket[0].status === "admitted"));
-        const { subject } = await (await service.access(shown.ticket[0].sessionToken)).json();
+        const access = await service.access(shown.ticket[0].sessionToken, queueId);
+        const { subject } = await access.json();
         assert.deepEqual([subject, await service.joinsOf(queueId)], ["fan-1", 1]);
         room.stop();
     """
     with IdentityHost() as keycloak:
-        (config,) = code_blocks("mobile-apps.md", "json")
-        config = config.replace("https://login.example/realms/club", keycloak.issuer)
-        body_of(await api.put("/identity", json=json.loads(config)))
-        (example,) = code_blocks("mobile-apps.md", "js")
+        require("curl"), require("jq")
+        values = {"URL": api.url, "API_KEY": api.tenant.api_key, "REALM": keycloak.issuer}
+        naming_the_provider = ["sh", "-ec", *code_blocks("fairness.md#identity", "sh")]
+        subprocess.run(naming_the_provider, env=os.environ | values, check=True, timeout=60)
+        (example,) = code_blocks("clients.md#mobile-apps", "js")
         tokens = {"UNMAPPED_TOKEN": keycloak.token(aud="account"), "MAPPED_TOKEN": keycloak.token()}
         run(before, example, after, **tokens)

@@ -42,9 +42,9 @@ def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
 @pytest.mark.parametrize(
     ("page", "outcome"),
     [
-        ("workflow.md", '"status":"completed"'),
+        ("quick-start.md#take-a-visitor-through-a-queue", '"status":"completed"'),
         ("running-a-sale.md", '"closedReason":"sold_out"'),
-        ("identity.md", '/certs"'),
+        ("fairness.md#identity", '/certs"'),
     ],
 )
 def test_a_page_works_from_top_to_bottom(service, tenant, page, outcome):
@@ -58,7 +58,7 @@ def test_a_page_works_from_top_to_bottom(service, tenant, page, outcome):
 
 
 async def test_the_formula_gives_the_order_of_a_draw(api):
-    formula = definitions("draw.md")
+    formula = definitions("fairness.md#the-draw")
     schedule = {"preQueueOpensAt": in_seconds(-60), "opensAt": in_seconds(600)}
     queue_id = await api.create_queue(capacity=0, **schedule)
     subjects = [None, "Željka", "42", None, "ana", None, "a:b", "bo"]
@@ -78,5 +78,5 @@ async def test_the_formula_gives_the_order_of_a_draw(api):
 
 async def test_the_solver_joins_a_queue_with_a_challenge(api):
     queue_id = await api.create_queue(challengeDifficulty=100)
-    join = definitions("bots.md")["join"]
+    join = definitions("fairness.md#limiting-scripts")["join"]
     body_of(await asyncio.to_thread(join, api.url, queue_id, api.tenant.publishable_key), 201)

@@ -1,4 +1,4 @@
-"""The pages on guarantees, threats and deployment stay true."""
+"""The pages on guarantees and security name only tests that exist."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    ("page", "folder"), [("guarantees.md", "tests/faults"), ("threat-model.md", "tests")]
+    ("page", "folder"), [("guarantees.md", "tests/faults"), ("security.md", "tests")]
 )
 def test_the_tests_that_a_page_names_exist(page, folder):
     names = re.findall(r"`([\w/]*test_\w+\.py)`", (ROOT / "docs" / page).read_text())

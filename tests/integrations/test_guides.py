@@ -1,4 +1,4 @@
-"""The examples in docs/integrations, taken from the pages and run."""
+"""The examples in the pages on protecting a site, taken from them and run."""
 
 import json
 import os
@@ -12,15 +12,16 @@ from tests.integrations.proxies import proxy
 from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
 from tests.integrations.servers import (
     INTEGRATIONS,
-    examples,
     install_node_package,
     php_site,
     running,
     wait_until,
 )
+from tests.support.guides import code_blocks
 from tests.support.programs import require
 from tests.support.stores import free_port
 
+DRUPAL = "protecting-a-site.md#example-a-drupal-shop"
 SERVE_WSGI = "\nfrom werkzeug import run_simple\nrun_simple('127.0.0.1', {port}, app)"
 DJANGO_PROJECT = """
 from types import SimpleNamespace
@@ -43,16 +44,18 @@ app = RequireSession(app, url=os.environ["WAITING_ROOM_URL"], queue=os.environ["
 """
 
 
-def queue_made_by(page, room):
+def queue_made_by(command, room):
     require("curl")
-    variables = {"WAITING_ROOM_URL": room.url, "API_KEY": room.api_key, "PATH": os.environ["PATH"]}
-    created = subprocess.check_output(["sh", "-c", *examples(page, "sh")], env=variables)
+    variables = {"URL": room.url, "API_KEY": room.api_key, "PATH": os.environ["PATH"]}
+    created = subprocess.check_output(["sh", "-c", command], env=variables)
     return json.loads(created)["id"]
 
 
 @pytest.fixture
 def ticket(room):
-    return room.join(queue_made_by("middleware.md", room), subject="42")
+    return room.join(
+        queue_made_by(code_blocks("protecting-a-site.md", "sh")[0], room), subject="42"
+    )
 
 
 @pytest.fixture
@@ -83,12 +86,12 @@ def assert_guards(url, ticket):
 )
 def test_python(tmp_path, environment, ticket, index, ending, path):
     port = free_port()
-    source = examples("python.md", "python")[index] + ending.format(port=port)
+    source = code_blocks("middleware.md", "python")[index] + ending.format(port=port)
     with running([sys.executable, "-c", source], port, tmp_path, environment) as url:
         assert_guards(url + path, ticket)
 
 
-@pytest.mark.parametrize("source", examples("node.md", "js"), ids=["express", "fastify"])
+@pytest.mark.parametrize("source", code_blocks("middleware.md", "js"), ids=["express", "fastify"])
 def test_node(tmp_path, environment, ticket, source):
     port = free_port()
     install_node_package(tmp_path)
@@ -101,8 +104,8 @@ def test_node(tmp_path, environment, ticket, source):
 def test_symfony(tmp_path, environment, ticket):
     ignored = shutil.ignore_patterns("var", "vendor")
     shutil.copytree(INTEGRATIONS / "php/example", tmp_path, ignore=ignored, dirs_exist_ok=True)
-    (tmp_path / "config/services.yaml").write_text(*examples("symfony.md", "yaml"))
-    (tmp_path / "src/CheckoutController.php").write_text(*examples("symfony.md", "php"))
+    (tmp_path / "config/services.yaml").write_text(*code_blocks("middleware.md", "yaml"))
+    (tmp_path / "src/CheckoutController.php").write_text(*code_blocks("middleware.md", "php"))
     route = r"checkout: {path: /checkout, controller: App\CheckoutController}"
     (tmp_path / "config/routes.yaml").write_text(route)
     with php_site(tmp_path, environment) as url:
@@ -111,7 +114,7 @@ def test_symfony(tmp_path, environment, ticket):
 
 def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
     final, derby = room.new_queue(), room.new_queue()
-    (locations,) = examples("nginx.md", "nginx")
+    (locations,) = code_blocks("protecting-a-site.md#nginx", "nginx")
     locations = locations.replace("q1111111111111111", final).replace("q2222222222222222", derby)
     changes = {
         "set $waiting_room_queue q0": "# q0",
@@ -132,8 +135,8 @@ def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
 
 
 def test_drupal(tmp_path, room, second_room, ticket, unmodified_site):
-    queue_id = queue_made_by("drupal.md", second_room)
-    (location,) = examples("drupal.md", "nginx")
+    queue_id = queue_made_by(*code_blocks(DRUPAL, "sh"), second_room)
+    (location,) = code_blocks(DRUPAL, "nginx")
     edits = {"location ~ ^/(assets|payment/notify)/ {": location.strip()}
     addresses = {"service_url": room.url, "site_url": unmodified_site}
     with (

@@ -1,4 +1,4 @@
-"""The examples and tables of the three pages, taken from them and run."""
+"""The examples and tables on webhooks and pushes, taken from the manual and run."""
 
 import asyncio
 import json
@@ -6,22 +6,19 @@ import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.notifications.dispatching import admit_one, deliveries, one_delivery, save_credentials
 from tests.support.api import PATIENCE_SECONDS, body_of, eventually
-from tests.support.guides import code_blocks
+from tests.support.guides import code_blocks, text_of
 from tests.support.programs import require
 from tests.support.providers import apple_key, fcm_credentials, pem
 from waiting_room.dispatchers.settings import DispatchSettings
 
-DOCS = Path(__file__).parents[2] / "docs"
 
-
-def examples(page, language):
-    return code_blocks(f"{page}.md", language)
+def examples(anchor, language):
+    return code_blocks(f"notifications.md#{anchor}", language)
 
 
 async def shell(script, api, folder):
@@ -35,14 +32,14 @@ async def shell(script, api, folder):
     )
 
 
-async def test_the_push_page(api, dispatch, fcm, tmp_path):
+async def test_the_push_examples(api, dispatch, fcm, tmp_path):
     file = json.dumps(fcm_credentials()["serviceAccount"], indent=2)
     (tmp_path / "service-account.json").write_text(file, newline="\r\n")
     (tmp_path / "AuthKey.p8").write_text(pem(apple_key()), newline="\r\n")
-    await shell(examples("push", "sh")[0], api, tmp_path)
+    await shell(examples("push-notifications", "sh")[0], api, tmp_path)
     assert body_of(await api.get("/push/apns"))["topic"] == "com.example.tickets"
 
-    device, messages = map(json.loads, examples("push", "json"))
+    device, messages = map(json.loads, examples("push-notifications", "json"))
     body_of(await api.put("/push/messages", json=messages))
     dispatch.start()
     ticket = await api.join(await api.create_queue(external_id="cup"), device=device)
@@ -53,7 +50,7 @@ async def test_the_push_page(api, dispatch, fcm, tmp_path):
     assert sent.payload["android"]["notification"]["channel_id"] == "queue"
 
 
-async def test_the_webhooks_page(api, dispatch, receiver, tmp_path, monkeypatch):
+async def test_the_webhook_examples(api, dispatch, receiver, tmp_path, monkeypatch):
     (script,) = examples("webhooks", "sh")
     made = await shell(script.replace("https://shop.example", receiver.url), api, tmp_path)
     dispatch.start()
@@ -71,11 +68,11 @@ async def test_the_webhooks_page(api, dispatch, receiver, tmp_path, monkeypatch)
     assert list(backend["handled"].values()) == [call.json]
 
 
-async def test_the_commands_on_the_pages(api, dispatch, apns):
+async def test_the_commands(api, dispatch, apns):
     await save_credentials(api, "apns")
     dispatch.start()
     await eventually(lambda: dispatch.sql("SELECT FROM dispatch_workers"))
-    script = examples("push", "sh")[1] + examples("deliveries", "sh")[1]
+    script = code_blocks("commands.md#deliveries", "sh")[0]
     for line in script.replace("my-shop", api.tenant.name).splitlines():
         result = await dispatch.command(*shlex.split(line)[1:])
         assert result.exit_code == 0, result.output
@@ -84,6 +81,6 @@ async def test_the_commands_on_the_pages(api, dispatch, apns):
 
 @pytest.mark.parametrize("name", DispatchSettings.model_fields)
 def test_every_setting_is_listed_with_its_default(name):
-    pages = (DOCS / "deliveries.md").read_text() + (DOCS / "push.md").read_text()
-    (default,) = re.findall(rf"^\| `{name.upper()}` \| (?:`(.+?)`)?", pages, re.MULTILINE)
+    table = text_of("settings.md#dispatchers")
+    (default,) = re.findall(rf"^\| `{name.upper()}` \| (?:`(.+?)`)?", table, re.MULTILINE)
     assert DispatchSettings(**{name: default or None}) == DispatchSettings()

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from tests.page.samples import settings_in
-from tests.support.guides import DOCS, code_blocks
+from tests.support.guides import code_blocks, text_of
 from tests.support.programs import require
 from waiting_room.page.screens import SCREENS
 from waiting_room_admin import demo
@@ -17,7 +17,7 @@ async def test_the_branding_example(api, tmp_path):
     require("curl")
     shutil.copy(Path(demo.__file__).with_name("crest.svg"), tmp_path)
     (example,) = code_blocks("waiting-page.md", "sh")
-    names = {"WAITING_ROOM_URL": api.url, "API_KEY": api.tenant.api_key, "no_proxy": "*"}
+    names = {"URL": api.url, "API_KEY": api.tenant.api_key, "no_proxy": "*"}
     subprocess.run(["sh", "-c", example], cwd=tmp_path, env=os.environ | names, check=True)
 
     page = await api.get(f"/wait/{await api.create_queue()}", params={"preview": "sold_out"})
@@ -26,6 +26,6 @@ async def test_the_branding_example(api, tmp_path):
 
 
 def test_every_screen_is_listed():
-    section = (DOCS / "waiting-page.md").read_text().split("## Screens")[1].split("\n## ")[0]
+    section = text_of("waiting-page.md#screens")
     first_cells = "".join(re.findall(r"^\|[^|]*", section, re.MULTILINE))
     assert set(re.findall(r"`(\w+)`", first_cells)) == set(SCREENS)
