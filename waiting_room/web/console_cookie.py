@@ -1,12 +1,18 @@
-"""The console's cookie. It names an API key without holding it, and ends when the key does."""
+"""The console's cookie. It names an API key without holding it.
 
+It ends when it expires, at sign-out, with its key, and when its tenant is disabled.
+"""
+
+import base64
+import hashlib
 import time
 
 from starlette.requests import cookie_parser
 
 from waiting_room.errors import Forbidden, InvalidCredentials, NotFound
-from waiting_room.model.tenant import Key
+from waiting_room.model.tenant import Key, Tenant
 from waiting_room.tenants.registry import CACHE_SECONDS
+from waiting_room.tenants.sign_outs import SignIn, SignOuts
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 from waiting_room.web.call import Call
 
@@ -18,8 +24,25 @@ another origin, as no preflight allows it."""
 _CONTEXT = "console-cookie/v1"
 
 
-def seal(keyring: Keyring, key: Key, now: float) -> str:
-    return keyring.encrypt(f"{key.tenant_id} {key.id} {int(now) + LIFE_SECONDS}", context=_CONTEXT)
+def seal(keyring: Keyring, key: Key, now: float, times_disabled: int = 0) -> str:
+    # Every release reads these three fields.
+    holder = f"{key.id}/{times_disabled}" if times_disabled else key.id
+    return keyring.encrypt(f"{key.tenant_id} {holder} {int(now) + LIFE_SECONDS}", context=_CONTEXT)
+
+
+def _unseal(keyring: Keyring, cookie: str) -> SignIn | None:
+    """None if it is not ours, or has expired."""
+    try:
+        tenant_id, holder, expires_at = keyring.decrypt(cookie, context=_CONTEXT).split()
+    except UnreadableCiphertext:
+        return None
+    if int(expires_at) <= time.time():
+        return None
+    key_id, _, times_disabled = holder.partition("/")
+    # The id comes of the bytes, since Base64 has many spellings for them.
+    sealed = base64.urlsafe_b64decode(cookie.rpartition(".")[2])
+    sign_in_id = hashlib.sha256(sealed).hexdigest()[:16]
+    return SignIn(sign_in_id, tenant_id, key_id, int(expires_at), int(times_disabled or 0))
 
 
 def set_cookie(call: Call, value: str) -> tuple[str, str]:
@@ -49,25 +72,41 @@ def refuse_other_sites(call: Call) -> None:
         raise Forbidden("The console's cookie works only from the console's own page.")
 
 
-async def key_of_cookie(call: Call, cookie: str) -> Key:
-    refuse_other_sites(call)
-    ended = InvalidCredentials("This sign-in has ended. Sign in again.")
-    try:
-        tenant_id, key_id, ends_at = call.services.keyring.decrypt(cookie, context=_CONTEXT).split()
-    except UnreadableCiphertext:
-        raise ended from None
-    if int(ends_at) <= time.time():
-        raise ended
-    if call.header(GUARD_HEADER) not in (None, key_id):
-        # Tabs share the cookie. This one must not act on a tenant that it does not show.
-        raise InvalidCredentials("Another key has signed in with this browser. Sign in again.")
-    # The second look is for a key so new that this process has not seen it yet.
+async def _holder(call: Call, sign_in: SignIn) -> tuple[Tenant, Key] | None:
+    # The second look is for a key so new, or a tenant enabled so lately, that this process has
+    # not seen it yet.
     for max_age_seconds in (CACHE_SECONDS, 0):
         try:
-            tenant = await call.services.tenants.get(tenant_id, max_age_seconds=max_age_seconds)
+            tenant = await call.services.tenants.get(
+                sign_in.tenant_id, max_age_seconds=max_age_seconds
+            )
         except NotFound:
-            break
-        key = next((key for key in tenant.keys.values() if key.id == key_id), None)
+            return None
+        key = next((key for key in tenant.keys.values() if key.id == sign_in.key_id), None)
         if key and not tenant.disabled:
+            break
+    return (tenant, key) if key else None
+
+
+def _sign_outs(call: Call) -> SignOuts:
+    return SignOuts(call.services.valkey, call.services.tenants)
+
+
+async def key_of_cookie(call: Call, cookie: str) -> Key:
+    refuse_other_sites(call)
+    sign_in = _unseal(call.services.keyring, cookie)
+    if sign_in and call.header(GUARD_HEADER) not in (None, sign_in.key_id):
+        # Tabs share the cookie. This one must not act on a tenant that it does not show.
+        raise InvalidCredentials("Another key has signed in with this browser. Sign in again.")
+    if sign_in and (holder := await _holder(call, sign_in)):
+        tenant, key = holder
+        if not tenant.disabled and not await _sign_outs(call).has_ended(tenant, sign_in):
             return key
-    raise ended
+    raise InvalidCredentials("This sign-in has ended. Sign in again.")
+
+
+async def end_sign_in(call: Call, cookie: str) -> None:
+    """Ends every copy of the cookie, on every instance."""
+    sign_in = _unseal(call.services.keyring, cookie)
+    if sign_in and (holder := await _holder(call, sign_in)):
+        await _sign_outs(call).end(holder[0], sign_in)

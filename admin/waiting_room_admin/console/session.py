@@ -2,8 +2,9 @@
 
 import time
 
+from waiting_room.errors import InvalidCredentials
 from waiting_room.model import Output
-from waiting_room.model.tenant import KeyRole
+from waiting_room.model.tenant import TIMES_DISABLED, KeyRole
 from waiting_room.web import console_cookie
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, SUPPORT, bearer
@@ -40,8 +41,13 @@ async def read_session(call: Call) -> Reply:
 async def sign_in(call: Call) -> Reply:
     # It takes the key itself, so that a cookie cannot prolong its own life.
     bearer(call.headers.get(b"authorization"))
+    # A cached tenant may lack a disabling, which would end this sign-in at once.
+    tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
+    if tenant.disabled:
+        raise InvalidCredentials("The key's tenant is disabled.")
     reply = await read_session(call)
-    cookie = console_cookie.seal(call.services.keyring, call.key, time.time())
+    times_disabled = tenant.config.get(TIMES_DISABLED, 0)
+    cookie = console_cookie.seal(call.services.keyring, call.key, time.time(), times_disabled)
     reply.headers.append(console_cookie.set_cookie(call, cookie))
     return reply
 
@@ -49,6 +55,8 @@ async def sign_in(call: Call) -> Reply:
 @routes.add("DELETE", PATH, by=ANYONE, replies={204: None})
 async def sign_out(call: Call) -> Reply:
     console_cookie.refuse_other_sites(call)
+    if cookie := console_cookie.sent_cookie(call):
+        await console_cookie.end_sign_in(call, cookie)
     reply = no_content()
     reply.headers.append(console_cookie.set_cookie(call, ""))
     return reply
