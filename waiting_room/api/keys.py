@@ -7,6 +7,7 @@ from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_registry import Keys
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
+from waiting_room.web.idempotency import replay_name
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -29,11 +30,15 @@ def _keys(call: Call) -> Keys:
     return Keys(call.services.database, call.services.tenants, call.tenant_id)
 
 
-@routes.add("POST", "/keys", by=ADMIN, replies={201: CreatedKey})
+@routes.add("POST", "/keys", by=ADMIN, replies={201: CreatedKey, 200: CreatedKey})
 async def create_key(call: Call, body: KeyRequest) -> Reply:
     """Makes a key, which works at once, beside the earlier ones."""
-    row, text = await _keys(call).create(body)
-    return json_reply(CreatedKey(**row.model_dump(), key=text), 201)
+    # A repeat shows the secret, so only the same caller's may match.
+    if request_name := replay_name(call, f"key {call.key.id}"):
+        key, is_new = await _keys(call).create_once(body, request_name, call.services.keyring)
+    else:
+        key, is_new = await _keys(call).create(body), True
+    return json_reply(CreatedKey(**key.row.model_dump(), key=key.text), 201 if is_new else 200)
 
 
 @routes.add("GET", "/keys", by=ADMIN, replies={200: Page[KeyDetails]})

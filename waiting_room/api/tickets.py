@@ -10,7 +10,7 @@ from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.model.times import to_ms
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import OPERATOR, Callers
-from waiting_room.web.idempotency import replay_name
+from waiting_room.web.idempotency import REPLAYED, replay_name
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
@@ -99,7 +99,14 @@ async def call_next(call: Call, body: CallNext) -> Reply:
     called = await call.services.engine.call_next(
         call.tenant_id, call.queue_id, body.count, body.label, replay
     )
-    return json_reply({"data": [tickets.view(await tickets.resolve(each)) for each in called]})
+    reply = json_reply({"data": [tickets.view(await tickets.resolve(each)) for each in called]})
+    if replay and any(map(_was_called_earlier, called)):
+        reply.headers.append(REPLAYED)
+    return reply
+
+
+def _was_called_earlier(found: Standing | Absent) -> bool:
+    return isinstance(found, Absent) or found.ticket.admitted_at_ms != found.queue.now_ms
 
 
 def _installation_id(call: Call) -> str:

@@ -9,6 +9,7 @@ from waiting_room.model.fields import Input, Output, Time
 from waiting_room.notifications.endpoints import Endpoints, EventType
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
+from waiting_room.web.idempotency import REPLAYED, replay_name
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -45,12 +46,14 @@ def _endpoints(call: Call) -> Endpoints:
     return Endpoints(call.services.database, call.services.keyring, call.tenant_id)
 
 
-@routes.add("POST", "/webhooks", by=ADMIN, replies={201: WebhookWithSecret})
+@routes.add("POST", "/webhooks", by=ADMIN, replies={201: WebhookWithSecret, 200: WebhookWithSecret})
 async def create_webhook(call: Call, body: NewWebhook) -> Reply:
     """Adds an endpoint, which gets each event of the given types from now on."""
     await call.services.outbound.check(body.url, "url")
-    row, secret = await _endpoints(call).create(body.url, body.events)
-    return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret), 201)
+    # A repeat shows the secret, so only the same caller's may match.
+    request_name = replay_name(call, f"webhook {call.key.id}")
+    row, secret, is_new = await _endpoints(call).create(body.url, body.events, request_name)
+    return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret), 201 if is_new else 200)
 
 
 @routes.add("GET", "/webhooks", by=ADMIN, replies={200: Page[Webhook]})
@@ -73,8 +76,15 @@ async def delete_webhook(call: Call) -> Reply:
 async def rotate_webhook_secret(call: Call, body: Rotation) -> Reply:
     """Makes a new secret. During the overlap, each request is signed with the old one too."""
     overlap = timedelta(seconds=body.overlap_seconds)
-    row, secret = await _endpoints(call).rotate(call.params["webhookId"], overlap)
-    return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret))
+    # With another overlap it is another request: the old secrets must end when it says.
+    request_name = replay_name(call, f"rotation {call.key.id} {body.overlap_seconds}")
+    row, secret, is_new = await _endpoints(call).rotate(
+        call.params["webhookId"], overlap, request_name
+    )
+    reply = json_reply(WebhookWithSecret(**row.model_dump(), secret=secret))
+    if not is_new:
+        reply.headers.append(REPLAYED)
+    return reply
 
 
 @routes.add("POST", "/webhooks/{webhookId}/enable", by=ADMIN, replies={200: Webhook})

@@ -8,11 +8,13 @@ from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.errors import Conflict, NotFound
+from waiting_room.model.idempotency import check_secret_replay, idempotency_key_used
 from waiting_room.model.keys import KeyRequest
 from waiting_room.store.database import Database
 from waiting_room.store.tables import KeyRow
-from waiting_room.tenants.keys import NewKey, make_key
+from waiting_room.tenants.keys import NewKey, derive_key, make_key
 from waiting_room.tenants.registry import Tenants
+from waiting_room.tokens.keyring import Keyring
 
 MOST_KEYS = 200
 """Every process reads a busy tenant's keys once a second."""
@@ -27,13 +29,36 @@ class Keys:
     async def create(self, request: KeyRequest) -> NewKey:
         key = make_key(self._tenant_id, request.kind, request.role or "admin", request.name)
         async with self._tenants.change(self._tenant_id) as (session, _):
-            if len(await self._live(session)) >= MOST_KEYS:
-                detail = f"A tenant may have {MOST_KEYS} keys. Revoke one first."
-                raise Conflict(detail, code="too_many_keys")
-            # Timed under the tenant's lock, so that a new key always comes last.
-            key.row.created_at = (await session.exec(select(func.clock_timestamp()))).one()
-            session.add(key.row)
+            await self._add(session, key.row)
         return key
+
+    async def create_once(
+        self, request: KeyRequest, request_name: str, keyring: Keyring
+    ) -> tuple[NewKey, bool]:
+        """Gives the key, and whether it is new. A repeat of the named request gets the same one."""
+        wanted = (self._tenant_id, request.kind, request.role or "admin", request.name)
+        key, *by_earlier_secrets = (
+            derive_key(secret, request_name, *wanted) for secret in keyring.keys("keys").values()
+        )
+        async with self._tenants.change(self._tenant_id) as (session, _):
+            row = await session.get(KeyRow, key.row.id)
+            if row is None:
+                await self._add(session, key.row)
+                return key, True
+        texts = {each.row.digest: each.text for each in (key, *by_earlier_secrets)}
+        is_unchanged = (row.role, row.name, row.revoked_at) == (key.row.role, key.row.name, None)
+        if not is_unchanged or row.digest not in texts:
+            raise idempotency_key_used("key")
+        check_secret_replay("key", row.created_at)
+        return NewKey(row, texts[row.digest]), False
+
+    async def _add(self, session: AsyncSession, row: KeyRow) -> None:
+        if len(await self._live(session)) >= MOST_KEYS:
+            detail = f"A tenant may have {MOST_KEYS} keys. Revoke one first."
+            raise Conflict(detail, code="too_many_keys")
+        # Timed under the tenant's lock, so that a new key always comes last.
+        row.created_at = (await session.exec(select(func.clock_timestamp()))).one()
+        session.add(row)
 
     async def numbered(self, *, include_revoked: bool) -> list[tuple[int, KeyRow]]:
         """Oldest first. Revoked keys keep their rows, so a key's number never changes."""

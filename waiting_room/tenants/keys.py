@@ -1,11 +1,12 @@
 """The text of a key: its kind, its tenant, and 192 random bits."""
 
 import hashlib
+import hmac
 import re
 import secrets
 from typing import NamedTuple
 
-from waiting_room.model.ids import new_id
+from waiting_room.model.ids import id_for_request, new_id
 from waiting_room.model.tenant import KeyKind, KeyRole
 from waiting_room.store.tables import KeyRow
 
@@ -30,9 +31,23 @@ def tenant_id_in(key: bytes) -> str | None:
 def make_key(
     tenant_id: str, kind: KeyKind, role: KeyRole = "admin", name: str | None = None
 ) -> NewKey:
-    text = f"wr_{'sk' if kind == 'api' else 'pk'}_{tenant_id[1:]}{secrets.token_hex(24)}"
+    return _key(new_id("k"), secrets.token_bytes(24), tenant_id, kind, role, name)
+
+
+def derive_key(
+    secret: bytes, request_name: str, tenant_id: str, kind: KeyKind, role: KeyRole, name: str | None
+) -> NewKey:
+    """The same key for each repeat of a request, so that its text need not be stored."""
+    bits = hmac.digest(secret, f"{tenant_id}/{request_name}".encode(), "sha256")[:24]
+    return _key(id_for_request("k", tenant_id, request_name), bits, tenant_id, kind, role, name)
+
+
+def _key(
+    key_id: str, bits: bytes, tenant_id: str, kind: KeyKind, role: KeyRole, name: str | None
+) -> NewKey:
+    text = f"wr_{'sk' if kind == 'api' else 'pk'}_{tenant_id[1:]}{bits.hex()}"
     row = KeyRow(
-        id=new_id("k"),
+        id=key_id,
         tenant_id=tenant_id,
         kind=kind,
         role=role if kind == "api" else None,

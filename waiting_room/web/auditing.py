@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from waiting_room.model.tenant import Key
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.web.call import Call
+from waiting_room.web.idempotency import REPLAYED
 from waiting_room.web.replies import Reply
 
 HIDDEN = "(not recorded)"
@@ -43,7 +44,7 @@ def is_audited(method: str, path: str) -> bool:
 
 async def audit(call: Call, method: str, path: str, body: BaseModel | None, reply: Reply) -> None:
     """For a request that has succeeded."""
-    if not isinstance(call.caller, Key):
+    if not isinstance(call.caller, Key) or REPLAYED in reply.headers:
         return
     if path in _ONCE_PER_VISITOR and b"authorization" in call.headers:
         return

@@ -7,6 +7,8 @@ from waiting_room.web.call import Call
 
 LONGEST_KEY = 128
 SHORTEST_PUBLIC_KEY = 16
+REPLAYED = ("idempotent-replayed", "true")
+"""Marks a reply whose status does not tell that an earlier request did the work."""
 
 
 def replay_name(call: Call, scope: str) -> str | None:

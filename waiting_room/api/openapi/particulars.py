@@ -27,6 +27,12 @@ _IDEMPOTENCY_KEY = parameter(
     f"{SHORTEST_PUBLIC_KEY} characters or more.",
     {"type": "string", "minLength": 1, "maxLength": LONGEST_KEY},
 )
+_REPLAYED = {
+    "headers": {
+        "Idempotent-Replayed": header("`true` if an earlier request with this key did the work.")
+        | {"required": False}
+    }
+}
 _BAD_SESSION = problem(401, "`invalid_credentials`, `wrong_queue` or `wrong_subject`.")
 _MAY_BE_UNSET = Particulars({404: problem(404, "`not_found`: none is set.")})
 _REFUSED_WHEN_CLOSED = Particulars({409: conflict("queue_closed")})
@@ -74,6 +80,7 @@ _GATE = Particulars(
 BY_HANDLER = {
     "call_next": Particulars(
         {
+            200: _REPLAYED,
             409: conflict("wrong_mode", "queue_not_open", "queue_paused", "queue_closed"),
             429: problem(429, "`rate_limited`: `admitPerMinute` allows nobody yet."),
         },
@@ -89,7 +96,13 @@ BY_HANDLER = {
     ),
     "complete_ticket": Particulars({409: conflict("not_admitted")}),
     "create_code": Particulars({409: conflict("not_admitted")}),
-    "create_key": Particulars({409: conflict("too_many_keys")}),
+    "create_key": Particulars(
+        {
+            200: {"description": "The key that this `Idempotency-Key` made in the last hour."},
+            409: conflict("too_many_keys", "idempotency_key_used"),
+        },
+        [_IDEMPOTENCY_KEY],
+    ),
     "create_queue": Particulars(
         {
             200: {"description": "The queue with that `externalId` or `Idempotency-Key`."},
@@ -97,7 +110,13 @@ BY_HANDLER = {
         },
         [_IDEMPOTENCY_KEY],
     ),
-    "create_webhook": Particulars({409: conflict("too_many_webhooks")}),
+    "create_webhook": Particulars(
+        {
+            200: {"description": "The endpoint that this `Idempotency-Key` made in the last hour."},
+            409: conflict("too_many_webhooks", "idempotency_key_used"),
+        },
+        [_IDEMPOTENCY_KEY],
+    ),
     "delete_queue": Particulars({409: conflict("queue_in_use")}),
     "exchange_code": Particulars({401: problem(401, "`invalid_code`: spent, late or unknown.")}),
     "export_tickets": Particulars({200: content("text/csv")}),
@@ -124,5 +143,8 @@ BY_HANDLER = {
     "remove_device": Particulars({422: usual_problem(422)}),
     "resume_queue": _REFUSED_WHEN_CLOSED,
     "revoke_key": Particulars({409: conflict("last_admin_key")}),
-    "rotate_webhook_secret": Particulars({409: conflict("too_many_secrets")}),
+    "rotate_webhook_secret": Particulars(
+        {200: _REPLAYED, 409: conflict("too_many_secrets", "idempotency_key_used")},
+        [_IDEMPOTENCY_KEY],
+    ),
 }
