@@ -110,11 +110,6 @@ async def test_the_fast_paths_answer_as_the_plain_way_does(deployment, tenant, s
             is_pipelined = random.random() < 0.3
             reads = split(random, b"".join(requests)) if is_pipelined else requests
             ours, theirs = [await converse(each.port, [*reads, LAST]) for each in (fast, plain)]
-            # Bytes that are not HTTP end a connection at once, whichever replies are still due.
-            if any("text" in reply[2] for reply in ours + theirs):
-                ours = [reply for reply in ours if "text" not in reply[2]]
-                theirs = [reply for reply in theirs if "text" not in reply[2]]
-                ours, theirs = ours[: len(theirs)], theirs[: len(ours)]
             assert ours == theirs, reads
             statuses.update(reply[0] for reply in ours)
     assert set(statuses) >= {200, 201, 204, 400, 401, 403, 404, 410, 422}

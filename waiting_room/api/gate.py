@@ -22,7 +22,7 @@ _HEADERS = frozenset(
 )
 
 
-@routes.add(ANY_METHOD, "/gate/{queueId}/{path:path}", by=ANYONE, replies={200: None, 302: None})
+@routes.add(ANY_METHOD, "/gate/{queueId}/{path:subpath}", by=ANYONE, replies={200: None, 302: None})
 @routes.add(ANY_METHOD, "/gate/{queueId}", by=ANYONE, replies={200: None, 302: None})
 async def gate(call: Call) -> Reply:
     """Tells a reverse proxy whether to let a request through: 200, 401 or 503.
@@ -53,9 +53,9 @@ async def gate(call: Call) -> Reply:
 
 def _visit(call: Call) -> Visit:
     headers = picked_headers(call.raw_headers, _HEADERS)
-    host, target = headers.get(b"x-forwarded-host"), headers.get(b"x-forwarded-uri", "/")
+    host, target = _first(headers, b"x-forwarded-host"), headers.get(b"x-forwarded-uri", "/")
     path, _, query = (target if host and target.startswith("/") else "").partition("?")
-    scheme = "https" if headers.get(b"x-forwarded-proto", "").startswith("https") else "http"
+    scheme = "https" if _first(headers, b"x-forwarded-proto").lower() == "https" else "http"
     return Visit(
         headers.get(b"x-forwarded-method", call.method),
         f"{scheme}://{host}" if host else "",
@@ -65,6 +65,11 @@ def _visit(call: Call) -> Visit:
         headers.get(b"cookie", ""),
         headers.get(b"accept", ""),
     )
+
+
+def _first(headers: dict[bytes, str], name: bytes) -> str:
+    """Each proxy of a chain may add a value. The first is what the visitor asked for."""
+    return headers.get(name, "").replace(";", ",").partition(",")[0].strip()
 
 
 async def _answer(

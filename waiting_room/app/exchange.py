@@ -6,8 +6,9 @@ from collections.abc import Coroutine
 from functools import lru_cache
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
+from waiting_room.app.closing import ClosingHttpProtocol
 from waiting_room.web.replies import Reply
 from waiting_room.web.routes import Route
 from waiting_room.web.timing import Observer
@@ -34,7 +35,7 @@ class Exchange:
 
     def __init__(
         self,
-        connection: HttpToolsProtocol,
+        connection: ClosingHttpProtocol,
         route: Route,
         keep_alive: bool,
         observe: Observer | None,
@@ -84,5 +85,5 @@ class Exchange:
         transport.write(b"%bdate: %b\r\n%b%b\r\n%b" % (head, date, length, closing, body))
         if not self.keep_alive:
             transport.close()
-        elif connection.pipeline:
+        elif connection.pipeline or connection.last_words is not None:
             connection.on_response_complete()

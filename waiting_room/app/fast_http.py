@@ -16,7 +16,7 @@ from waiting_room.app.http_limits import LimitedHttpProtocol
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
 from waiting_room.services import Services
 from waiting_room.web.call import Call
-from waiting_room.web.parsing import MOST_BODY_BYTES
+from waiting_room.web.parsing import declares_too_much
 from waiting_room.web.timing import Observer
 
 RELEASE = access.routes.of(access.release_access)
@@ -67,7 +67,8 @@ class FastHttpProtocol(LimitedHttpProtocol):
             paths.access.remember(data, self._lone_check)
 
     def _is_free(self) -> bool:
-        return (self.cycle is None or self.cycle.response_complete) and not self.flow.write_paused
+        is_answered = self.cycle is None or self.cycle.response_complete
+        return is_answered and not self.flow.write_paused and self.last_words is None
 
     def on_message_begin(self) -> None:
         self.url, self.headers = b"", []
@@ -89,13 +90,16 @@ class FastHttpProtocol(LimitedHttpProtocol):
             is_release = self.parser.get_method() == b"DELETE"
             route = RELEASE if is_release else _ROUTES[self._target.lastindex]
             self.cycle = Exchange(self, route, self.parser.should_keep_alive(), self._paths.observe)
+            self._arriving = self.cycle
             return
-        url, headers = self.url, self.headers
+        url, headers, earlier = self.url, self.headers, self.cycle
         super().on_message_begin()
         self.url = url
         for header in headers:
             super().on_header(*header)
         super().on_headers_complete()
+        if self.cycle is not earlier:
+            self._arriving = self.cycle
 
     def _fast_target(self) -> re.Match[bytes] | None:
         if (
@@ -103,7 +107,7 @@ class FastHttpProtocol(LimitedHttpProtocol):
             and self._is_free()
             and self.parser.get_http_version() == "1.1"
             and _UNUSUAL_HEADERS.isdisjoint(self._fields)
-            and int(self._fields.get(b"content-length", 0)) <= MOST_BODY_BYTES
+            and not declares_too_much(self._fields.get(b"content-length", b""))
         ):
             return _TARGET.fullmatch(self.parser.get_method() + b" " + self.url)
         return None

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from waiting_room.app.other_upgrades import DecliningHttpProtocol
+from waiting_room.app.closing import ClosingHttpProtocol, refusal
 
 MOST_HEAD_BYTES = 64 * 1024
 """Also for the trailers of a chunked body."""
@@ -20,22 +20,19 @@ IDLE_SECONDS = 120
 NEVER = float("inf")
 
 
-def _refusal(status: bytes) -> bytes:
-    return b"HTTP/1.1 %b\r\ncontent-length: 0\r\nconnection: close\r\n\r\n" % status
-
-
-class LimitedHttpProtocol(DecliningHttpProtocol):
+class LimitedHttpProtocol(ClosingHttpProtocol):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._arrive_by = time.monotonic() + REQUEST_SECONDS
-        self._active_at = time.monotonic()
         self._head_bytes = 0
         self._is_past_head = False
         self._has_advanced = False
         """Whether this read ended a head or held some body, which has a limit of its own."""
 
     def data_received(self, data: bytes) -> None:
-        self._active_at, self._has_advanced = time.monotonic(), False
+        if self.last_words is not None:
+            return
+        self.active_at, self._has_advanced = time.monotonic(), False
         super().data_received(data)
         if len(self.pipeline) > MOST_PIPELINED:
             # A refusal would be taken for the reply to the first of them.
@@ -43,12 +40,12 @@ class LimitedHttpProtocol(DecliningHttpProtocol):
         elif self._arrive_by != NEVER and not self._has_advanced:
             self._head_bytes += len(data)
             if self._head_bytes > MOST_HEAD_BYTES:
-                self._refuse(b"431 Request Header Fields Too Large")
+                self.finish(refusal(431))
 
     def request_began(self) -> None:
         self._head_bytes, self._is_past_head = 0, False
         if self._arrive_by == NEVER:
-            self._arrive_by = self._active_at + REQUEST_SECONDS
+            self._arrive_by = self.active_at + REQUEST_SECONDS
 
     def head_arrived(self) -> None:
         self._head_bytes, self._is_past_head, self._has_advanced = 0, True, True
@@ -58,37 +55,28 @@ class LimitedHttpProtocol(DecliningHttpProtocol):
         super().on_body(body)
 
     def request_arrived(self) -> None:
-        self._arrive_by = NEVER
+        self._arrive_by, self._arriving = NEVER, None
 
     def request_arrived_whole(self) -> None:
         """For one that did not pass through the parser."""
-        self._active_at, self._arrive_by = time.monotonic(), NEVER
-
-    def on_response_complete(self) -> None:
-        if self.transport.is_closing():
-            return
-        self.flow.resume_reading()
-        if self.pipeline:
-            self._start_asgi_task(*self.pipeline.pop())
+        self.active_at, self._arrive_by = time.monotonic(), NEVER
 
     def handle_websocket_upgrade(self) -> None:
         super().handle_websocket_upgrade()
         # The parser refers back to this object, so only the collector would free the two.
         self.parser = None  # type: ignore[assignment]
 
-    def _refuse(self, status: bytes) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(_refusal(status))
-            self.transport.close()
-
     def enforce_deadlines(self, now: float) -> None:
-        quiet_seconds = now - self._active_at
+        quiet_seconds = now - self.active_at
         is_answering = self.cycle is not None and not self.cycle.response_complete
         if self.transport.get_write_buffer_size():
             if quiet_seconds > IDLE_SECONDS:
                 self.transport.abort()
+        elif self.is_lingering:
+            if quiet_seconds > REQUEST_SECONDS or now > self._arrive_by:
+                self.transport.close()
         elif now > self._arrive_by and not self.pipeline:
-            self._refuse(b"408 Request Timeout")
+            self.finish(refusal(408))
         elif quiet_seconds > IDLE_SECONDS and not is_answering:
             self.transport.close()
 

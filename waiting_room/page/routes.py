@@ -1,5 +1,6 @@
 """Serves the page, its logo and its assets. Only Valkey is asked, and that once a second."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -26,6 +27,8 @@ BRIEFLY_SHARED = "public, max-age=0, s-maxage=5"
 REFUSAL_STATUSES = {"not_found": 404, "bad_return": 422, "unavailable": 503}
 # An SVG that is opened by itself, rather than as an image, could otherwise run scripts here.
 LOGO_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+# A weight of zero is a refusal.
+_ACCEPTS_GZIP = re.compile(r"(?:^|,)\s*gzip\s*(?:,|$|;\s*q\s*=\s*[0.]*[1-9])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,7 @@ def _response(
     request: Request, content: Content, headers: dict[str, str], status: int = 200
 ) -> Response:
     headers = {"vary": "Accept-Encoding", "x-content-type-options": "nosniff"} | headers
-    if "gzip" not in request.headers.get("accept-encoding", ""):
+    if not _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")):
         return Response(content.plain, status, headers, content.media_type)
     headers["content-encoding"] = "gzip"
     return Response(content.gzipped, status, headers, content.media_type)

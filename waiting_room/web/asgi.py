@@ -7,19 +7,20 @@ from collections.abc import Iterable
 from starlette import routing
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from waiting_room.errors import InvalidJson, MethodNotAllowed, NotFound, Problem
 from waiting_room.web.call import Call
 from waiting_room.web.cors import preflight
-from waiting_room.web.parsing import MOST_BODY_BYTES, too_large
+from waiting_room.web.parsing import MOST_BODY_BYTES, declares_too_much, too_large
 from waiting_room.web.replies import Reply, problem_reply
 from waiting_room.web.routes import ANY_METHOD, Route
+from waiting_room.web.streaming import send_stream
 
 
 async def read_body(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MOST_BODY_BYTES:
+    if declares_too_much(request.headers.get("content-length", "").encode()):
         raise too_large()
     body = b""
     try:
@@ -48,7 +49,11 @@ class Resource:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         reply = await self._serve(Request(scope, receive))
-        await reply.as_response()(scope, receive, send)
+        response = reply.as_response()
+        if isinstance(response, StreamingResponse):
+            await send_stream(response, scope, receive, send)
+        else:
+            await response(scope, receive, send)
 
     async def _serve(self, request: Request) -> Reply:
         method = "GET" if request.method == "HEAD" else request.method
@@ -84,6 +89,9 @@ def starlette_routes(routes: Iterable[Route]) -> list[routing.BaseRoute]:
 
 async def answer_exception(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.status_code == 405:
-        error = MethodNotAllowed(f"This path does not take {request.method}.")
+        reply = problem_reply(MethodNotAllowed(f"This path does not take {request.method}."))
+        # Starlette names the methods of a route, but not those of a folder of files.
+        reply.headers.append(("allow", (error.headers or {}).get("Allow", "GET, HEAD")))
+        return reply.as_response()
     problem = error if isinstance(error, Problem) else NotFound("There is no such route.")
     return problem_reply(problem).as_response()

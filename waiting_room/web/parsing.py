@@ -22,6 +22,11 @@ def too_large() -> TooLarge:
     return TooLarge(f"The body is larger than {MOST_BODY_BYTES // 1024} KiB.")
 
 
+def declares_too_much(content_length: bytes) -> bool:
+    # HTTP allows more leading zeros than int() does.
+    return int(content_length.lstrip(b"0") or 0) > MOST_BODY_BYTES
+
+
 def parse_body(model: type[Model], body: bytes) -> Model:
     """An empty body is an empty object, whatever the content type says."""
     body = body.removeprefix(BOM_UTF8).strip() or b"{}"

@@ -34,7 +34,12 @@ class AnyText(PathConvertor):
     regex = "(?s:.+)"
 
 
+class AnyPath(PathConvertor):
+    regex = "(?s:.*)"
+
+
 register_url_convertor("text", AnyText())
+register_url_convertor("subpath", AnyPath())
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Route:
 
     async def serve(self, call: Call) -> Reply:
         try:
+            self._check_path(call)
             await authorise(call, self.callers)
             arguments = self._arguments(call)
             reply = await self.handler(call, **arguments)
@@ -80,7 +86,8 @@ class Route:
         # A route that creates answers 200 when the thing was there already.
         return reply.status == 201 if 201 in self.replies else reply.status < 300
 
-    def _arguments(self, call: Call) -> dict[str, Any]:
+    def _check_path(self, call: Call) -> None:
+        """First of all, since checking a credential may look up what the path names."""
         for name, value in call.params.items():
             shape, noun = _ID_SHAPES.get(name, (None, "resource"))
             is_malformed = not shape.fullmatch(value) if shape else "\0" in value
@@ -88,6 +95,8 @@ class Route:
                 raise NotFound(f"There is no such {noun}: the id is malformed.")
             if "\ufffd" in value and call.request and self.method != ANY_METHOD:
                 _refuse_other_encodings(call.request.scope["raw_path"])
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
         arguments = {}
         if self.query is not None:
             arguments["query"] = parse_query(self.query, call.query)

@@ -1,0 +1,71 @@
+"""Programs that people really call the API with, each on its default settings."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+
+from tests.support.api import body_of
+from tests.support.programs import require
+
+JAVA = """
+import java.net.URI;
+import java.net.http.*;
+
+public class Call {
+    public static void main(String[] words) throws Exception {
+        var request = HttpRequest.newBuilder(URI.create(words[0]))
+            .header("Authorization", words[1]);
+        if (words.length > 2) request.POST(HttpRequest.BodyPublishers.ofInputStream(
+            () -> new java.io.ByteArrayInputStream(words[2].getBytes())));
+        System.out.write(HttpClient.newHttpClient()
+            .send(request.build(), HttpResponse.BodyHandlers.ofByteArray()).body());
+    }
+}
+"""
+NODE = """
+const [url, authorization, body] = process.argv.slice(1);
+const reply = await fetch(url, { method: body ? "POST" : "GET", headers: { authorization }, body });
+process.stdout.write(Buffer.from(await reply.arrayBuffer()));
+"""
+PHP = """
+$options = ['header' => "Authorization: $argv[2]\\r\\nContent-Type: application/json",
+    'method' => isset($argv[3]) ? 'POST' : 'GET', 'content' => $argv[3] ?? '',
+    'protocol_version' => 1.0];
+echo file_get_contents($argv[1], false, stream_context_create(['http' => $options]));
+"""
+
+
+def command_of(client, folder, url, authorization, *body):
+    program, *flags = client.split()
+    header = f"--header=Authorization: {authorization}"
+    (folder / "Call.java").write_text(JAVA)
+    data = [word for text in body for word in ("--data", text)]
+    words = {
+        "curl": ["-sS", "--noproxy", "*", *flags, "-H", f"Authorization: {authorization}", *data],
+        "wget": ["-qO-", "--no-proxy", header, *(f"--post-data={text}" for text in body)],
+        "java": [folder / "Call.java"],
+        "node": ["--input-type=module", "--eval", NODE],
+        "php": ["-r", PHP],
+    }[program]
+    rest = [] if program in ("curl", "wget") else [authorization, *body]
+    return [require(program), *words, url, *rest]
+
+
+@pytest.mark.parametrize(
+    "client",
+    ["curl --compressed", "curl --http1.0 --raw", "curl --http2", "wget", "java", "node", "php"],
+)
+async def test_a_client_joins_and_downloads_the_export(api, service, tmp_path, client):
+    async def call(path, *body):
+        authorization = api.headers["authorization"]
+        command = command_of(client, tmp_path, service.url + path, authorization, *body)
+        options = {"stdout": subprocess.PIPE, "check": True, "timeout": 120}
+        return (await asyncio.to_thread(subprocess.run, command, **options)).stdout
+
+    queue_id, empty = await api.create_queue(), await api.create_queue()
+    ticket = json.loads(await call(f"/queues/{queue_id}/tickets", '{"subject": "ana"}'))
+    assert body_of(await api.get(f"/tickets/{ticket['id']}"))["subject"] == "ana"
+    export = f"/queues/{empty}/tickets.csv"
+    assert await call(export) == (await api.get(export)).content
