@@ -71,7 +71,7 @@ async def test_access_and_the_gate_take_only_a_session_token(api):
         assert gate.status_code == (200 if kind == "session" else 401), kind
         for method, success in ("GET", 200), ("DELETE", 204):
             headers = bearer(credential) if credential else {"Authorization": ""}
-            reply = await api.request(method, "/access", headers=headers)
+            reply = await api.request(method, f"/access?queueId={ids['queueId']}", headers=headers)
             assert reply.status_code == (success if kind == "session" else 401), kind
 
 

@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from tests.support.api import body_of
 from tests.support.programs import require
 
 JAVA = """
@@ -66,6 +65,7 @@ async def test_a_client_joins_and_downloads_the_export(api, service, tmp_path, c
 
     queue_id, empty = await api.create_queue(), await api.create_queue()
     ticket = json.loads(await call(f"/queues/{queue_id}/tickets", '{"subject": "ana"}'))
-    assert body_of(await api.get(f"/tickets/{ticket['id']}"))["subject"] == "ana"
+    (joined, *_) = await api.events(queue_id, 1)
+    assert (joined["data"]["ticketId"], joined["data"]["subject"]) == (ticket["id"], "ana")
     export = f"/queues/{empty}/tickets.csv"
     assert await call(export) == (await api.get(export)).content
