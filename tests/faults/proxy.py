@@ -43,6 +43,13 @@ class Proxy:
     def cut(self):
         """Drops every connection, and each new one until mended."""
         self._is_cut = True
+        self.drop_connections()
+
+    def lead_to(self, port):
+        """As a name or a virtual address that moves: open connections stay where they are."""
+        self._target_port = port
+
+    def drop_connections(self):
         self._call(self._drop_links())
 
     def delay(self, seconds):

@@ -5,7 +5,16 @@ from collections import Counter
 import pytest
 
 from tests.faults.run.checker import Rule, check
-from tests.faults.run.records import Event, Loss, QueueRecord, Ticket, Told
+from tests.faults.run.records import (
+    Event,
+    LostStretch,
+    Outcome,
+    QueueRecord,
+    Span,
+    Stop,
+    Ticket,
+    Told,
+)
 
 
 def sale(history, told=""):
@@ -25,8 +34,12 @@ def sale(history, told=""):
     return record
 
 
-def broken(record, *losses):
-    return {rule for rule, _ in check([record], losses).violations}
+def judge(record, *losses, **more):
+    return check(Outcome({"q": record}, losses=list(losses), **more))
+
+
+def broken(record, *losses, **more):
+    return {rule for rule, _ in judge(record, *losses, **more).violations}
 
 
 SOUND = "a joined 1, a admitted 1, b joined 2, c joined 3, a completed 5, b admitted 5"
@@ -62,7 +75,7 @@ def test_a_violation_is_found(rule, history, told):
 
 def test_visitors_who_were_inside_together_are_found_by_their_own_records():
     record = sale(SOUND, "b admitted 6, c admitted 7, c admitted 8, b admitted 9")
-    texts = [text for _, text in check([record], []).violations]
+    texts = [text for _, text in judge(record).violations]
     assert "2 visitors were inside at 7.1" in texts
 
 
@@ -81,7 +94,7 @@ def test_a_subject_with_two_places_is_found():
 def test_a_404_for_a_genuine_token_is_a_lost_place():
     record = sale(SOUND)
     record.refusals.append("GET /tickets/c got 404")
-    assert broken(record, Loss(0, 9)) == {Rule.PLACE_KEPT}
+    assert broken(record, Span(0, 9)) == {Rule.PLACE_KEPT}
 
 
 def test_a_missing_webhook_is_found():
@@ -101,7 +114,7 @@ def test_writes_lost_before_history_saw_them_are_excused_and_counted():
     told = "d waiting 6, b ended 6, c admitted 6, b admitted 9, d waiting 9"
     record = sale(f"{SOUND}, d joined 9", told)
     record.tickets["d"].joined_at = 6
-    verdict = check([record], [Loss(7, 8)])
+    verdict = judge(record, Span(7, 8))
     assert verdict.violations == []
     assert verdict.lost == {("join", "d"), ("end", "b"), ("admission", "c")}
     assert verdict.seated_again == {"d"}
@@ -109,11 +122,11 @@ def test_writes_lost_before_history_saw_them_are_excused_and_counted():
 
 @pytest.mark.parametrize("at", [4, 9], ids=["history went further", "after the loss"])
 def test_a_loss_excuses_no_write_outside_its_window(at):
-    assert broken(sale(SOUND, f"d waiting {at}"), Loss(7, 8)) == {Rule.PLACE_KEPT}
+    assert broken(sale(SOUND, f"d waiting {at}"), Span(7, 8)) == {Rule.PLACE_KEPT}
 
 
 def test_no_loss_excuses_a_session_that_history_saw_end():
-    assert broken(sale(SOUND, "a admitted 7"), Loss(6, 8)) == {Rule.STAYS_ENDED}
+    assert broken(sale(SOUND, "a admitted 7"), Span(6, 8)) == {Rule.STAYS_ENDED}
 
 
 def test_a_ticket_that_is_seated_again_must_get_its_old_place():
@@ -127,4 +140,101 @@ def test_a_subject_who_joined_again_must_inherit_the_lost_place():
     for admitted, expected in (("c", set()), ("b", {Rule.ORDER})):
         record = sale(history.format(admitted), "a waiting 1")
         record.tickets["a"].joined_at, record.tickets["c"].subject = 1, "fan"
-        assert broken(record, Loss(2, 2)) == expected
+        assert broken(record, Span(2, 2)) == expected
+
+
+def stepped(history, told, offset):
+    """Each join is a request of 0.1 s, and from 2.5 on the clock is off by `offset`."""
+    record = sale(history, told)
+    for event in record.events:
+        is_join, ticket = event.kind == "joined", record.tickets[event.ticket_id]
+        if is_join:
+            record.joins[event.ticket_id] = Span(event.at - 0.05, event.at + 0.05)
+        if event.at > 2.5:
+            event.at += offset
+            ticket.joined_at += offset * is_join
+    return record
+
+
+@pytest.mark.parametrize("offset", [3600, 0, -2, -3600])
+@pytest.mark.parametrize(
+    ("history", "told", "expected"),
+    [
+        (SOUND, "a admitted 4, a ended 5, b admitted 6, c waiting 6", set()),
+        (SOUND, "a admitted 5.3", {Rule.STAYS_ENDED}),
+        (SOUND, "b admitted 4.5", {Rule.CAPACITY}),
+        (f"{SOUND}, c expired 6 abandoned", "c waiting 4", {Rule.PLACE_KEPT}),
+        (SOUND.replace("b admitted", "c admitted"), "", {Rule.ORDER}),
+    ],
+)
+def test_a_step_of_the_clock_neither_hides_a_violation_nor_makes_one(
+    history, told, expected, offset
+):
+    assert broken(stepped(history, told, offset), steps=[Span(2.5, 2.5)]) == expected
+
+
+def rolled_back(lost, afterwards, told=""):
+    """The snapshot has `a` inside and `b` waiting."""
+    record = sale(f"a joined 1, a admitted 1, b joined 2, {lost}, {afterwards}", told)
+    end = 3 + len(lost.split(", "))
+    record.lost_stretches = [LostStretch(3, record.events[3:end], dict(record.tickets))]
+    del record.events[3:end]
+    record.totals -= Counter(each.kind for each in record.events if each.reason == "history_lost")
+    record.delivered = {event.id for event in record.events}
+    return record
+
+
+LOST = "c joined 3, d joined 4, d cancelled 4 left, a completed 5, b admitted 5"
+MENDED = "a cancelled 7 history_lost, b completed 8, c admitted 8"
+
+
+def test_a_rollback_may_take_events_ended_tickets_and_unsent_webhooks():
+    record = rolled_back(LOST, MENDED, "c waiting 3, d waiting 3.95, a ended 5, b admitted 7")
+    del record.tickets["d"]
+    record.delivered.add("e3")
+    assert broken(record) == set()
+
+
+@pytest.mark.parametrize(
+    ("rule", "afterwards", "told"),
+    [
+        (Rule.PLACE_KEPT, "c cancelled 7 history_lost", ""),
+        (Rule.PLACE_KEPT, MENDED, "e waiting 4"),
+        (Rule.PLACE_KEPT, MENDED, "b waiting 7"),
+        (Rule.CAPACITY, "c admitted 7", ""),
+        (Rule.ORDER, "e joined 7, b completed 8, e admitted 8", ""),
+        (Rule.STAYS_ENDED, MENDED, "a admitted 6"),
+    ],
+)
+def test_a_rollback_excuses_nothing_else(rule, afterwards, told):
+    assert broken(rolled_back(LOST, afterwards, told)) == {rule}
+
+
+def test_history_must_be_mended_after_a_rollback():
+    forgotten, stuck, unsent = (rolled_back(LOST, MENDED) for _ in range(3))
+    del forgotten.tickets["c"]
+    stuck.tickets["a"].status = "admitted"
+    unsent.delivered.remove("e2")
+    assert broken(forgotten) == {Rule.HISTORY}
+    assert broken(stuck) == {Rule.STAYS_ENDED}
+    assert broken(unsent) == {Rule.DELIVERED}
+
+
+@pytest.mark.parametrize(
+    ("kind", "loss", "outage", "is_excused"),
+    [
+        ("pause", Span(22, 23), Span(19, 25), True),
+        ("close", Span(22, 23), Span(19, 25), True),
+        ("revoke", Span(22, 23), Span(19, 25), False),
+        ("pause", Span(22, 23), Span(1, 2), False),
+        ("close", Span(22, 23), Span(22, 25), False),
+        ("pause", Span(1, 2), Span(19, 25), False),
+    ],
+)
+def test_only_a_loss_while_postgres_is_away_may_undo_a_pause_or_a_close(
+    kind, loss, outage, is_excused
+):
+    for holds in True, False:
+        stops = [Stop(kind, "x", 20, 21, holds)]
+        expected = set() if holds or is_excused else {Rule.STAYS_STOPPED}
+        assert broken(sale(SOUND), loss, stops=stops, outages=[outage]) == expected

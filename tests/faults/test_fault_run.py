@@ -16,8 +16,9 @@ def test_a_sale_keeps_every_rule_through_every_kind_of_fault(new_folder):
     with Stage(new_folder()) as stage:
         outcome = asyncio.run(run_sale(stage, kinds, seed=1))
 
-    assert check(outcome.queues.values(), outcome.losses).violations == []
+    assert check(outcome).violations == []
     assert len(outcome.faults) == kinds
+    assert {stop.kind for stop in outcome.stops} == {"pause", "close", "revoke"}
     for queue in outcome.queues.values():
         assert queue.totals["completed"] > queue.capacity
     for site in stage.sites:

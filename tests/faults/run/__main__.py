@@ -12,11 +12,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from tests.faults.run.checker import Rule, check
+from tests.faults.run.faults import TARGETS
 from tests.faults.run.sale import run_sale
 from tests.faults.run.stage import Stage
 
@@ -33,6 +33,11 @@ def summary(outcome, verdict):
         "events": sum(len(queue.events) for queue in queues),
         "webhooks delivered": sum(len(queue.delivered) for queue in queues),
         **{f"{write}s lost before history": lost[write] for write in ("join", "admission", "end")},
+        "pauses, closes and revocations": len(outcome.stops),
+        "pauses and closes lost while Postgres was away": lost["pause"] + lost["close"],
+        "events taken by rollbacks of Postgres": sum(
+            len(stretch.events) for queue in queues for stretch in queue.lost_stretches
+        ),
         "lost joins seated again": len(verdict.seated_again),
         **{f"violations: {rule}": broken[rule] for rule in Rule},
     }
@@ -42,6 +47,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults.run", description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    kinds = [fault.__name__ for faults in TARGETS.values() for fault in faults]
+    parser.add_argument("--only", nargs="+", choices=kinds, metavar="FAULT", help=", ".join(kinds))
     options = parser.parse_args()
     if options.faults < 1:
         parser.error("--faults must be at least 1")
@@ -52,8 +59,8 @@ def main():
     say, began = partial(print, file=sys.stderr), time.monotonic()
     say(f"Logs are in {folder}")
     with Stage(folder) as stage:
-        outcome = asyncio.run(run_sale(stage, options.faults, options.seed, say))
-    verdict = check(outcome.queues.values(), outcome.losses)
+        outcome = asyncio.run(run_sale(stage, options.faults, options.seed, say, options.only))
+    verdict = check(outcome)
     crashes = sum(site.instance.log.count("Traceback") for site in stage.sites)
 
     for rule, text in verdict.violations[:50]:
@@ -63,8 +70,7 @@ def main():
         print(f"{count:9,}  {name}")
     print(f"Seed {options.seed}, {time.monotonic() - began:.0f} s")
     if verdict.violations or crashes:
-        records = {"queues": list(outcome.queues.values()), "losses": outcome.losses}
-        text = json.dumps(records, default=lambda v: list(v) if isinstance(v, set) else asdict(v))
+        text = json.dumps(outcome, default=lambda v: list(v) if isinstance(v, set) else vars(v))
         (folder / "records.json").write_text(text)
         sys.exit(f"The run failed. Its logs and records are in {folder}")
     shutil.rmtree(folder)

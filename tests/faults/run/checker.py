@@ -1,18 +1,26 @@
 """Holds what the visitors were told against history, and history against the rules.
 
-The only excuse is a write that Valkey lost before history saw it. History takes a queue's writes in
+One excuse is a write that Valkey lost before history saw it. History takes a queue's writes in
 order, so such a write was made after the last one that history has from before the loss.
+
+The other is a rollback of Postgres, which takes events, ended tickets and unsent webhooks. The run
+reads those from the old server and puts them back in, so every rule holds across the gap.
+A step of the clock and a switch-over excuse nothing.
 """
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from tests.faults.run.records import ENDED, LIVE
+from tests.faults.run.timing import with_real_times
 
-TICK = 0.001
-"""History rounds its times down to this."""
+HISTORY_LOST = "history_lost"
+"""The reason given to a ticket whose real end a rollback took."""
+RECONNECT_SECONDS = 5
+"""For this long after an outage, an instance may still take Postgres to be down."""
 
 
 class Rule(StrEnum):
@@ -23,29 +31,64 @@ class Rule(StrEnum):
     STAYS_ENDED = "no ended session revived"
     DELIVERED = "every webhook delivered"
     HISTORY = "history holds each event once"
+    STAYS_STOPPED = "no pause, close or revocation undone"
 
 
 @dataclass
 class Verdict:
     violations: list[tuple[Rule, str]] = field(default_factory=list)
     lost: set[tuple[str, str]] = field(default_factory=set)
-    """The excused writes: `join`, `admission` or `end`, and the ticket."""
+    """The excused writes: `join`, `admission`, `end`, `pause` or `close`, and of what."""
     seated_again: set[str] = field(default_factory=set)
 
     def fail(self, rule, text):
         self.violations.append((rule, text))
 
 
-def check(queues, losses):
-    verdict = Verdict()
-    for queue in queues:
+def check(outcome):
+    verdict, losses = Verdict(), outcome.losses
+    _check_stops(outcome, verdict)
+    for stored in outcome.queues.values():
+        events = whole_history(stored)
+        _check_stored(stored, events, verdict)
+        tickets = {}
+        for held in [stored, *stored.lost_stretches]:
+            tickets |= held.tickets
+        queue = replace(stored, events=events, tickets=tickets)
+        queue.events = with_real_times(queue, outcome.steps, losses)
         _Line(queue, verdict).replay()
         _check_told(queue, losses, verdict)
         _check_sessions_seen(queue, losses, verdict)
-        _check_counts(queue, verdict)
         for refusal in queue.refusals:
             verdict.fail(Rule.PLACE_KEPT, refusal)
     return verdict
+
+
+def whole_history(queue):
+    """The events as they would be if Postgres had never been rolled back."""
+    events, start = [], 0
+    for stretch in queue.lost_stretches:
+        events += [*queue.events[start : stretch.kept], *stretch.events]
+        start = stretch.kept
+    # What Valkey had not yet dropped is written again.
+    once = {event.id: event for event in events + queue.events[start:] if _is_real(event)}
+    return list(once.values())
+
+
+def _is_real(event):
+    return event.reason != HISTORY_LOST
+
+
+class _Place(NamedTuple):
+    lane: int
+    joined_at: float
+    number: int | None
+    """In history. A ticket that was seated again has only its time to go by."""
+
+    def is_before(self, other):
+        if self[:2] == other[:2] and self.number is not None and other.number is not None:
+            return self.number < other.number
+        return self[:2] < other[:2]
 
 
 class _Line:
@@ -56,6 +99,7 @@ class _Line:
         self.subjects = {told.ticket_id: told.subject for told in queue.told}
         self.waiting, self.active, self.ended = {}, set(), set()
         self.holders = {}
+        self.newest = _Place(0, 0, 0)
 
     def replay(self):
         for event in self.queue.events:
@@ -73,7 +117,12 @@ class _Line:
         if event.ticket_id in self.waiting or event.ticket_id in self.active:
             self.fail(Rule.HISTORY, f"{event} is the ticket's second join")
             return
-        self.waiting[event.ticket_id] = (-ticket.priority, ticket.joined_at)
+        place = _Place(-ticket.priority, ticket.joined_at, None)
+        if ticket.joined_at == event.at:
+            # Whatever the clock says, it comes after those who joined before it.
+            joined_at = max(ticket.joined_at, self.newest.joined_at)
+            place = self.newest = _Place(place.lane, joined_at, self.newest.number + 1)
+        self.waiting[event.ticket_id] = place
         if ticket.subject in self.holders:
             self.fail(Rule.ONE_PLACE, f"{event} beside {self.holders[ticket.subject]}")
         if ticket.subject:
@@ -83,7 +132,7 @@ class _Line:
         place = self.waiting.pop(event.ticket_id, None)
         if place is None:
             self.fail(Rule.HISTORY, f"{event} is of a ticket that does not wait")
-        elif passed := [other for other, ahead in self.waiting.items() if ahead < place]:
+        elif passed := [other for other, ahead in self.waiting.items() if ahead.is_before(place)]:
             self.fail(Rule.ORDER, f"{event} passes {passed}")
         self.active.add(event.ticket_id)
         if len(self.active) > self.queue.capacity:
@@ -104,18 +153,18 @@ class _Line:
             heir = self.holders.get(self.subjects.get(ticket_id))
             if heir is None:
                 self.fail(Rule.PLACE_KEPT, f"{event} leaves its subject no ticket")
-            elif heir in self.waiting:
-                self.waiting[heir] = min(self.waiting[heir], place)
+            elif heir in self.waiting and place.is_before(self.waiting[heir]):
+                self.waiting[heir] = place
         elif event.kind != "session_expired" and ticket_id in self.subjects:
             gave_up_at = self.queue.gave_up.get(ticket_id, float("inf"))
-            if gave_up_at > event.at + TICK:
+            if gave_up_at > event.latest:
                 self.fail(Rule.PLACE_KEPT, f"{event} while its visitor stayed")
 
 
 def _check_told(queue, losses, verdict):
-    times = [event.at for event in queue.events]
     windows = [
-        (max((at for at in times if at < loss.began), default=0), loss.ended) for loss in losses
+        (max((e.earliest for e in queue.events if e.latest < loss.began), default=0), loss.ended)
+        for loss in losses
     ]
     lives = defaultdict(dict)
     for event in queue.events:
@@ -124,8 +173,8 @@ def _check_told(queue, losses, verdict):
 
     for told in queue.told:
         life = lives[told.ticket_id]
-        known = {step: event for step, event in life.items() if event.at <= told.received}
-        past = {step for step, event in life.items() if event.at + TICK < told.sent}
+        known = {step: event for step, event in life.items() if event.earliest <= told.received}
+        past = {step for step, event in life.items() if event.latest < told.sent}
         if told.status in LIVE and ENDED in past:
             verdict.fail(Rule.STAYS_ENDED, f"{told} after {life[ENDED]}")
         elif told.status == "waiting" and "admitted" in past:
@@ -173,12 +222,42 @@ def _check_sessions_seen(queue, losses, verdict):
             verdict.fail(Rule.CAPACITY, f"{alive} visitors were inside at {at}")
 
 
-def _check_counts(queue, verdict):
-    recorded = {event.id for event in queue.events}
-    if missing := recorded - queue.delivered:
+def _check_stored(queue, events, verdict):
+    """`events` has what a rollback took, which `queue.events` lacks."""
+    taken = [event for stretch in queue.lost_stretches for event in stretch.events]
+    if missing := {event.id for event in queue.events if _is_real(event)} - queue.delivered:
         verdict.fail(Rule.DELIVERED, f"{len(missing)} never came, such as {min(missing)}")
-    if unknown := queue.delivered - recorded:
+    if unknown := queue.delivered - {event.id for event in queue.events + taken}:
         verdict.fail(Rule.HISTORY, f"{len(unknown)} webhooks have no event, such as {min(unknown)}")
-    counts = Counter(event.kind for event in queue.events)
+    if len({event.id for event in queue.events}) < len(queue.events):
+        verdict.fail(Rule.HISTORY, "two events have one id")
+    counts = Counter(event.kind for event in events)
     if counts != +Counter(queue.totals):
         verdict.fail(Rule.HISTORY, f"history counts {dict(counts)}, and Valkey {queue.totals}")
+
+    ends_taken = {event.ticket_id for event in taken if event.kind not in ("joined", "admitted")}
+    for event in queue.events + taken:
+        if not _is_real(event) and event.ticket_id not in ends_taken:
+            verdict.fail(Rule.PLACE_KEPT, f"{event}, though no rollback took its end")
+    for ticket_id in {event.ticket_id for event in events} - ends_taken - queue.tickets.keys():
+        verdict.fail(Rule.HISTORY, f"history lacks {ticket_id}, which outlived each rollback")
+    for ticket_id, ticket in queue.tickets.items():
+        if ticket.status in LIVE:
+            verdict.fail(Rule.STAYS_ENDED, f"{ticket_id} is {ticket.status} after the sale's end")
+
+
+def _check_stops(outcome, verdict):
+    """Only while Postgres is away may a pause or a close be acknowledged by Valkey alone."""
+    for stop in outcome.stops:
+        if stop.holds:
+            continue
+        is_excused = stop.kind != "revoke" and any(
+            outage.began <= stop.received
+            and stop.sent <= outage.ended + RECONNECT_SECONDS
+            and any(stop.sent <= loss.ended for loss in outcome.losses)
+            for outage in outcome.outages
+        )
+        if is_excused:
+            verdict.lost.add((stop.kind, stop.target))
+        else:
+            verdict.fail(Rule.STAYS_STOPPED, f"the {stop.kind} at {stop.received} was undone")

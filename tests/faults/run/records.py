@@ -1,10 +1,19 @@
 """What a run leaves for the checker. Times are in seconds, by the one clock of this machine."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 LIVE = ("waiting", "admitted")
 ENDED = "ended"
 """What a 204 or a 410 says, neither of which names the final status."""
+TICK = 0.001
+"""History rounds its times down to this."""
+
+
+@dataclass
+class Span:
+    began: float
+    ended: float
 
 
 @dataclass
@@ -24,8 +33,19 @@ class Event:
     kind: str
     """`joined`, or the status entered."""
     at: float
+    """By the queue's clock."""
     ticket_id: str
     reason: str | None = None
+    real: tuple[float, float] | None = None
+    """The bounds of the real time, where the queue's clock may have been off."""
+
+    @property
+    def earliest(self):
+        return self.real[0] if self.real else self.at
+
+    @property
+    def latest(self):
+        return self.real[1] if self.real else self.at + TICK
 
 
 @dataclass
@@ -33,6 +53,17 @@ class Ticket:
     joined_at: float
     priority: int = 0
     subject: str | None = None
+    status: str | None = None
+
+
+@dataclass
+class LostStretch:
+    """What Postgres held beyond the snapshot that it went back to."""
+
+    kept: int
+    """How many of the queue's events the snapshot had."""
+    events: list[Event]
+    tickets: dict[str, Ticket]
 
 
 @dataclass
@@ -48,11 +79,31 @@ class QueueRecord:
     totals: dict[str, int] = field(default_factory=dict)
     """Valkey's counts, by the kind of event."""
     delivered: set[str] = field(default_factory=set)
+    joins: dict[str, Span] = field(default_factory=dict)
+    """By ticket, the request that made it."""
+    lost_stretches: list[LostStretch] = field(default_factory=list)
 
 
 @dataclass
-class Loss:
-    """A fault that may have taken Valkey's last writes, at some moment in this span."""
+class Stop:
+    """An acknowledged `pause`, `close` or `revoke`."""
 
-    began: float
-    ended: float
+    kind: str
+    target: str
+    sent: float
+    received: float
+    holds: bool = False
+    """At the end of the run."""
+
+
+@dataclass
+class Outcome:
+    queues: dict[str, QueueRecord] = field(default_factory=dict)
+    stops: list[Stop] = field(default_factory=list)
+    losses: list[Span] = field(default_factory=list)
+    """At some moment in each, a fault may have taken Valkey's last writes."""
+    steps: list[Span] = field(default_factory=list)
+    """Of Valkey's clock."""
+    outages: list[Span] = field(default_factory=list)
+    """Postgres may have been out of an instance's reach."""
+    faults: Counter = field(default_factory=Counter)

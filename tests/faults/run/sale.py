@@ -2,18 +2,18 @@
 
 import asyncio
 import time
-from collections import Counter
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
-from datetime import datetime
 from random import Random
 
 import httpx
 from pydantic.alias_generators import to_snake
 
 from tests.faults.rig import EVENT_TYPES
-from tests.faults.run.faults import Faults, rounds
-from tests.faults.run.records import Event, Loss, QueueRecord, Ticket
+from tests.faults.run.checker import HISTORY_LOST, whole_history
+from tests.faults.run.faults import Faults, noted_in, rounds
+from tests.faults.run.history import events_from, tickets_from
+from tests.faults.run.records import Outcome, QueueRecord
+from tests.faults.run.staff import Staff
 from tests.faults.run.visitor import Visitor
 from tests.support.api import Api, body_of, eventually
 from tests.support.receiver import Receiver, Reply
@@ -25,13 +25,6 @@ QUEUES = [
     (6, {"capacity": 5, "session_ttl_seconds": 6, "session_idle_seconds": 3}),
 ]
 ABANDON_AFTER_SECONDS = 30
-
-
-@dataclass
-class Outcome:
-    queues: dict[str, QueueRecord] = field(default_factory=dict)
-    losses: list[Loss] = field(default_factory=list)
-    faults: Counter = field(default_factory=Counter)
 
 
 class _Receiver(Receiver):
@@ -48,7 +41,7 @@ class _Receiver(Receiver):
         return reply
 
 
-async def run_sale(stage, fault_count, seed, say=print):
+async def run_sale(stage, fault_count, seed, say=print, only=None):
     outcome, random = Outcome(), Random(seed)
     async with AsyncExitStack() as stack:
         receiver = await stack.enter_async_context(_Receiver(outcome.queues))
@@ -67,15 +60,18 @@ async def run_sale(stage, fault_count, seed, say=print):
                 Visitor(apis, queue_id, record, Random(random.random())) for _ in range(count)
             ]
 
+        staff = await asyncio.to_thread(Staff, stage, outcome.stops)
+
         async def inject(fault, own):
             await asyncio.sleep(own.uniform(0, 1))
             outcome.faults[fault.__name__] += 1
             say(f"{time.time():.3f} {outcome.faults.total():4} {fault.__name__.replace('_', ' ')}")
-            await asyncio.to_thread(fault, Faults(stage, receiver, outcome.losses, own))
+            with noted_in(outcome.outages if fault.keeps_postgres_away else []):
+                await asyncio.to_thread(fault, Faults(stage, receiver, staff, outcome, own))
 
         async with asyncio.TaskGroup() as crowd:
             visits = [crowd.create_task(visitor.run()) for visitor in visitors]
-            for faults in rounds(fault_count, random):
+            for faults in rounds(fault_count, random, only):
                 # Otherwise the next faults strike while the service is still recovering.
                 if random.random() < 0.7:
                     await _until_moving(outcome.queues)
@@ -87,6 +83,7 @@ async def run_sale(stage, fault_count, seed, say=print):
 
         for queue_id, record in outcome.queues.items():
             await eventually(lambda: _gather(apis, queue_id, record), PATIENCE_SECONDS)  # noqa: B023
+        await asyncio.to_thread(staff.review)
         with suppress(AssertionError):  # the checker names what is missing
             await eventually(lambda: all(map(_is_delivered, outcome.queues.values())))
     return outcome
@@ -124,26 +121,10 @@ async def _gather(apis, queue_id, record):
 
 
 async def _read_history(api, queue_id, record):
-    record.events = [
-        Event(
-            each["id"],
-            each["type"].removeprefix("ticket."),
-            _seconds(each["timestamp"]),
-            each["data"]["ticketId"],
-            each["data"]["reason"],
-        )
-        for each in await api.all_of(f"/queues/{queue_id}/events", limit=1000)
-    ]
-    record.tickets = {
-        each["id"]: Ticket(_seconds(each["joinedAt"]), each["priority"], each["subject"])
-        for each in await api.all_of(f"/queues/{queue_id}/tickets", limit=1000)
-    }
-    return len(record.events) >= sum(record.totals.values())
+    record.events = events_from(await api.all_of(f"/queues/{queue_id}/events", limit=1000))
+    record.tickets = tickets_from(await api.all_of(f"/queues/{queue_id}/tickets", limit=1000))
+    return len(whole_history(record)) >= sum(record.totals.values())
 
 
 def _is_delivered(record):
-    return {event.id for event in record.events} <= record.delivered
-
-
-def _seconds(timestamp):
-    return datetime.fromisoformat(timestamp).timestamp()
+    return {event.id for event in record.events if event.reason != HISTORY_LOST} <= record.delivered

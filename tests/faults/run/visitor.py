@@ -9,7 +9,7 @@ import httpx
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
 
-from tests.faults.run.records import ENDED, LIVE, Told
+from tests.faults.run.records import ENDED, LIVE, Span, Told
 from tests.support.api import bearer
 from waiting_room.model.ids import queue_id_of
 
@@ -112,6 +112,8 @@ class Visitor:
         if reply.status_code not in expected:
             self._refused(f"{method} {path} got {reply.status_code} {reply.text}")
             return "id" in self._ticket
+        if reply.status_code == 201:
+            self._record.joins[reply.json()["id"]] = Span(sent, time.time())
         if reply.status_code in (204, 410):
             self._learn({"status": ENDED}, sent)
         else:

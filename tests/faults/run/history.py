@@ -1,0 +1,51 @@
+"""Reads history into the checker's records."""
+
+import asyncio
+from datetime import datetime
+
+from tests.faults.run.records import Event, Ticket
+from waiting_room.store.database import Database
+from waiting_room.store.history import History, event_of, past_ticket_of
+
+
+def _seconds(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def events_from(documents):
+    return [
+        Event(
+            each["id"],
+            each["type"].removeprefix("ticket."),
+            _seconds(each["timestamp"]),
+            each["data"]["ticketId"],
+            each["data"]["reason"],
+        )
+        for each in documents
+    ]
+
+
+def tickets_from(documents):
+    return {
+        each["id"]: Ticket(
+            _seconds(each["joinedAt"]), each["priority"], each["subject"], each["status"]
+        )
+        for each in documents
+    }
+
+
+def held_by(server, tenant_id, queue_id):
+    """The events and their tickets, from a Postgres that the service is not using."""
+
+    async def read():
+        database = Database(server.url)
+        try:
+            return await History(database).events(tenant_id, queue_id, after_seq=0, limit=10**6)
+        finally:
+            await database.engine.dispose()
+
+    pairs = asyncio.run(read())
+    return (
+        events_from(event_of(*pair).model_dump(mode="json") for pair in pairs),
+        tickets_from(past_ticket_of(row).model_dump(mode="json") for _, row in pairs),
+    )

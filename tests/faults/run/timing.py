@@ -1,0 +1,49 @@
+"""When each event really happened, once Valkey's clock has been stepped.
+
+A join shows how far the queue's clock is off: it happened while its visitor waited for the reply.
+Between two joins the clock is off by no more than at either, unless something moved it meanwhile.
+Then only the order of history is left to go by.
+"""
+
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from tests.faults.run.records import TICK
+
+
+class _Join(NamedTuple):
+    stamp: float
+    sent: float
+    received: float
+
+
+def with_real_times(queue, steps, losses):
+    if not steps:
+        return queue.events
+    # A loss may take with it what the queue had learned about the clock.
+    moves = [*steps, *(loss for loss in losses if loss.ended > steps[0].began)]
+    timed, stretch, before = [], [], None
+    for event in queue.events:
+        request = queue.joins.get(event.ticket_id) if event.kind == "joined" else None
+        # A ticket that was seated again keeps the time of its first, lost join.
+        if request and queue.tickets[event.ticket_id].joined_at == event.at:
+            join = _Join(event.at, request.began, request.ended)
+            timed += _between(before, join, stretch, moves)
+            timed.append(replace(event, real=(join.sent - TICK, join.received)))
+            stretch, before = [], join
+        else:
+            stretch.append(event)
+    return timed + _between(before, None, stretch, moves)
+
+
+def _between(before, after, events, moves):
+    began, ended = before.sent if before else -inf, after.received if after else inf
+    if ended < min(move.began for move in moves):
+        return events
+    joins = [join for join in (before, after) if join]
+    if not joins or any(move.began <= ended and began <= move.ended for move in moves):
+        return [replace(event, real=(began - TICK, ended)) for event in events]
+    min_lag = min(join.sent - join.stamp for join in joins) - TICK
+    max_lag = max(join.received - join.stamp for join in joins) + TICK
+    return [replace(event, real=(event.at + min_lag, event.at + max_lag)) for event in events]
