@@ -271,6 +271,28 @@ async def test_stats_metrics_and_commands(sale):
     assert await sale.get("stats") == STATS
 
 
+async def test_the_metrics_of_deliveries_that_no_dispatcher_takes(sale):
+    hook = {"url": "http://127.0.0.1:9/hook", "events": ["ticket.admitted"]}
+    body_of(await sale.api.post("/webhooks", json=hook), 201)
+    await sale.play()
+    # Deliveries go by Postgres's clock.
+    async with sale.services.database.transaction() as connection:
+        await connection.exec_driver_sql(
+            "UPDATE deliveries SET created_at = now() - interval '3 hours', "
+            "due_at = now() - interval '2 hours'"
+        )
+    samples = [each for family in await store_metrics(sale.services) for each in family.samples]
+    assert {
+        each.name.removeprefix("waiting_room_"): (each.labels["channel"], each.value)
+        for each in samples
+        if "lane" in each.labels and each.value
+    } == {
+        "deliveries_pending": ("webhook", 5),
+        "oldest_pending_delivery_seconds": ("webhook", pytest.approx(3 * 3600, abs=60)),
+        "delivery_overdue_seconds": ("webhook", pytest.approx(2 * 3600, abs=60)),
+    }
+
+
 async def test_watch_counts_joins_and_admissions_per_minute(sale):
     control = sale.services.queues.control
     await sale.create(capacity=2, admitPerMinute=6)

@@ -53,6 +53,9 @@ async def test_metrics_are_summed_over_workers_and_outlive_a_worker_and_a_store(
             await eventually(lambda: total(port, "sockets") == 20)
             assert total(port, "waiting", queue=queue_id, tenant=api.tenant.id) == 17
             assert total(port, "sessions") == total(port, "tickets_total", event="admitted") == 3
+            assert total(port, "tickets_total") == 20 + 3
+            assert (total(port, "capacity"), total(port, "admitting")) == (3, 1)
+            assert (total(port, "queues_restoring"), total(port, "store_up")) == (0, 2)
             requests = "request_seconds_count"
             assert total(port, requests, route="/queues/{queueId}/tickets", status="201") == 20
             assert total(port, requests, route="/access", status="200") == 5

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections import Counter
 
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 
@@ -93,7 +94,9 @@ async def test_a_crowd_on_two_instances_breaks_neither_the_cap_nor_the_order(api
         order.get(event["type"], []).append(event["data"]["ticketId"])
         live += {"ticket.admitted": 1, "ticket.completed": -1}.get(event["type"], 0)
         most_live = max(most_live, live)
-    assert len(events) == 3 * crowd
+    assert Counter(event["type"] for event in events) == {
+        f"ticket.{kind}": crowd for kind in ("joined", "admitted", "completed")
+    }
     assert most_inside <= most_live == capacity
     assert order["ticket.admitted"] == order["ticket.joined"]
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import jwt
 import pytest
@@ -121,11 +121,15 @@ async def test_the_backend_extends_within_the_limit_and_completes(api):
         return await api.post(f"/tickets/{which['id']}/complete")
 
     async with api.socket(ticket) as socket:
-        assert (await socket.until("state"))["claimBy"] is not None
-        extended = body_of(await extend(ticket, 250))
+        state = await socket.until("state")
+        ends_at = datetime.fromisoformat(state["sessionExpiresAt"])
+        assert ends_at - datetime.fromisoformat(state["claimBy"]) == timedelta(seconds=100 - 60)
+        until = ends_at + timedelta(seconds=150)
+        path = f"/tickets/{ticket['id']}/extend"
+        extended = body_of(await api.post(path, json={"until": until.isoformat()}))
         assert extended["claimBy"] is None
         await socket.until("state", sessionExpiresAt=extended["sessionExpiresAt"])
-    assert extended["sessionExpiresAt"] > ticket["sessionExpiresAt"]
+    assert datetime.fromisoformat(extended["sessionExpiresAt"]) == until
     assert body_of(await api.access(ticket))["sessionExpiresAt"] == extended["sessionExpiresAt"]
     for which, seconds in (ticket, 310), (ticket, -5), (waiting, 50):
         assert problem_of(await extend(which, seconds)) == (409, "extension_refused")

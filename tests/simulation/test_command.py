@@ -75,7 +75,7 @@ async def test_the_guides_example_rehearses_a_copy_and_tells_nobody(api, simulat
     findings = json.loads(printed)
     assert (findings["complete"], findings["cap"]["held"]) == (True, True)
     assert findings["order"] == {"held": True, "admitted": 12, "outOfTurn": 0}
-    assert sum(findings["outcomes"].values()) == 12
+    assert sum(findings["outcomes"].values()) == sum(findings["visitors"].values()) == 12
     assert "/12 done" in said
     assert api.tenant.api_key not in printed + said
     kept = body_of(await api.get(f"/queues/{findings['queueId']}"))

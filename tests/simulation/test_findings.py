@@ -47,12 +47,20 @@ def test_figures_are_in_the_time_of_the_sale():
         visitor("c", estimates=[(0, 15), (4, 1), (6, 3)]),
         pace=2,
     ).findings
-    assert findings.most_waiting == 2
-    assert (findings.waits.median_seconds, findings.waits.longest_seconds) == (8, 20)
-    assert (findings.idle.empty, findings.idle.held_by_no_shows) == (0.4, 0.2)
-    figures = summary.figures(findings)
-    assert figures["First estimate"] == "median error 10 s or 50%, leaning 10 s too long"
-    assert figures["Halfway estimate"] == "median error 2 s or 25%, leaning 2 s too short"
+    assert summary.verdicts(findings) == [
+        ("Cap", True, "at most 1 sessions at once, for a capacity of 1"),
+        ("Order", True, "0 of 3 admitted ahead of an earlier visitor"),
+    ]
+    assert summary.figures(findings) == {
+        "Waits": "median 8 s, 95% within 20 s, longest 20 s",
+        "Longest line": "2",
+        "Idle capacity": "40.0% empty and 20.0% held by no-shows, while people waited",
+        "First estimate": "median error 10 s or 50%, leaning 10 s too long",
+        "Halfway estimate": "median error 2 s or 25%, leaning 2 s too short",
+        "Crowd": "1 buyers, 1 no-shows",
+        "Outcomes": "1 bought, 1 session_expired",
+        "Requests": "0, with 0 repeated and 0 failed sockets",
+    }
 
 
 @pytest.mark.parametrize("ending", ["b session_expired:unclaimed", "c expired:abandoned"])
