@@ -6,6 +6,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.notifications.pushes import push_to
+from tests.support.api import eventually
 from tests.support.providers import GO_AWAY, RESET, apns_credentials, apns_error, pem
 from tests.support.receiver import DROP, HANG, Reply
 from waiting_room.dispatchers.apns import ApnsChannel
@@ -46,7 +47,7 @@ async def test_an_urgent_push_is_time_sensitive_and_expires(apns, open_channel):
     assert abs(int(sent.headers["apns-expiration"]) - push.expires_at.timestamp()) < 30
 
 
-async def test_each_answer_is_classified_and_never_repeated_by_the_library(apns, open_channel):
+async def test_each_answer_is_classified_and_never_repeated(apns, open_channel):
     answers = [
         (apns_error(410, "Unregistered", timestamp=1_700_000_000_000), Verdict.GONE),
         (apns_error(410, "ExpiredToken"), Verdict.GONE),
@@ -64,6 +65,8 @@ async def test_each_answer_is_classified_and_never_repeated_by_the_library(apns,
         (apns_error(503, "Shutdown"), Verdict.TRANSIENT),
         (GO_AWAY, Verdict.TRANSIENT),
         (DROP, Verdict.TRANSIENT),
+        (RESET, Verdict.TRANSIENT),
+        (Reply(502, b"<html>"), Verdict.TRANSIENT),
         (Reply(200), Verdict.DELIVERED),
     ]
     channel = open_channel()
@@ -88,16 +91,64 @@ async def test_only_an_admission_is_retried_soon_after_an_outage(apns, open_chan
     assert (await channel.attempt(push_to(PHONE, urgent=False))).retry_after_seconds == 900
 
 
-@pytest.mark.parametrize("silence", [HANG, RESET])
-async def test_a_send_that_gets_no_answer_strands_no_other(apns, open_channel, silence):
-    apns.answer(PHONE, silence)
+async def test_a_send_that_gets_no_answer_strands_no_other(apns, open_channel):
+    """It holds the new connection's only stream."""
+    apns.answer(PHONE, HANG)
     channel = open_channel()
     hanging = asyncio.create_task(channel.attempt(push_to(PHONE)))
-    assert (await channel.attempt(push_to("cd"))).verdict is Verdict.DELIVERED
+    await eventually(lambda: apns.received)
+    waiting = asyncio.create_task(channel.attempt(push_to("cd")))
+    await asyncio.sleep(0)
     hanging.cancel()  # as its deadline would
-    await asyncio.wait([hanging])
-    assert (await channel.attempt(push_to(PHONE))).verdict is Verdict.DELIVERED
+    assert (await waiting).verdict is Verdict.DELIVERED
+    assert [each.token for each in apns.received] == [PHONE, "cd"]
     assert len(apns.connections) == 2
+
+
+async def send_all(channel, tokens):
+    outcomes = await asyncio.gather(*(channel.attempt(push_to(token)) for token in tokens))
+    return [outcome.verdict for outcome in outcomes]
+
+
+async def test_a_new_connection_carries_one_push_and_then_many(apns, open_channel):
+    tokens = [f"{n:04x}" for n in range(200)]
+    assert await send_all(open_channel(), tokens) == [Verdict.DELIVERED] * 200
+    assert [each.token for each in apns.received] == tokens
+    assert (len(apns.connections), apns.refused_streams) == (1, 0)
+    assert apns.peak_streams > 10
+
+
+@pytest.mark.parametrize("is_announced", [True, False])
+async def test_pushes_that_meet_a_fallen_limit_arrive_once(apns, open_channel, is_announced):
+    channel, tokens = open_channel(), [f"{n:04x}" for n in range(200)]
+    await channel.attempt(push_to(PHONE))
+    apns.announces_changes = is_announced
+    for token in (PHONE, *tokens[::5]):
+        apns.answer(token, apns_error(400, "BadDeviceToken"))
+    assert (await channel.attempt(push_to(PHONE))).verdict is Verdict.REFUSED
+
+    assert await send_all(channel, tokens) == [Verdict.REFUSED, *[Verdict.DELIVERED] * 4] * 40
+    assert sorted(each.token for each in apns.received[2:]) == tokens
+    assert is_announced or apns.refused_streams > 0
+    assert len(apns.connections) == 1
+
+
+async def test_pushes_that_a_closing_connection_did_not_take_move_to_the_next(apns, open_channel):
+    channel = open_channel()
+    await channel.attempt(push_to(PHONE))
+    apns.answer("00", GO_AWAY)
+    verdicts = await send_all(channel, ["00", "01", "02"])
+    assert verdicts == [Verdict.TRANSIENT, Verdict.DELIVERED, Verdict.DELIVERED]
+    assert [each.token for each in apns.received] == [PHONE, "00", "01", "02"]
+
+
+async def test_many_pushes_with_an_expired_token_renew_it_once(apns, open_channel):
+    channel = open_channel()
+    await channel.attempt(push_to(PHONE))
+    apns.answer(PHONE, *[apns_error(403, "ExpiredProviderToken")] * 5)
+    assert await send_all(channel, [PHONE] * 5) == [Verdict.TRANSIENT] * 5
+    assert await send_all(channel, [PHONE] * 5) == [Verdict.DELIVERED] * 5
+    assert len(apns.provider_tokens) == 2
 
 
 async def test_a_burst_larger_than_the_http2_window_all_arrives(apns, open_channel):

@@ -71,8 +71,9 @@ async def test_each_answer_of_an_endpoint_is_classified(receiver):
     answers = [
         (Reply(204), Verdict.DELIVERED, 0),
         (Reply(200, b"x" * 1_000_000), Verdict.DELIVERED, 0),
-        (Reply(302, headers={"Location": receiver.url}), Verdict.REFUSED, 0),
-        (Reply(400), Verdict.REFUSED, 0),
+        (Reply(302, headers={"Location": receiver.url}), Verdict.TRANSIENT, 0),
+        *((Reply(status), Verdict.TRANSIENT, 0) for status in (400, 401, 403, 404, 405, 413, 422)),
+        (Reply(404, headers={"Retry-After": "7"}), Verdict.TRANSIENT, 7),
         (Reply(410), Verdict.GONE, 0),
         (Reply(429, headers={"Retry-After": "90"}), Verdict.TRANSIENT, 90),
         (Reply(503, headers={"Retry-After": "soon"}), Verdict.TRANSIENT, 0),

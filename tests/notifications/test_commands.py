@@ -21,7 +21,7 @@ from tests.support.receiver import Reply
 async def failed(api, stranger, dispatch, receiver):
     """The ids of two failed deliveries of one tenant, and then of one of another."""
     receiver.answer(*[Reply(400)] * 3)
-    dispatch.start()
+    dispatch.start(webhook_max_attempts=1)
     ids = []
     for tenant, count in ((api, 2), (stranger, 1)):
         await add_webhook(tenant, receiver)

@@ -12,12 +12,10 @@ from tests.notifications.dispatching import (
 )
 from tests.support.api import body_of, eventually
 from tests.support.receiver import HANG, Receiver
-from waiting_room.dispatchers.apns import PAYLOAD_LIMIT_BYTES, UNANSWERED_LIMIT_BYTES
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 
 # What hangs goes on hanging until the test ends it, so nothing gets through by a timeout.
 PATIENT = {"dispatch_timeout_seconds": NEVER, "dispatch_lease_seconds": 3 * NEVER}
-LONGEST_TEXTS = {name: {"body": "x" * 5000} for name in ("admitted", "cancelled")}
 
 
 async def test_an_admission_goes_ahead_of_sold_out_notices(api, dispatch, services, receiver):
@@ -37,16 +35,14 @@ async def test_an_admission_goes_ahead_of_sold_out_notices(api, dispatch, servic
 
 async def test_an_admission_does_not_wait_for_room_on_the_notices_connection(api, dispatch, apns):
     await save_credentials(api, "apns")
-    body_of(await api.put("/push/messages", json={"texts": {"en": LONGEST_TEXTS}}))
     queue_id = await api.create_queue(capacity=0)
-    fitting = UNANSWERED_LIMIT_BYTES // PAYLOAD_LIMIT_BYTES
-    apns.answer("dead", *[HANG] * fitting)
+    apns.answer("dead", HANG)
     for _ in range(10):
         await api.join(queue_id, device=phone("apns", token="dead"))
     body_of(await api.post(f"/queues/{queue_id}/close", json={"reason": "sold_out"}))
     await deliveries(api, 10, "pending")
     dispatch.start(**PATIENT)
-    await eventually(lambda: len(apns.received) == fitting)
+    await eventually(lambda: apns.received)
 
     await admit_one(api, device=phone("apns"))
     assert (await one_delivery(api, "delivered"))["eventType"] == "ticket.admitted"

@@ -112,13 +112,23 @@ async def test_a_receiver_that_was_down_gets_all_100_events_afterwards(
     assert sorted(call.json["id"] for call in receiver.received) == [e["id"] for e in history]
 
 
-async def test_a_refusal_is_recorded_once_and_can_be_retried_by_hand(api, dispatch, receiver):
+async def test_a_receiver_that_answers_404_while_it_deploys_gets_the_event(api, dispatch, receiver):
     await add_webhook(api, receiver)
-    receiver.answer(Reply(400))
+    receiver.answer(Reply(404), Reply(401), Reply(302, headers={"Location": "/maintenance"}))
     dispatch.start()
     await admit_one(api)
+    assert (await one_delivery(api, "delivered"))["attempts"] == 4
+    assert [call.path for call in receiver.received] == ["/hooks"] * 4
+
+
+async def test_a_failure_is_recorded_once_and_can_be_retried_by_hand(api, dispatch, receiver):
+    await add_webhook(api, receiver)
+    receiver.answer(Reply(400))
+    dispatch.start(webhook_max_attempts=1)
+    await admit_one(api)
     failed = await one_delivery(api, "failed")
-    assert (failed["attempts"], failed["lastError"]) == (1, "The endpoint answered 400.")
+    assert failed["attempts"] == 1
+    assert failed["lastError"].endswith("The endpoint answered 400.")
     assert failed["finishedAt"] and not failed["nextAttemptAt"]
 
     body_of(await api.post(f"/deliveries/{failed['id']}/retry"))

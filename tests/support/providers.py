@@ -1,4 +1,4 @@
-"""Loopback stand-ins for FCM and APNs, which the real client libraries talk to.
+"""Loopback stand-ins for FCM and APNs, which the real channels talk to.
 
 Each checks the sender's signature as the provider would, keeps what it was sent in `received`,
 and accepts it unless `answer(token, ...)` lined up other replies for that device.
@@ -19,18 +19,20 @@ from urllib.parse import parse_qs
 
 import h2.config
 import h2.connection
+import h2.errors
 import h2.events
-import h2.settings
 import jwt
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from hyperframe.frame import SettingsFrame
 
 from tests.support.receiver import DROP, HANG, HttpServer, Reply, Request
 
 RESET = "reset"
 GO_AWAY = "go away"
 PROJECT = "demo-project"
+MAX_STREAMS = 1000
 
 
 def pem(key):
@@ -155,12 +157,22 @@ class Fcm(Provider, HttpServer):
 
 
 class Apns(Provider):
-    """HTTP/2 over TLS, with the protocol's default 64 KiB window."""
+    """HTTP/2 over TLS, with the protocol's default 64 KiB window.
+
+    A connection allows one stream until a push is accepted, and again after each rejection.
+    Streams beyond the limit are refused.
+    """
+
+    streams_on_probation = 1
 
     def __init__(self):
         super().__init__()
         self.connections = []
         self.provider_tokens = set()
+        self.answer_seconds = 0
+        self.announces_changes = True
+        self.refused_streams = 0
+        self.peak_streams = 0
 
     async def __aenter__(self):
         self._folder = tempfile.TemporaryDirectory()
@@ -209,6 +221,8 @@ class Apns(Provider):
 class Http2Front(Apns):
     """Gives an `Fcm`'s answers over HTTP/2 and TLS, as Google does."""
 
+    streams_on_probation = MAX_STREAMS
+
     def __init__(self, fcm):
         super().__init__()
         self._fcm = fcm
@@ -223,43 +237,74 @@ class _ApnsConnection(asyncio.Protocol):
         config = h2.config.H2Configuration(client_side=False, header_encoding="utf-8")
         self.h2 = h2.connection.H2Connection(config)
         self.streams = {}
+        self.max_streams = server.streams_on_probation
 
     def connection_made(self, transport):
         self.transport = transport
         self.server.connections.append(self)
-        self.h2.local_settings = h2.settings.Settings(
-            client=False, initial_values={h2.settings.SettingCodes.MAX_CONCURRENT_STREAMS: 1000}
-        )
+        # h2 would end the connection over an excess stream, so it is not told of the limit.
+        del self.h2.local_settings[SettingsFrame.MAX_CONCURRENT_STREAMS]
         self.h2.initiate_connection()
-        transport.write(self.h2.data_to_send())
+        self.h2.clear_outbound_data_buffer()
+        self._announce_limit()
 
     def data_received(self, data):
         for event in self.h2.receive_data(data):
             if isinstance(event, h2.events.RequestReceived):
-                self.streams[event.stream_id] = (dict(event.headers), bytearray())
+                self._open(event)
             elif isinstance(event, h2.events.DataReceived):
-                self.streams[event.stream_id][1].extend(event.data)
                 self.h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
-            elif isinstance(event, h2.events.StreamEnded):
-                headers, body = self.streams.pop(event.stream_id)
-                reply = self.server.handle(headers, body)
+                if event.stream_id in self.streams:
+                    self.streams[event.stream_id][1].extend(event.data)
+            elif isinstance(event, h2.events.StreamReset):
+                self.streams.pop(event.stream_id, None)
+            elif isinstance(event, h2.events.StreamEnded) and event.stream_id in self.streams:
+                reply = self.server.handle(*self.streams[event.stream_id])
                 if reply == DROP:
                     self.transport.abort()
                     return
                 if reply == GO_AWAY:
-                    self.h2.close_connection()
-                    break
-                if reply == RESET:
-                    self.h2.reset_stream(event.stream_id)
-                elif reply != HANG:
-                    self._reply(event.stream_id, headers.get("apns-id", "none"), reply)
+                    self.h2.close_connection(last_stream_id=event.stream_id)
+                    self.streams.clear()
+                    self.transport.write(self.h2.data_to_send())
+                    self.transport.pause_reading()
+                    return
+                if reply != HANG:
+                    asyncio.get_running_loop().call_later(
+                        self.server.answer_seconds, self._reply, event.stream_id, reply
+                    )
         self.transport.write(self.h2.data_to_send())
 
-    def _reply(self, stream_id, apns_id, reply):
-        headers = [(":status", str(reply.status)), ("apns-id", apns_id)]
-        self.h2.send_headers(stream_id, headers, end_stream=not reply.body)
-        if reply.body:
-            self.h2.send_data(stream_id, reply.body, end_stream=True)
+    def _open(self, event):
+        if len(self.streams) >= self.max_streams:
+            self.server.refused_streams += 1
+            self.h2.reset_stream(event.stream_id, h2.errors.ErrorCodes.REFUSED_STREAM)
+        else:
+            self.streams[event.stream_id] = (dict(event.headers), bytearray())
+            self.server.peak_streams = max(self.server.peak_streams, len(self.streams))
+
+    def _reply(self, stream_id, reply):
+        if self.transport.is_closing() or stream_id not in self.streams:
+            return
+        asked, _ = self.streams.pop(stream_id)
+        if reply == RESET:
+            self.h2.reset_stream(stream_id)
+        else:
+            headers = [(":status", str(reply.status)), ("apns-id", asked.get("apns-id", "none"))]
+            self.h2.send_headers(stream_id, headers, end_stream=not reply.body)
+            if reply.body:
+                self.h2.send_data(stream_id, reply.body, end_stream=True)
+            self._limit_to(MAX_STREAMS if reply.status == 200 else self.server.streams_on_probation)
+        self.transport.write(self.h2.data_to_send())
+
+    def _limit_to(self, max_streams):
+        has_changed, self.max_streams = max_streams != self.max_streams, max_streams
+        if has_changed and self.server.announces_changes:
+            self._announce_limit()
+
+    def _announce_limit(self):
+        frame = SettingsFrame(settings={SettingsFrame.MAX_CONCURRENT_STREAMS: self.max_streams})
+        self.transport.write(self.h2.data_to_send() + frame.serialize())
 
 
 def _loopback_certificate(key):

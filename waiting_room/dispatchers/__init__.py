@@ -5,6 +5,7 @@ lane.py          one channel's lane: claims rows, and shares its room among dest
 ledger.py, sql/  every statement that a worker runs
 *_courier.py     load what a row names, and turn it into a message
 fcm.py, apns.py, webhook.py   the channels: send a message, and classify the answer
+http2.py         the connection to APNs
 settlement.py    acts on that answer
 recorder.py      writes the results
 trial.py         one push outside the outbox, for `push:test`

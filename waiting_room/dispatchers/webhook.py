@@ -9,7 +9,6 @@ from standardwebhooks import Webhook
 from waiting_room.cache import Cache
 from waiting_room.dispatchers.channel import (
     DELIVERED,
-    TRANSIENT_STATUSES,
     Channel,
     Outcome,
     Verdict,
@@ -62,12 +61,11 @@ class WebhookChannel(Channel[WebhookCall]):
         answer = f"The endpoint answered {reply.status}."
         if reply.status == 410:
             return Outcome(Verdict.GONE, f"{answer} It is now disabled.")
-        if reply.status in TRANSIENT_STATUSES:
-            pause = retry_after_seconds(reply.headers.get("Retry-After"))
-            return Outcome(Verdict.TRANSIENT, answer, pause)
-        if reply.status < 400:
-            return Outcome(Verdict.REFUSED, f"{answer} Redirects are not followed.")
-        return Outcome(Verdict.REFUSED, answer)
+        if 300 <= reply.status < 400:
+            answer += " Redirects are not followed."
+        # No other answer is final: a shop answers 404 or 401 while it deploys.
+        pause = retry_after_seconds(reply.headers.get("Retry-After"))
+        return Outcome(Verdict.TRANSIENT, answer, pause)
 
     async def close(self) -> None:
         while self._idle:

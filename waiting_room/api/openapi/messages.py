@@ -107,8 +107,11 @@ def webhook(schemas: Schemas) -> Json:
         "requestBody": {"required": True, **content("application/json", schemas.output(Event))},
         "responses": {
             "2XX": {"description": "Delivered."},
-            "410": {"description": "Disables the endpoint."},
-            "default": {"description": "Tried again later."},
+            "410": {"description": "Not tried again, and disables the endpoint."},
+            "default": {
+                "description": "Any other answer, or none, is tried again with growing delays, by "
+                "default for at least a day. `Retry-After` is honoured. Redirects are not followed."
+            },
         },
     }
 
