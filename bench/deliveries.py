@@ -4,14 +4,23 @@ A line is closed as sold out while no dispatcher runs, which leaves one notice p
 visitor. Then one dispatcher starts. Visitors are admitted to another queue of the same tenant, and
 each is timed from before its join until a loopback provider has the push or the webhook.
 
+Two more cases follow. `neighbour`: one tenant has 50 webhooks that refuse connections or hang, or a
+push provider that hangs, and admits 10,000 visitors at once. Another tenant's admissions are timed
+from then on, for `--watch` seconds.
+`burst`: 200 visitors are admitted at once, with no connection to APNs open yet.
+APNs answers after 20 ms, and allows one stream at first and after each rejection.
+
 The stand-in for FCM speaks HTTP/1.1 over many connections, where Google takes HTTP/2 over one.
 Only the stand-in for APNs uses TLS.
 """
 
 import asyncio
+import json
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from bench.harness.client import Json, for_each
@@ -21,11 +30,18 @@ from bench.harness.report import BenchError, Options, Report, main, percentile, 
 from bench.harness.servers import COMMAND, Service, running_service
 from tests.support import providers, receiver
 from waiting_room.embedded.server import clean_environment, free_port
+from waiting_room.notifications.endpoints import MOST_ENDPOINTS
 from waiting_room.settings import PREFIX
 
 ALLOWED = "127.0.0.1"
+ROLES = "api,gateway,maintenance"
+CHANNELS = "webhook,fcm,apns"
+CASES = "backlog,neighbour,burst"
 ADMISSIONS_PER_SECOND = 50
 TARGET_BACKLOG = 100_000
+BURST = 200
+APNS_ANSWER_SECONDS = 0.02
+HANGING_TOKEN = "dead"
 
 
 class Provider:
@@ -36,6 +52,7 @@ class Provider:
         self._channel = channel
         self._server: Any = servers[channel]()
         self._notices = 0
+        self._repeats = 0
         self._admitted_at: dict[str, float] = {}
 
     async def open(self) -> tuple[Json, Json]:
@@ -51,6 +68,21 @@ class Provider:
 
     async def close(self) -> None:
         await self._server.__aexit__()
+
+    async def hang(self, count: int) -> None:
+        if self._channel == "webhook":
+            self._server.usual = receiver.HANG
+        else:
+            self._server.answer(HANGING_TOKEN, *[receiver.HANG] * count)
+
+    async def act_as_apple(self, rejected_tokens: list[str]) -> None:
+        self._server.answer_seconds = APNS_ANSWER_SECONDS
+        for token in rejected_tokens:
+            self._server.answer(token, providers.apns_error(400, "BadDeviceToken"))
+
+    async def repeats(self) -> int:
+        self._count()
+        return self._repeats
 
     async def notices(self) -> tuple[int, float]:
         self._count()
@@ -68,11 +100,14 @@ class Provider:
     def _count(self) -> None:
         for message in self._server.received:
             if self._channel != "webhook":
+                if message.token == HANGING_TOKEN:
+                    continue
                 is_admission = message.data["type"] == "admitted"
                 data = message.data
             elif is_admission := b'"ticket.admitted"' in message.body:
                 data = message.json["data"]
             if is_admission:
+                self._repeats += data["ticketId"] in self._admitted_at
                 self._admitted_at.setdefault(data["ticketId"], message.at)
             else:
                 self._notices += 1
@@ -84,8 +119,7 @@ def visitor(channel: str, number: int) -> Json | None:
     return None if channel == "webhook" else {"device": device}
 
 
-@contextmanager
-def dispatcher(service: Service, overrides: Json) -> Iterator[Processes]:
+def environment_of(service: Service, overrides: Json) -> dict[str, str]:
     stores = service.settings
     assert stores.secret
     values = overrides | {
@@ -95,9 +129,38 @@ def dispatcher(service: Service, overrides: Json) -> Iterator[Processes]:
         "port": free_port(),
         "allow_private_targets": ALLOWED,
     }
-    environment = clean_environment() | {PREFIX + k.upper(): str(v) for k, v in values.items()}
+    return clean_environment() | {PREFIX + k.upper(): str(v) for k, v in values.items()}
+
+
+@contextmanager
+def dispatcher(service: Service, overrides: Json) -> Iterator[Processes]:
+    environment = environment_of(service, overrides)
     with started([COMMAND, "serve", "--role", "dispatchers"], environment, service.log) as process:
         yield Processes(process.pid)
+
+
+async def subscribe(service: Service, channel: str, saved: Json) -> None:
+    method, path = ("POST", "/webhooks") if channel == "webhook" else ("PUT", f"/push/{channel}")
+    await service.api(method, path, saved)
+
+
+async def until_dispatching(service: Service) -> None:
+    """A webhook on a closed port shows it, and opens no connection to a provider."""
+    tenant = another_tenant(service, "canary")
+    nowhere = {"url": f"http://{ALLOWED}:{free_port()}", "events": ["ticket.joined"]}
+    await subscribe(tenant, "webhook", nowhere)
+    await tenant.join(await tenant.create_queue(capacity=0))
+
+    async def was_tried() -> bool:
+        return any(each["attempts"] for each in (await tenant.api("GET", "/deliveries"))["data"])
+
+    await until("a dispatcher", was_tried, 120)
+
+
+def another_tenant(service: Service, name: str) -> Service:
+    command, environment = [COMMAND, "tenant:create", name, "--json"], environment_of(service, {})
+    made = json.loads(subprocess.check_output(command, env=environment, timeout=120))
+    return replace(service, api_key=made["apiKey"], publishable_key=made["publishableKey"])
 
 
 async def sell_out(service: Service, channel: str, count: int) -> None:
@@ -114,14 +177,18 @@ async def sell_out(service: Service, channel: str, count: int) -> None:
 
 
 async def time_admissions(
-    service: Service, provider: Remote, channel: str, count: int
+    service: Service,
+    provider: Remote,
+    channel: str,
+    count: int,
+    per_second: float = ADMISSIONS_PER_SECOND,
 ) -> list[float]:
     """At a steady pace, which does not slow down when the service does."""
     queue_id = await service.create_queue(capacity=count)
     asked_at: dict[str, float] = {}
 
     async def admit(number: int) -> None:
-        await asyncio.sleep(number / ADMISSIONS_PER_SECOND)
+        await asyncio.sleep(number / per_second)
         before = time.time()
         asked_at[(await service.join(queue_id, visitor(channel, number)))["id"]] = before
 
@@ -135,12 +202,8 @@ async def time_admissions(
 
 async def measure(channel: str, provider: Remote, options: Options, report: Report) -> None:
     saved, overrides = await provider.call("open")
-    roles = "api,gateway,maintenance"
-    async with running_service(role=roles, allow_private_targets=ALLOWED) as service:
-        method, path = (
-            ("POST", "/webhooks") if channel == "webhook" else ("PUT", f"/push/{channel}")
-        )
-        await service.api(method, path, saved)
+    async with running_service(role=ROLES, allow_private_targets=ALLOWED) as service:
+        await subscribe(service, channel, saved)
         progress(f"{channel}: selling out to {options.backlog:,} visitors")
         await sell_out(service, channel, options.backlog)
 
@@ -172,20 +235,88 @@ async def measure(channel: str, provider: Remote, options: Options, report: Repo
     add("backlog at the last admission", options.backlog - before, "", at_least=TARGET_BACKLOG)
 
 
-async def deliveries(options: Options, report: Report) -> None:
-    for channel in options.channels.split(","):
-        if channel not in ("webhook", "fcm", "apns"):
-            raise BenchError(f"{channel!r} is not webhook, fcm or apns")
-        with remote(Provider, channel) as provider:
-            await measure(channel, provider, options, report)
+async def measure_neighbour(
+    channel: str, fault: str, provider: Remote, options: Options, report: Report
+) -> None:
+    saved, overrides = await provider.call("open")
+    async with running_service(role=ROLES, allow_private_targets=ALLOWED) as service:
+        noisy = another_tenant(service, "noisy")
+        await subscribe(service, channel, saved)
+        with remote(Provider, "webhook") as dead, dispatcher(service, overrides):
+            endpoint, _ = await dead.call("open")
+            await (dead if channel == "webhook" else provider).call("hang", 10 * options.crowd)
+            if fault == "refuses":
+                endpoint["url"] = f"http://{ALLOWED}:{free_port()}"
+            for _ in range(MOST_ENDPOINTS if channel == "webhook" else 1):
+                await subscribe(noisy, channel, endpoint if channel == "webhook" else saved)
+            progress(f"{channel}: a neighbour that {fault} admits {options.crowd:,} visitors")
+            queue_id = await noisy.create_queue(capacity=0)
+            device = {"device": {"platform": channel, "token": HANGING_TOKEN}}
+            body = None if channel == "webhook" else device
+            await for_each(range(options.crowd), lambda _: noisy.join(queue_id, body))
+            await noisy.history_caught_up(queue_id)
+            await until_dispatching(service)
+            await noisy.api("PATCH", f"/queues/{queue_id}", {"capacity": options.crowd})
+            delays = await time_admissions(service, provider, channel, options.watch * 5, 5)
+            await dead.call("close")
             await provider.call("close")
+    name = f"{channel}: beside a tenant whose destination {fault}"
+    report.add(f"{name}, p50", percentile(delays, 50) * 1000, "ms")
+    report.add(f"{name}, slowest", max(delays) * 1000, "ms", at_most=2000)
+
+
+async def measure_burst(rejected: int, provider: Remote, report: Report) -> None:
+    saved, overrides = await provider.call("open")
+    tokens = [f"{number:064x}" for number in range(BURST)]
+    await provider.call("act_as_apple", tokens[:: BURST // rejected] if rejected else [])
+
+    async def all_arrived() -> bool:
+        return len(await provider.call("admitted_at")) == BURST
+
+    async with running_service(role=ROLES, allow_private_targets=ALLOWED) as service:
+        await subscribe(service, "apns", saved)
+        queue_id = await service.create_queue(capacity=0)
+        await for_each(range(BURST), lambda n: service.join(queue_id, visitor("apns", n)))
+        with dispatcher(service, overrides):
+            await until_dispatching(service)
+            began = time.time()
+            await service.api("PATCH", f"/queues/{queue_id}", {"capacity": BURST})
+            await until("every admission at APNs", all_arrived, 120)
+    seconds = max((await provider.call("admitted_at")).values()) - began
+    name = f"apns: {BURST} admissions on a new connection, {rejected} rejected"
+    report.add(name, seconds * 1000, "ms", at_most=3000)
+    report.add(f"{name}, sent twice", await provider.call("repeats"), at_most=0)
+    await provider.call("close")
+
+
+async def deliveries(options: Options, report: Report) -> None:
+    channels, cases = options.channels.split(","), options.cases.split(",")
+    for given, known in ((channels, CHANNELS), (cases, CASES)):
+        if unknown := set(given) - set(known.split(",")):
+            raise BenchError(f"{min(unknown)!r} is not one of {known}")
+    for channel in channels:
+        if "backlog" in cases:
+            with remote(Provider, channel) as provider:
+                await measure(channel, provider, options, report)
+                await provider.call("close")
+        if "neighbour" in cases:
+            for fault in ("refuses", "hangs") if channel == "webhook" else ("hangs",):
+                with remote(Provider, channel) as provider:
+                    await measure_neighbour(channel, fault, provider, options, report)
+        if "burst" in cases and channel == "apns":
+            for rejected in (0, 20):
+                with remote(Provider, channel) as provider:
+                    await measure_burst(rejected, provider, report)
 
 
 if __name__ == "__main__":
     main(
         deliveries,
-        channels=("webhook,fcm,apns", "webhook,fcm,apns"),
+        channels=(CHANNELS, CHANNELS),
+        cases=(CASES, CASES),
         backlog=(150_000, 15_000),
         admissions=(500, 50),
         seconds=(10, 1),
+        crowd=(10_000, 500),
+        watch=(30, 2),
     )

@@ -5,6 +5,7 @@ from tests.support.deployment import Deployment
 from tests.support.providers import Apns, Fcm
 from tests.support.receiver import Receiver
 from tests.support.stores import ValkeyServer
+from waiting_room.dispatchers.ledger import Ledger
 from waiting_room.services import open_services
 
 
@@ -45,6 +46,13 @@ def service(deployment):
 async def services(deployment, service):
     async with open_services(deployment.settings) as opened:
         yield opened
+
+
+@pytest.fixture
+async def ledger(services):
+    ledger = Ledger(services.database)
+    yield ledger
+    ledger.close()
 
 
 @pytest.fixture

@@ -58,7 +58,8 @@ class Dispatch:
         return await self._connection.fetch(statement, *arguments)
 
     async def forget_earlier_tests(self):
-        for table in ("webhooks", "push_accounts", "devices", "deliveries", "dispatch_workers"):
+        tables = ("webhooks", "push_accounts", "devices", "fan_outs", "deliveries")
+        for table in (*tables, "dispatch_workers"):
             await self.sql(f"DELETE FROM {table}")
 
     async def close(self):

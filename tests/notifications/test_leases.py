@@ -3,24 +3,14 @@
 import uuid
 from collections import Counter
 
-import pytest
-
 from tests.notifications.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
-from waiting_room.dispatchers.ledger import SQL, Ledger
+from waiting_room.dispatchers.ledger import SQL, Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import JITTER, Backoff
 
 
-@pytest.fixture
-async def ledger(services):
-    ledger = Ledger(services.database)
-    yield ledger
-    ledger.close()
-
-
 async def claim(ledger, lease_seconds):
-    limits = {"held": {}, "per_destination": 10, "most": 10}
-    return await ledger.claim("webhook", "urgent", **limits, lease_seconds=lease_seconds)
+    return await ledger.claim("webhook", "urgent", Allowance(10, 10, 10), lease_seconds)
 
 
 async def record(ledger, claimed, status):
@@ -92,7 +82,7 @@ async def test_claiming_and_recording_read_only_their_rows_however_long_the_back
         async with ledger._connection() as connection, connection.transaction():
             before = await connection.fetchval(rows_read)
             claimed = await connection.fetch(
-                SQL["claim"], "webhook", "urgent", "{}", 9, 9, lease, 9
+                SQL["claim"], "webhook", "urgent", *Allowance(9, 9, 9).arguments(), lease, 9
             )
             ids = [row["id"] for row in claimed]
             for statement in ("load_calls", "load_pushes"):

@@ -98,9 +98,10 @@ async def test_a_receiver_that_was_down_gets_all_100_events_afterwards(
 ):
     await add_webhook(api, receiver, "ticket.joined")
     receiver.stop()
-    dispatch.start(webhook_retry_seconds="0.5", webhook_max_attempts=1000)
     queue_id = await api.create_queue(capacity=0)
     await fill(services, api, queue_id, 100)
+    await deliveries(api, 100, "pending")
+    dispatch.start(webhook_retry_seconds="0.5", webhook_max_attempts=1000)
 
     async def all_have_failed_once():
         return all(each["lastError"] for each in await deliveries(api, 100, "pending"))

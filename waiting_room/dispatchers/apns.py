@@ -64,7 +64,7 @@ class ApnsChannel(Channel[Push]):
         self._signed_at = 0
         self._connection: Http2Connection | None = None
         self._opened: WeakSet[Http2Connection] = WeakSet()
-        self._connecting = asyncio.Lock()
+        self._connecting: asyncio.Event | None = None
 
     async def send(self, message: Push) -> Outcome:
         # The token becomes part of the request's path.
@@ -100,16 +100,24 @@ class ApnsChannel(Channel[Push]):
         raise ConnectionError("it keeps closing the connection")
 
     async def _connect(self) -> Http2Connection:
-        async with self._connecting:
-            if self._connection is None or not self._connection.is_usable:
-                if self._connection is not None:
-                    self._connection.retire()
-                host, port = (self._url.host or "").strip("[]"), self._url.port or 443
-                _, self._connection = await asyncio.get_running_loop().create_connection(
-                    Http2Connection, host, port, ssl=self._tls
-                )
-                self._opened.add(self._connection)
-            return self._connection
+        # A lock would let the waiting sends on one for each turn of the event loop.
+        while self._connecting is not None:
+            await self._connecting.wait()
+        if self._connection is not None:
+            if self._connection.is_usable:
+                return self._connection
+            self._connection.retire()
+        host, port = (self._url.host or "").strip("[]"), self._url.port or 443
+        self._connecting = ended = asyncio.Event()
+        try:
+            _, self._connection = await asyncio.get_running_loop().create_connection(
+                Http2Connection, host, port, ssl=self._tls
+            )
+        finally:
+            self._connecting = None
+            ended.set()
+        self._opened.add(self._connection)
+        return self._connection
 
     def _provider_token(self) -> str:
         if self._token is None or abs(time.time() - self._signed_at) >= TOKEN_SECONDS:

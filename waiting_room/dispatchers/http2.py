@@ -51,7 +51,6 @@ class Http2Connection(asyncio.Protocol):
         self._streams: dict[int, _Stream] = {}
         self._max_streams: float = 0
         """0 until the server's settings come. Refusals lower it, and answers raise it."""
-        self._next_in_line = asyncio.Lock()
         self._changed = asyncio.Event()
         self._heard_at = time.monotonic()
         self._is_retired = False
@@ -84,10 +83,9 @@ class Http2Connection(asyncio.Protocol):
     async def _exchange(self, headers: Headers, body: bytes) -> Response:
         stream, stream_id = _Stream(), 0
         try:
-            async with self._next_in_line:
-                while not self._is_retired and not self._has_room_for(body):
-                    self._changed.clear()
-                    await self._changed.wait()
+            while not self._is_retired and not self._has_room_for(body):
+                self._changed.clear()
+                await self._changed.wait()
             if self._is_retired:
                 raise NotProcessed("the connection was closed")
             stream_id = self._h2.get_next_available_stream_id()

@@ -6,8 +6,10 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from waiting_room.dispatchers.breaker import Breaker
+from waiting_room.dispatchers.channel import Verdict
 from waiting_room.dispatchers.courier import Courier
-from waiting_room.dispatchers.ledger import Claim, Ledger
+from waiting_room.dispatchers.ledger import Allowance, Claim, Ledger
 from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import Backoff, settle
@@ -17,7 +19,9 @@ from waiting_room.notifications.lanes import ChannelName, Lane
 CLAIM_BATCH = 128
 SHARED_ROOM = 256
 """Divided among the destinations that have attempts under way. Each may always have one."""
-MOST_HELD = 2_000
+MAX_HELD = 2_000
+TENANTS_ROOM = MAX_HELD // 2
+"""Divided among the tenants likewise, so that their many destinations cannot fill the lane."""
 LEASE_SHARE_FOR_SENDING = 0.8
 STARTS_PER_TURN = {Lane.URGENT: 16, Lane.NORMAL: 2, Lane.BULK: 1}
 """Attempts started per turn of the event loop. When the processor is the limit, this divides it
@@ -43,6 +47,8 @@ class LaneWorker:
         self._recorder = recorder
         self._settings = settings
         self._held: Counter[str] = Counter()
+        self._held_by_tenant: Counter[str] = Counter()
+        self._breaker = Breaker(backoff.delays_seconds[0])
         self._woken = asyncio.Event()
         self._is_stopping = False
         self._claimed_at: float | None = None
@@ -72,34 +78,50 @@ class LaneWorker:
                         await self._woken.wait()
 
     async def _start_batch(self, attempts: asyncio.TaskGroup) -> int:
-        room = MOST_HELD - self._held.total() - self._recorder.backlog
+        room = MAX_HELD - self._held.total() - self._recorder.backlog
         if room <= 0:
             return 0
         lease_seconds = self._settings.dispatch_lease_seconds
         deadline = asyncio.get_running_loop().time() + lease_seconds * LEASE_SHARE_FOR_SENDING
-        fair_share = max(1, SHARED_ROOM // (len(self._held) + 1))
-        claims = await self._ledger.claim(
-            self.channel,
-            self.lane,
-            held=self._held,
-            per_destination=min(self._courier.concurrency, fair_share),
-            most=min(room, CLAIM_BATCH),
-            lease_seconds=lease_seconds,
-        )
+        claims = await self._ledger.claim(self.channel, self.lane, self._allow(room), lease_seconds)
         if not claims:
             return 0
         jobs = await self._courier.load(claims)
         self._claimed_at = time.monotonic()
         for count, claim in enumerate(claims, 1):
             self._held[claim.destination] += 1
+            self._held_by_tenant[claim.tenant_id] += 1
+            self._breaker.started(claim.destination)
             attempts.create_task(self._attempt(claim, jobs.get(claim.id), deadline))
             if count % STARTS_PER_TURN[self.lane] == 0:
                 await asyncio.sleep(0)
         return len(claims)
 
+    def _allow(self, room: int) -> Allowance:
+        return Allowance(
+            min(room, CLAIM_BATCH),
+            min(self._courier.concurrency, _share(SHARED_ROOM, self._held)),
+            _share(TENANTS_ROOM, self._held_by_tenant),
+            self._held,
+            self._held_by_tenant,
+            *self._breaker.resting(),
+        )
+
     async def _attempt(self, claim: Claim, job: object | None, deadline: float) -> None:
-        self._recorder.add(await settle(self._courier, self._backoff, claim, job, deadline))
-        self._held[claim.destination] -= 1
-        if not self._held[claim.destination]:
-            del self._held[claim.destination]
+        verdict, result = await settle(self._courier, self._backoff, claim, job, deadline)
+        self._recorder.add(result)
+        self._breaker.ended(claim.destination, has_failed=verdict is Verdict.TRANSIENT)
+        _release(self._held, claim.destination)
+        _release(self._held_by_tenant, claim.tenant_id)
         self.wake()
+
+
+def _share(room: int, holders: Counter[str]) -> int:
+    """Leaves a share for one more."""
+    return max(1, room // (len(holders) + 1))
+
+
+def _release(held: Counter[str], holder: str) -> None:
+    held[holder] -= 1
+    if not held[holder]:
+        del held[holder]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +39,25 @@ class Claim(NamedTuple):
     lease: uuid.UUID
 
 
+class Allowance(NamedTuple):
+    """What one claim may take."""
+
+    max_rows: int
+    per_destination: int
+    per_tenant: int
+    """Both limits include what is held."""
+    held_by_destination: Mapping[str, int] = {}
+    held_by_tenant: Mapping[str, int] = {}
+    left_alone: Sequence[str] = ()
+    to_probe: Sequence[str] = ()
+    """Destinations that get one row."""
+
+    def arguments(self) -> tuple[object, ...]:
+        held = {"destinations": self.held_by_destination, "tenants": self.held_by_tenant}
+        limits = (self.per_destination, self.per_tenant, self.max_rows)
+        return orjson.dumps(held).decode(), *limits, self.left_alone, self.to_probe
+
+
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -58,17 +77,10 @@ class Ledger:
             raise unavailable from None
 
     async def claim(
-        self,
-        channel: ChannelName,
-        lane: Lane,
-        *,
-        held: Mapping[str, int],
-        per_destination: int,
-        most: int,
-        lease_seconds: float,
+        self, channel: ChannelName, lane: Lane, allowance: Allowance, lease_seconds: float
     ) -> list[Claim]:
-        limits = (orjson.dumps(held).decode(), per_destination, most)
-        rows = await self.run("claim", channel, lane, *limits, uuid.uuid4(), lease_seconds)
+        lease = (uuid.uuid4(), lease_seconds)
+        rows = await self.run("claim", channel, lane, *allowance.arguments(), *lease)
         return sorted(Claim(*row) for row in rows)
 
     def close(self) -> None:

@@ -58,7 +58,7 @@ class Result(NamedTuple):
 
 async def settle(
     courier: Courier[Any], backoff: Backoff, claim: Claim, job: object | None, deadline: float
-) -> Result:
+) -> tuple[Verdict, Result]:
     """Makes one attempt, which ends by `deadline` on the loop's clock whatever happens."""
     if job is None:
         outcome = Outcome(Verdict.SKIPPED, courier.no_recipient)
@@ -74,7 +74,7 @@ async def settle(
             delay_seconds = backoff.seconds_after(claim.attempt, outcome.retry_after_seconds)
     # A provider's words end up here, and one NUL in them would fail the whole batch.
     storable = error and "".join(filter(str.isprintable, error[:LONGEST_ERROR]))
-    return Result(claim.id, claim.lease, status, storable, delay_seconds)
+    return outcome.verdict, Result(claim.id, claim.lease, status, storable, delay_seconds)
 
 
 async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: float) -> Outcome:

@@ -11,6 +11,7 @@ import psutil
 import structlog
 
 from waiting_room.dispatchers.courier import Courier, OpenChannels
+from waiting_room.dispatchers.fan_out import FanOut
 from waiting_room.dispatchers.lane import LaneWorker
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
 from waiting_room.dispatchers.push_courier import PushCourier
@@ -19,7 +20,7 @@ from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import Backoff
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 from waiting_room.errors import Unavailable
-from waiting_room.notifications.lanes import WAKE_UP, ChannelName, lane_name
+from waiting_room.notifications.lanes import FAN_OUT, WAKE_UP, ChannelName, lane_name
 from waiting_room.services import Services
 from waiting_room.store.database import TIMEOUT_SECONDS
 
@@ -47,6 +48,7 @@ class Worker:
         self._settings = settings
         self._ledger = Ledger(services.database)
         self._recorder = Recorder(self._ledger)
+        self._fan_out = FanOut(self._ledger, settings)
         self._channels = OpenChannels()
         self._lanes: dict[str, LaneWorker] = {}
         for channel in settings.dispatch_channels:
@@ -70,6 +72,8 @@ class Worker:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._recorder.run())
                 chores = [tasks.create_task(self._listen()), tasks.create_task(self._keep_house())]
+                if ChannelName.WEBHOOK in self._settings.dispatch_channels:
+                    chores.append(tasks.create_task(self._fan_out.run()))
                 lanes = [tasks.create_task(lane.run()) for lane in self._lanes.values()]
                 log.info("dispatchers_stopping", cause=await self._wait_for_retirement(stopping))
                 for lane in self._lanes.values():
@@ -117,6 +121,7 @@ class Worker:
                         await connection.add_listener(WAKE_UP, self._on_wake_up)
                     for lane in self._lanes.values():
                         lane.wake()
+                    self._fan_out.wake()
                     while True:
                         await asyncio.sleep(ANNOUNCE_SECONDS)
                         await connection.execute("SELECT 1", timeout=TIMEOUT_SECONDS)
@@ -125,5 +130,7 @@ class Worker:
             await asyncio.sleep(RECONNECT_SECONDS)
 
     def _on_wake_up(self, _connection: object, _pid: int, _channel: str, name: object) -> None:
-        if lane := self._lanes.get(str(name)):
+        if name == FAN_OUT:
+            self._fan_out.wake()
+        elif lane := self._lanes.get(str(name)):
             lane.wake()

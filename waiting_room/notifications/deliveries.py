@@ -1,6 +1,7 @@
 """The delivery log: reading it, retrying from it and clearing it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import product
@@ -16,7 +17,7 @@ from waiting_room.model.fields import Output, Time
 from waiting_room.model.ids import event_id_of
 from waiting_room.notifications.lanes import WAKE_UP, ChannelName, DeliveryStatus, Lane, lane_name
 from waiting_room.store.database import TIMEOUT_SECONDS, Database
-from waiting_room.store.notification_tables import DeliveryRow
+from waiting_room.store.notification_tables import DeliveryRow, FanOutRow
 from waiting_room.store.tables import EventRow
 
 BULK_TIMEOUT_SECONDS = 600
@@ -75,6 +76,7 @@ class Deliveries:
 
     def __init__(self, database: Database, tenant_id: str | None) -> None:
         self._database = database
+        self._tenant_id = tenant_id
         self._scope = [] if tenant_id is None else [col(DeliveryRow.tenant_id) == tenant_id]
 
     async def page(
@@ -130,7 +132,22 @@ class Deliveries:
             col(DeliveryRow.created_at) <= func.now() - older_than,
         )
         async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
-            return await _count_by_tenant(connection, statement)
+            counts: Counter[str] = Counter()
+            if status == DeliveryStatus.PENDING:
+                counts = await self._flush_fan_outs(connection, older_than)
+            return dict(counts + Counter(await _count_by_tenant(connection, statement)))
+
+    async def _flush_fan_outs(
+        self, connection: AsyncConnection, older_than: timedelta
+    ) -> Counter[str]:
+        owner, size = col(FanOutRow.tenant_id), func.cardinality(FanOutRow.event_seqs)
+        statement = delete(FanOutRow).where(col(FanOutRow.created_at) <= func.now() - older_than)
+        if self._tenant_id is not None:
+            statement = statement.where(owner == self._tenant_id)
+        counts: Counter[str] = Counter()
+        for tenant_id, count in await connection.execute(statement.returning(owner, size)):
+            counts[tenant_id] += count
+        return counts
 
     async def _requeue(
         self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS

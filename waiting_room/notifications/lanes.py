@@ -24,6 +24,8 @@ class DeliveryStatus(StrEnum):
 
 # The Postgres notification channel on which "<channel>.<lane>" announces new work.
 WAKE_UP = "waiting_room_deliveries"
+# On that channel, this announces new fan-outs.
+FAN_OUT = "fan_out"
 
 
 def lane_name(channel: ChannelName, lane: Lane) -> str:

@@ -5,11 +5,15 @@ from pathlib import Path
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.model.ids import ticket_id_of
-from waiting_room.notifications.lanes import WAKE_UP
+from waiting_room.notifications.lanes import FAN_OUT, WAKE_UP
 
 SQL = Path(__file__).parent / "sql"
 PREPARE = (SQL / "prepare_enqueue.sql").read_text()
 ENQUEUE = (SQL / "enqueue.sql").read_text()
+# Every tenant's history waits for the relay, so its work must not grow with a tenant's endpoints.
+# Webhook deliveries beyond these limits are left to a dispatcher, as fan-outs.
+INLINE_PER_EVENT = 2
+INLINE_PER_BATCH = 200
 
 
 async def enqueue(
@@ -18,4 +22,5 @@ async def enqueue(
     """Call it in the transaction that wrote the events, after their devices. Safe to repeat."""
     run, prefix = connection.exec_driver_sql, ticket_id_of(queue_id, "")
     if (await run(PREPARE, (tenant_id, prefix))).first():
-        await run(ENQUEUE, (tenant_id, queue_id, after_seq, through_seq, WAKE_UP, prefix))
+        events = (tenant_id, queue_id, after_seq, through_seq)
+        await run(ENQUEUE, (*events, WAKE_UP, prefix, INLINE_PER_EVENT, INLINE_PER_BATCH, FAN_OUT))

@@ -103,6 +103,21 @@ class DeliveryRow(SQLModel, table=True):
     finished_at: datetime | None = optional(Moment)
 
 
+class FanOutRow(SQLModel, table=True):
+    """Events that an endpoint is owed. A dispatcher replaces the row with their deliveries."""
+
+    __tablename__ = "fan_outs"
+    __table_args__ = (Index("fan_outs_next", "tenant_id", text("lane DESC"), "id"),)
+
+    id: int = column(BigInteger, Identity(), primary_key=True)
+    tenant_id: str = tenant_reference()
+    queue_id: str = column(Id)
+    event_seqs: list[int] = column(ARRAY(BigInteger))
+    lane: str = column(Id)
+    webhook_id: str = column(Id)
+    created_at: datetime = created_at()
+
+
 class DispatchWorkerRow(SQLModel, table=True):
     """A worker's word that it serves a lane, renewed every few seconds."""
 
