@@ -25,7 +25,7 @@ def both(rig, monkeypatch):
     fast = scripts._load("access", CLOCK, True)
     monkeypatch.setattr(scripts, "FAST_PATHS", {})
     plain = scripts._load.__wrapped__("access", CLOCK, True)
-    ends_at = fast.source.index((scripts.LUA / "includes" / "queue.lua").read_text())
+    ends_at = fast.source.index((scripts.LUA / "includes" / "time.lua").read_text())
     fast = scripts.Script(fast.source[:ends_at])
 
     async def run(members, tenant_id=TENANT):

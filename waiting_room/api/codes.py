@@ -55,7 +55,7 @@ async def create_code(call: Call, body: CodeRequest) -> Reply:
     return_to = checked_return_to(body.return_to, queue.settings.allowed_origins)
     if standing.ticket.status != "admitted":
         raise Conflict("The ticket has no live session.", code="not_admitted")
-    code = await issue_code(services.valkey, call.ticket_id)
+    code = await issue_code(services.scripts, call.ticket_id)
 
     address, hash_sign, fragment = return_to.partition("#")
     path, _, query = address.partition("?")
@@ -70,7 +70,7 @@ async def session_for_code(services: Services, code: str, queue_id: str) -> Exch
             queue = await services.queues.view(queue_id)
             found = await services.engine.read(queue.snapshot.tenant_id, ticket_id)
             # Last, so that a 503 above leaves the code good for another try.
-            is_good = await redeem_code(services.valkey, code, ticket_id)
+            is_good = await redeem_code(services.scripts, code, ticket_id)
             if is_good and isinstance(found, Standing) and found.ticket.status == "admitted":
                 ticket = services.tickets.view(found)
                 return ExchangedSession(

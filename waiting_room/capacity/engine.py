@@ -226,7 +226,7 @@ class Engine:
             "device", tenant_id, ticket_id, device=record, most_backlog=self._most_backlog
         )
         if outcome not in ("done", "absent"):
-            raise refusal(outcome)
+            raise refusal(*outcome)
         return Absent(ticket_id, queue) if outcome == "absent" else None
 
     async def remove_device(

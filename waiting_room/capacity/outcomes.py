@@ -37,6 +37,8 @@ _REFUSALS: dict[str, tuple[type[Problem], str | None, str]] = {
 def refusal(outcome: str, seconds: int = 1) -> Problem:
     if outcome == "rate_limited":
         return RateLimited("Too many joins from this address.", max(1, seconds))
+    if outcome == "too_many_changes":
+        return RateLimited("This ticket's devices have changed too often.", seconds)
     if outcome == "too_soon":
         return RateLimited("admitPerMinute allows nobody to be called yet.", seconds)
     kind, code, detail = _REFUSALS[outcome]

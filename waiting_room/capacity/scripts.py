@@ -3,25 +3,30 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import msgpack
 
+from waiting_room.capacity.heartbeat import Heartbeat
 from waiting_room.errors import NotFound, Problem, Unavailable
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.valkey_client import TIMEOUT_SECONDS, Script, ValkeyClient
 
 LUA = Path(__file__).parent / "lua"
+ARGS = (LUA / "includes" / "args.lua").read_text()
 CLOCK = (LUA / "includes" / "clock.lua").read_text()
 INCLUDES = (
+    "time",
     "queue",
     "ticket",
     "transitions",
     "flow",
     "memos",
+    "allowances",
     "devices",
+    "opening",
     "transact",
     "settings",
     "lease",
@@ -39,6 +44,8 @@ KEY_NAMES = (
     "memos",
     "old_memos",
     "addresses",
+    "allowances",
+    "codes",
 )
 HEARTBEAT_KEY = "wr:heartbeat"
 HEARTBEAT_SECONDS = 0.5
@@ -64,10 +71,10 @@ def queue_keys(queue_id: str) -> tuple[bytes, ...]:
 @cache
 def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
     includes = (f"includes/{include}" for include in INCLUDES)
-    before = [] if name == "heartbeat" else ["includes/args", *FAST_PATHS.get(name, ()), *includes]
+    before = [] if name == "heartbeat" else [*FAST_PATHS.get(name, ()), *includes]
     parts = [(LUA / f"{part}.lua").read_text() for part in (*before, name)]
     header = "#!lua flags=allow-oom" if may_fill_memory else "#!lua"
-    return Script("\n".join([header, clock, *parts]))
+    return Script("\n".join([header, ARGS, clock, *parts]))
 
 
 def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:
@@ -86,15 +93,15 @@ class Scripts:
         explain_missing: Callable[[str | None, str], Awaitable[Problem]],
         *,
         clock: str = CLOCK,
+        third_clock: Callable[[], Awaitable[int]] | None = None,
     ) -> None:
         """`explain_missing` tells a queue that never was from one that Valkey has lost."""
         self.valkey = valkey
         self._explain_missing = explain_missing
         self._clock = clock
         self._pack = msgpack.Packer().pack
-        self._beat_at_ms = 0
-        self.up_since_ms = 0
-        """Since when the API has served without a gap."""
+        script = _load("heartbeat", clock, True)
+        self._heartbeat = Heartbeat(partial(valkey.run, script, [HEARTBEAT_KEY]), third_clock)
 
     async def run(
         self,
@@ -102,13 +109,21 @@ class Scripts:
         queue_id: str,
         args: dict[str, Any],
         *,
+        more_keys: tuple[bytes, ...] = (),
+        more_args: tuple[bytes, ...] = (),
         may_fill_memory: bool = True,
         timeout_seconds: float = TIMEOUT_SECONDS,
     ) -> Any:
-        packed = self._pack(args | {"beat_at": self._beat_at_ms, "up_since": self.up_since_ms})
+        if not self._heartbeat.knows_time:
+            await self._heartbeat.learn_time(timeout_seconds)
+        packed = self._pack(args | self._heartbeat.times())
         script = _load(name, self._clock, may_fill_memory)
         return await self.valkey.run(
-            script, queue_keys(queue_id), packed, timeout_seconds=timeout_seconds
+            script,
+            queue_keys(queue_id) + more_keys,
+            packed,
+            *more_args,
+            timeout_seconds=timeout_seconds,
         )
 
     async def transact(
@@ -134,10 +149,13 @@ class Scripts:
             case _:
                 raise no_such_queue()
 
+    @property
+    def up_since_ms(self) -> int:
+        """Since when the API has served without a gap."""
+        return self._heartbeat.up_since_ms
+
     async def heartbeat(self, *, serving: bool) -> None:
-        script = _load("heartbeat", self._clock, True)
-        reply = await self.valkey.run(script, [HEARTBEAT_KEY], int(serving))
-        self._beat_at_ms, self.up_since_ms = reply
+        await self._heartbeat.beat(serving=serving)
 
     async def keep_heartbeat(self, *, serving: bool) -> None:
         while True:

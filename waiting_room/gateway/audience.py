@@ -92,8 +92,11 @@ class Audience:
         if socket.status is None:
             self._tell(socket, standing)
 
-    def _note(self, queue: QueueSnapshot) -> None:
-        if self._queue and queue.now_ms < self._queue.now_ms:
+    def _note(self, queue: QueueSnapshot, *, is_newest: bool = False) -> None:
+        if self._queue and queue.now_ms < self._queue.now_ms and not is_newest:
+            # Times come from the scripts' callers, and may jump, so only a read can tell.
+            if (queue.status, queue.message) != self._notice:
+                self.read_all_soon()
             return
         if (queue.status, queue.message) != self._notice:
             self._notice = (queue.status, queue.message)
@@ -171,10 +174,11 @@ class Audience:
 
     async def _read(self, members: list[str], front: int | None) -> list[Absent]:
         present_ms = int((self._round_seconds() + PRESENCE_SLACK_SECONDS) * 1000)
+        before = self._queue
         queue, entries, first_members = await self._services.engine.watch_many(
             self.tenant_id, self.queue_id, members, present_ms=present_ms, front=front
         )
-        self._note(queue)
+        self._note(queue, is_newest=self._queue is before)
         read: dict[str, Any] = {}
         for position, start in enumerate(range(0, len(first_members), MEMBER_LENGTH), 1):
             member = first_members[start : start + MEMBER_LENGTH]

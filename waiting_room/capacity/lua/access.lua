@@ -32,7 +32,7 @@ return transact(function(q)
     local member = args.members[index]
     -- An earlier check of this batch may have changed the ticket.
     local t = #q.records > 0 and load_ticket(member)
-      or packed and ticket_of(member, cmsgpack.unpack(packed))
+      or packed and unpack_ticket(member, packed)
     results[index] = check(q, settle(q, t))
   end
   if #q.records > 0 then fill_slots(q) end

@@ -8,8 +8,10 @@ local run = run_id()
 if stored[1] == run and state.epoch >= args.stale_below_epoch then
   return cmsgpack.pack({outcome = 'healthy'})
 end
+-- A lease that ends too far ahead was timed by another clock.
+local left_ms = (tonumber(stored[4]) or 0) - clock_us() / 1000
 local is_leased = stored[3] and string.sub(stored[3], -#run) == run
-  and tonumber(stored[4]) > clock_us() / 1000
+  and left_ms > 0 and left_ms < 2 * LEASE_MS
 if is_leased and not holds_lease() then return cmsgpack.pack({outcome = 'leased'}) end
 
 redis.call('HDEL', QUEUE, 'run_id')

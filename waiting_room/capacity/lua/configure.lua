@@ -1,6 +1,7 @@
 -- Applies the settings if they are newer than those here.
 --   args:    settings
---   records: queue.draw_committed, queue.draw_revealed, queue.opened, queue.closed, ticket.admitted
+--   records: queue.draw_committed, queue.draw_scheduled, queue.draw_revealed, queue.opened,
+--            queue.closed, ticket.admitted
 
 return transact(function(q)
   if args.settings.version > q.state.version then

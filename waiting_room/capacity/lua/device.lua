@@ -1,7 +1,7 @@
 -- Registers or removes a device. On a ticket that has ended, only removal has an effect.
 --   args:    member, and device with most_backlog, or installation_id with an optional digest
 --            that its token must have
---   result:  'done', a refusal, or 'absent' if the ticket is not here
+--   result:  'done', {refusal, seconds to wait}, or 'absent' if the ticket is not here
 --   records: device.registered, device.removed
 
 return transact(function(q)

@@ -11,15 +11,19 @@ local function unchanged_sessions()
   if not stored[2] then return end
   local rules = cmsgpack.unpack(stored[3])
   if rules.idle_ms or rules.tenant_id ~= args.tenant_id then return end
-  local now, results = math.floor(clock_us() / 1000), {}
+  local state = cmsgpack.unpack(stored[2])
+  local jumps = state.clock and state.clock[2] or 0
+  if state.deleted or (args.clock and args.clock[2] ~= jumps) then return end
+  local now, results = math.floor(math.max(clock_us(), state.now_us or 0) / 1000), {}
   for index, packed in ipairs(redis.call('HMGET', KEYS[3], unpack(args.members))) do
     local fields = packed and cmsgpack.unpack(packed) or {}
     local status, expires_at, claim_by = fields[8], fields[11], fields[13]
+    expires_at = expires_at and expires_at + (state.skew or 0)
     if status ~= 'admitted' or claim_by or expires_at <= now then return end
     local seconds_left = math.floor((expires_at - now) / 1000)
     results[index] = {expires_at, math.min(rules.cache_seconds, seconds_left)}
   end
-  return stored[1] == run_id() and not cmsgpack.unpack(stored[2]).deleted and results
+  return stored[1] == run_id() and results
 end
 
 local results = #args.members <= MOST_CHECKS and unchanged_sessions()

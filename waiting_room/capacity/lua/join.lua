@@ -11,7 +11,10 @@ local function earlier_ticket(q, request)
   member = request.subject and redis.call('HGET', SUBJECTS, request.subject)
   local t = member and settle(q, load_ticket(member))
   if t and is_live(t) then
-    if request.replay and not args.out_of_memory then remember(q, request.replay, t.member) end
+    -- With no memo, the subject still leads to this ticket for as long as it lives.
+    if request.replay and not args.out_of_memory and not spend_allowance(q, t, 'replays') then
+      remember(q, request.replay, t.member)
+    end
     return t
   end
 end
@@ -22,8 +25,10 @@ local function refusal_of_visitor(q, request)
   if difficulty and (request.difficulty < difficulty or recall(request.nonce)) then
     return {'invalid_challenge'}
   end
-  if most_joins and tonumber(redis.call('HGET', ADDRESSES, request.address) or 0) >= most_joins then
-    return {'rate_limited', math.ceil(redis.call('PTTL', ADDRESSES) / 1000)}
+  if not most_joins then return end
+  local ends_at = forget_addresses(q)
+  if tonumber(redis.call('HGET', ADDRESSES, request.address) or 0) >= most_joins then
+    return {'rate_limited', math.min(60, math.ceil((ends_at - q.now) / 1000))}
   end
 end
 
@@ -31,7 +36,7 @@ local function count_visitor(q, request)
   if q.rules.difficulty then remember(q, request.nonce, '') end
   if q.rules.joins_per_address then
     redis.call('HINCRBY', ADDRESSES, request.address, 1)
-    redis.call('PEXPIRE', ADDRESSES, 60000, 'NX')
+    q.state.addresses_since = q.state.addresses_since or q.now
   end
 end
 
@@ -45,7 +50,7 @@ local function join(q, request, status)
   local t = earlier_ticket(q, request)
   if t then
     local refusal = request.device and is_live(t) and add_device(q, t, request.device, true)
-    if refusal then return {refusal} end
+    if refusal then return refusal end
     return {'repeated', t.status and describe_ticket(q, t) or {t.member, false, false}}
   end
 

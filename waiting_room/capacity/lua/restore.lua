@@ -17,7 +17,10 @@ end
 -- Starts again from history's levers and totals. Until the last step the epoch is -1, so that
 -- half a rebuild is never taken for a whole one.
 function steps.wipe()
-  redis.call('UNLINK', unpack(KEYS, 2))
+  for index = 2, #KEYS do
+    -- Codes outlive a rebuild, and the sweep must still find them.
+    if KEYS[index] ~= CODES then redis.call('UNLINK', KEYS[index]) end
+  end
   local state = new_state(-1)
   for name, value in pairs(args.levers) do state[name] = value or nil end
   for name, count in pairs(args.totals) do state.totals[name] = count end
@@ -44,6 +47,7 @@ function steps.finish()
   q.state.epoch, q.state.restored_at, q.up_since = args.epoch, q.now, q.now
   -- The last paced admission may be among the lost writes.
   q.state.paced_at, q.state.held_by_pace = q.rules.per_minute and q.now_us, nil
+  reveal_draw_if_in_doubt(q, args.settings.version)
   if args.settings.version > q.state.version then apply_settings(q, args.settings) end
   redis.call('HSET', QUEUE, 'run_id', run_id())
   redis.call('HDEL', QUEUE, 'lease', 'lease_until')

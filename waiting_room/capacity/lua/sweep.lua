@@ -7,7 +7,8 @@ local LONGEST_SLEEP_MS = 5000
 local BACKLOG_SLEEP_MS = 200
 
 local function first_score(key)
-  return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2])
+  local score = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+  return score and score + skew
 end
 
 local function holds_place(t)
@@ -22,12 +23,12 @@ local function end_abandoned(q)
   local abandon_ms = q.rules.abandon_ms
   local counted_from = math.max(opening_ms(q), q.up_since)
   if counted_from + abandon_ms <= q.now then
-    local absent = redis.call('ZRANGEBYSCORE', PRESENCE, '-inf', q.now - abandon_ms,
+    local absent = redis.call('ZRANGEBYSCORE', PRESENCE, '-inf', q.now - skew - abandon_ms,
       'LIMIT', 0, BATCH)
     for _, member in ipairs(absent) do
       local t = load_ticket(member)
       if holds_place(t) then
-        redis.call('ZADD', PRESENCE, q.now, member)
+        redis.call('ZADD', PRESENCE, q.now - skew, member)
       else
         end_ticket(q, t, 'expired', 'abandoned')
       end
@@ -74,6 +75,15 @@ local function reach_milestones(q)
   return math.huge
 end
 
+local function forget_codes(q)
+  local ended = redis.call('ZRANGEBYSCORE', CODES, '-inf', q.now, 'LIMIT', 0, BATCH)
+  if #ended > 0 then
+    redis.call('UNLINK', unpack(ended))
+    redis.call('ZREM', CODES, unpack(ended))
+  end
+  return tonumber(redis.call('ZRANGE', CODES, 0, 0, 'WITHSCORES')[2]) or math.huge
+end
+
 local function next_admission(q)
   if q.waiting == 0 or q.rules.mode ~= 'capacity' then return math.huge end
   if q.down then return q.now + 500 end
@@ -91,7 +101,13 @@ return transact(function(q)
     fill_slots(q)
     due_at = math.min(due_at, next_admission(q), reach_milestones(q))
   end
-  due_at = math.min(due_at, first_score(SESSIONS) or math.huge)
+  due_at = math.min(due_at, first_score(SESSIONS) or math.huge, forget_addresses(q), forget_codes(q))
+  -- These can wait for the sweep that every queue gets now and then.
+  forget_memos(q)
+  if redis.call('EXISTS', TICKETS) == 0 then
+    redis.call('UNLINK', ALLOWANCES)
+    if q.state.skew then q.state.skew, q.changed = nil, true end
+  end
 
   for _, moment in ipairs({q.rules.prequeue_at or 0, q.rules.opens_at or 0, q.rules.closes_at or 0}) do
     if moment > q.now then due_at = math.min(due_at, moment) end

@@ -8,8 +8,13 @@ if not state or state.epoch ~= args.epoch then return 0 end
 
 redis.call('XTRIM', RECORDS, 'MINID', whole(args.seq + 1))
 for first = 1, #args.ended, 1000 do
-  redis.call('HDEL', TICKETS, unpack(args.ended, first, math.min(first + 999, #args.ended)))
+  local last = math.min(first + 999, #args.ended)
+  redis.call('HDEL', TICKETS, unpack(args.ended, first, last))
+  redis.call('HDEL', ALLOWANCES, unpack(args.ended, first, last))
 end
+local before = math.max(1, state.recorded - state.relayed)
 state.relayed = math.max(state.relayed, args.recorded)
+-- An estimate, until the backlog is next empty.
+state.backlog_bytes = math.floor((state.backlog_bytes or 0) * (state.recorded - state.relayed) / before)
 redis.call('HSET', QUEUE, 'state', cmsgpack.pack(state))
 return state.recorded - state.relayed

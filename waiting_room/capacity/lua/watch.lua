@@ -6,7 +6,7 @@
 
 return transact(function(q)
   local tickets, renewals = {}, {}
-  local present_until = q.now + (args.present_ms or next_poll_ms(q))
+  local present_until = q.now - skew + (args.present_ms or next_poll_ms(q))
   -- Renewing a little further than asked spares most reads a write.
   local renewed_until = whole(present_until + q.rules.abandon_ms / 20)
   local hidden = before_opening(q)

@@ -1,7 +1,7 @@
--- The one clock of every script. Tests load another in its place.
+-- The one clock of every script: the service's time (see clock.py), since Valkey's may step. For
+-- that reason nothing relies on a key's expiry. Tests load another clock in its place.
 local function clock_us()
-  local time = redis.call('TIME')
-  return time[1] * 1000000 + time[2]
+  return args.now_us
 end
 
 -- With no heartbeat for this long, the service counts as down.

@@ -1,4 +1,5 @@
--- A ticket keeps {installation id, platform, token digest} for each device. Tokens go to history.
+-- A ticket keeps {installation id, platform, token digest, locale} for each device. Tokens go to
+-- history.
 local MOST_DEVICES = 5
 local MILESTONE_POSITIONS = {1000, 50}
 
@@ -23,14 +24,16 @@ local function drop_devices(q, t, should_drop)
 end
 
 -- A device replaces any with its installation id or its token. When there is no room, the oldest
--- gives way if `may_evict`. Returns a refusal, or nothing.
+-- gives way if `may_evict`. Returns {refusal, seconds to wait}, or nothing.
 local function add_device(q, t, device, may_evict)
-  if is_backlog_full(q) then
-    for _, other in ipairs(t.devices or {}) do
-      if other[1] == device.installation_id and other[3] == device.digest then return end
+  local entry = {device.installation_id, device.platform, device.digest, device.locale or ''}
+  for _, other in ipairs(t.devices or {}) do
+    if other[1] == entry[1] and other[2] == entry[2] and other[3] == entry[3] then
+      -- After a rebuild the locale is not known here.
+      if other[4] == entry[4] or (not other[4] and is_backlog_full(q)) then return end
     end
-    return 'backlog_full'
   end
+  if is_backlog_full(q) then return {'backlog_full'} end
   local function is_replaced(other)
     return other[1] == device.installation_id or other[3] == device.digest
   end
@@ -38,13 +41,15 @@ local function add_device(q, t, device, may_evict)
   for _, other in ipairs(t.devices or {}) do
     if not is_replaced(other) then others = others + 1 end
   end
-  if others >= MOST_DEVICES and not may_evict then return 'too_many_devices' end
+  if others >= MOST_DEVICES and not may_evict then return {'too_many_devices'} end
+  local wait_seconds = spend_allowance(q, t, 'devices', true)
+  if wait_seconds then return {'too_many_changes', wait_seconds} end
 
   drop_devices(q, t, function(other, index)
     return is_replaced(other) or (others >= MOST_DEVICES and index == 1)
   end)
   t.devices = t.devices or {}
-  table.insert(t.devices, {device.installation_id, device.platform, device.digest})
+  table.insert(t.devices, entry)
   if t.status == 'waiting' and not t.milestone then
     t.milestone = milestone_ahead_of(position_of(q, t))
     await_milestone(t)

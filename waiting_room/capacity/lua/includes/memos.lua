@@ -6,12 +6,26 @@ local function recall(name)
 end
 
 local function remember(q, name, value)
-  local is_new_generation = q.now >= (q.state.memos_since or 0) + MEMO_MS
-  if is_new_generation then
+  if q.now >= (q.state.memos_since or 0) + MEMO_MS then
     redis.call('UNLINK', OLD_MEMOS)
     if redis.call('EXISTS', MEMOS) == 1 then redis.call('RENAME', MEMOS, OLD_MEMOS) end
     q.state.memos_since, q.changed = q.now, true
   end
   redis.call('HSET', MEMOS, name, value)
-  if is_new_generation then redis.call('PEXPIRE', MEMOS, 2 * MEMO_MS) end
+end
+
+local function forget_memos(q)
+  if q.now >= (q.state.memos_since or math.huge) + 2 * MEMO_MS then
+    redis.call('UNLINK', MEMOS, OLD_MEMOS)
+    q.state.memos_since, q.changed = nil, true
+  end
+end
+
+-- Joins are counted by address for a minute from the first. Returns when that minute ends.
+local function forget_addresses(q)
+  local ends_at = (q.state.addresses_since or math.huge) + 60000
+  if q.now < ends_at then return ends_at end
+  redis.call('UNLINK', ADDRESSES)
+  q.state.addresses_since, q.changed = nil, true
+  return math.huge
 end

@@ -12,20 +12,25 @@ local MILESTONES = KEYS[8]  -- sorted set, by name: who is to be told at which p
 local MEMOS = KEYS[9]       -- hash: idempotency keys and used challenges
 local OLD_MEMOS = KEYS[10]  -- hash: their previous generation
 local ADDRESSES = KEYS[11]  -- hash: client address -> joins in this minute
+local ALLOWANCES = KEYS[12] -- hash: ticket -> what its visitor has made us store
+local CODES = KEYS[13]      -- sorted set: the key of a ticket's way-back codes -> their end
 
 local BATCH = 100  -- Of tickets that one step admits or ends. Every other queue waits meanwhile.
 local LONGEST_POLL_SECONDS = 30
+local SMALL_BACKLOG_BYTES = 256 * 1024
 
 local function whole(number)
   return string.format('%.0f', number)  -- tostring keeps only 14 digits
 end
 
 local function before_opening(q)
-  return q.rules.opens_at ~= nil and q.now < q.rules.opens_at
+  local opens_at = q.rules.opens_at
+  return opens_at ~= nil and q.now < opens_at and opens_at ~= q.state.opened_for
 end
 
 local function opening_ms(q)
-  return math.max(q.rules.opens_at or 0, q.state.opened_at or 0)
+  local opens_at = q.rules.opens_at ~= q.state.opened_for and q.rules.opens_at
+  return math.max(opens_at or 0, q.state.opened_at or 0)
 end
 
 local function queue_status(q)
@@ -50,8 +55,21 @@ local function next_poll_ms(q)
   return (longest_poll_seconds(q) + 1) * 1000
 end
 
+local function free_memory(q)
+  if not q.free_memory then
+    local info = redis.call('INFO', 'memory')
+    local limit = tonumber(string.match(info, '\nmaxmemory:(%d+)')) or 0
+    q.free_memory = limit > 0 and limit - string.match(info, 'used_memory:(%d+)') or math.huge
+  end
+  return q.free_memory
+end
+
+-- One queue's backlog must leave memory for the others. It counts twice, for the tickets that
+-- stay with it.
 local function is_backlog_full(q)
-  return q.state.recorded - q.state.relayed >= args.most_backlog
+  local backlog = q.state.recorded - q.state.relayed
+  local bytes = backlog > 0 and q.state.backlog_bytes or 0
+  return backlog >= args.most_backlog or (bytes > SMALL_BACKLOG_BYTES and 2 * bytes > free_memory(q))
 end
 
 local function snapshot(q)
@@ -76,6 +94,7 @@ local function record_levers(q, kind)
   record(q, kind, nil, nil, {key_id = args.key_id, levers = {
     paused = state.paused or false, closed = state.closed, closed_for = state.closed_for,
     opened_at = state.opened_at, draw = state.draw, place_offset = state.place_offset,
+    opened_for = state.opened_for,
   }})
   q.announce = true
 end
@@ -90,15 +109,18 @@ local function new_state(epoch)
 end
 
 local function make_queue(state, rules)
-  local now_us = clock_us()
+  local now_us, missed_ms, changed = queue_time(state)
   local now = math.floor(now_us / 1000)
-  local down = now - args.beat_at > HEARTBEAT_GAP_MS
+  local down = now - (args.beat_at + missed_ms) > HEARTBEAT_GAP_MS
+  local up_since = math.min(now, math.max(args.up_since + missed_ms, state.restored_at or 0))
+  -- Only a time from another clock lies ahead, and the pace must not wait for it.
+  if (state.paced_at or 0) > now_us then state.paced_at, changed = now_us, true end
   local waiting, active = redis.call('ZCARD', WAITING), redis.call('ZCARD', SESSIONS)
   return {
     state = state, rules = rules, now = now, now_us = now_us, waiting = waiting, active = active,
     was_waiting = waiting, was_active = active, records = {}, changes = {}, departures = 0,
     -- Our own downtime counts against nobody: absence and claims are timed from here at the earliest.
-    down = down, up_since = down and now or math.max(args.up_since, state.restored_at or 0),
+    down = down, up_since = down and now or up_since, changed = changed,
   }
 end
 
@@ -115,9 +137,11 @@ local function write_back(q)
   if #q.records > 0 then
     -- While records are waiting, maintenance looks again by itself.
     q.wake = q.wake or state.recorded == state.relayed
+    local entry = cmsgpack.pack({q.now, q.records})
+    state.backlog_bytes = (state.recorded > state.relayed and state.backlog_bytes or 0) + #entry
     state.recorded = state.recorded + #q.records
     redis.call('XADD', RECORDS, whole(state.seq) .. '-0', 'recorded', whole(state.recorded),
-      'v1', cmsgpack.pack({q.now, q.records}))
+      'v1', entry)
   end
   if q.changed or q.announce or #q.records > 0 then
     redis.call('HSET', QUEUE, 'state', cmsgpack.pack(state))

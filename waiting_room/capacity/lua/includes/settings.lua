@@ -9,7 +9,7 @@ local function start_draw(q, seed, commitment)
   state.place_offset = state.place_offset + DRAW_RANGE
   state.draw = {
     number = (state.draw and state.draw.number or 0) + 1, seed = seed, commitment = commitment,
-    base = base,
+    base = base, version = state.version, opens_at = q.rules.opens_at,
   }
   record_levers(q, 'queue.draw_committed')
 end
@@ -18,29 +18,20 @@ end
 local function apply_settings(q, settings)
   local state = q.state
   local was_before_opening = before_opening(q)
-  if state.draw and not state.draw.revealed and not was_before_opening then
-    state.draw.revealed = true
-    record_levers(q, 'queue.draw_revealed')
-  end
-  if not was_before_opening and opening_ms(q) > (state.opened_at or 0) then
-    -- Waits count from the opening that took place, whatever the settings say of it later.
-    state.opened_at = opening_ms(q)
-    record_levers(q, 'queue.opened')
-  end
+  if not was_before_opening then follow_opening(q) end
   if settings.rules.capacity ~= q.rules.capacity then
     record(q, 'queue.capacity_changed', nil, nil, {capacity = settings.rules.capacity or false})
   end
   q.rules, state.version = settings.rules, settings.version
   redis.call('HSET', QUEUE, 'rules', cmsgpack.pack(q.rules), 'document', settings.document)
 
+  if state.opened_for ~= q.rules.opens_at then state.opened_for = nil end
+
   if not before_opening(q) then
-    if was_before_opening then
-      state.opened_at = q.now
-      if state.draw then state.draw.revealed = true end
-      record_levers(q, 'queue.opened')
-    end
+    if was_before_opening then open_queue(q, q.now) end
   elseif q.rules.prequeue_at and (not state.draw or state.draw.revealed) then
     start_draw(q, settings.seed, settings.commitment)
   end
+  follow_opening(q)
   q.announce, q.wake = true, true
 end

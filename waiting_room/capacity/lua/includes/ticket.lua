@@ -33,14 +33,18 @@ local function ticket_of(member, f)
   }
 end
 
+local function unpack_ticket(member, packed)
+  return ticket_of(member, shifted(cmsgpack.unpack(packed), skew))
+end
+
 local function load_ticket(member)
   local packed = redis.call('HGET', TICKETS, member)
-  return packed and ticket_of(member, cmsgpack.unpack(packed))
+  return packed and unpack_ticket(member, packed)
 end
 
 local function save_ticket(t)
   local fields = fields_of(t)
-  redis.call('HSET', TICKETS, t.member, cmsgpack.pack(fields))
+  redis.call('HSET', TICKETS, t.member, cmsgpack.pack(shifted(fields, -skew)))
   return fields
 end
 
@@ -91,7 +95,7 @@ end
 
 local function enter_line(q, t)
   redis.call('ZADD', WAITING, t.place, t.member)
-  redis.call('ZADD', PRESENCE, q.now + next_poll_ms(q), t.member)
+  redis.call('ZADD', PRESENCE, q.now - skew + next_poll_ms(q), t.member)
   await_milestone(t)
   q.waiting = q.waiting + 1
 end
@@ -107,7 +111,7 @@ local function take_front(q, most)
   local members, tickets = redis.call('ZRANGE', WAITING, 0, most - 1), {}
   if #members == 0 then return tickets end
   for index, packed in ipairs(redis.call('HMGET', TICKETS, unpack(members))) do
-    tickets[index] = ticket_of(members[index], cmsgpack.unpack(packed))
+    tickets[index] = unpack_ticket(members[index], packed)
     forget_milestone(tickets[index])
   end
   q.waiting = q.waiting - redis.call('ZREMRANGEBYRANK', WAITING, 0, #members - 1)

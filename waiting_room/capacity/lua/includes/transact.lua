@@ -31,6 +31,7 @@ local function transact(work)
   local q = make_queue(cmsgpack.unpack(stored[2]), cmsgpack.unpack(stored[3]))
   if args.tenant_id and args.tenant_id ~= q.rules.tenant_id then return refuse('not_found') end
   if q.state.deleted and not args.by_maintenance then return refuse('not_found') end
+  follow_opening(q)
   close_on_schedule(q)
   return finish(q, work(q))
 end

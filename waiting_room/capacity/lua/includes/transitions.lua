@@ -56,7 +56,7 @@ local function session_deadline(q, t)
 end
 
 local function schedule_session(q, t)
-  redis.call('ZADD', SESSIONS, (session_deadline(q, t)), t.member)
+  redis.call('ZADD', SESSIONS, session_deadline(q, t) - skew, t.member)
 end
 
 -- A sign of life at `seen_at` claims the session, and puts off its idle deadline.
@@ -137,7 +137,8 @@ local function fill_slots(q)
 end
 
 local function end_due_sessions(q)
-  for _, member in ipairs(redis.call('ZRANGEBYSCORE', SESSIONS, '-inf', q.now, 'LIMIT', 0, BATCH)) do
+  local due = redis.call('ZRANGEBYSCORE', SESSIONS, '-inf', q.now - skew, 'LIMIT', 0, BATCH)
+  for _, member in ipairs(due) do
     local t = settle(q, load_ticket(member))
     if t.status == 'admitted' then
       save_ticket(t)
