@@ -89,13 +89,16 @@ local function record(q, kind, member, fields, detail)
 end
 
 -- The levers are the part of the state that history keeps, to rebuild the queue from.
-local function record_levers(q, kind)
-  local state = q.state
-  record(q, kind, nil, nil, {key_id = args.key_id, levers = {
+local function levers_of(state)
+  return {
     paused = state.paused or false, closed = state.closed, closed_for = state.closed_for,
-    opened_at = state.opened_at, draw = state.draw, place_offset = state.place_offset,
-    opened_for = state.opened_for,
-  }})
+    opened_at = state.opened_at, opened_for = state.opened_for, draw = state.draw,
+    place_offset = state.place_offset,
+  }
+end
+
+local function record_levers(q, kind)
+  record(q, kind, nil, nil, {key_id = args.key_id, levers = levers_of(q.state)})
   q.announce = true
 end
 
