@@ -215,3 +215,19 @@ def test_the_gate_reads_what_a_chain_of_proxies_forwards(client):
     }
     reply = client.ask("GET", client.path("/gate/{queueId}?redirect=true"), headers)
     assert reply.getheader("location").endswith("?returnTo=https%3A%2F%2Fshop.example%2F")
+
+
+def test_a_client_may_shut_down_its_sending_side(client, instance):
+    metrics_port = instance.settings["metrics_port"]
+    for port, path in (instance.port, b"/queues"), (metrics_port, b"/metrics"):
+        with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+            connection.sendall(client.request("GET", path))
+            connection.shutdown(socket.SHUT_WR)
+            replies = Replies(connection)
+            assert (replies.next("GET").status, replies.read()) == (200, b"")
+
+
+def test_a_large_body_is_refused_before_the_connection_closes(client):
+    headers = {"Connection": b"close", "Content-Length": b"8000000"}
+    (reply,) = client.pipeline(client.request("POST", b"/queues", headers) + bytes(8_000_000))
+    assert reply.status == 413

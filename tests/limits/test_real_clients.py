@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
+from tests.support.api import Api, eventually
 from tests.support.programs import require
+from tests.support.stores import free_port
 
 JAVA = """
 import java.net.URI;
@@ -69,3 +71,30 @@ async def test_a_client_joins_and_downloads_the_export(api, service, tmp_path, c
     assert (joined["data"]["ticketId"], joined["data"]["subject"]) == (ticket["id"], "ana")
     export = f"/queues/{empty}/tickets.csv"
     assert await call(export) == (await api.get(export)).content
+
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .;
+    fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    server { listen 127.0.0.1:%d; location / { proxy_pass %s; proxy_http_version 1.0; } }
+}
+"""
+
+
+async def test_nginx_passes_on_an_export_and_a_refusal(api, service, tmp_path):
+    port, queue_id = free_port(), await api.create_queue()
+    (tmp_path / "nginx.conf").write_text(NGINX % (port, service.url))
+    command = [require("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+    with subprocess.Popen(command) as nginx:
+        try:
+            await eventually((tmp_path / "nginx.pid").exists)
+            async with Api(f"http://127.0.0.1:{port}", api.tenant) as proxied:
+                export = f"/queues/{queue_id}/tickets.csv"
+                assert (await proxied.get(export)).content == (await api.get(export)).content
+                assert (await proxied.post("/queues", content=bytes(900_000))).status_code == 413
+        finally:
+            nginx.terminate()
