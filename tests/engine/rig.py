@@ -26,7 +26,7 @@ def at(seconds):
     return from_ms(START_MS) + timedelta(seconds=seconds)
 
 
-async def _missing(*_):
+async def no_queue(*_):
     return no_such_queue()
 
 
@@ -45,7 +45,7 @@ class Rig:
 
     def __init__(self, valkey_url):
         self.valkey = PatientClient(valkey_url)
-        scripts = Scripts(self.valkey, _missing, clock=CLOCK)
+        self.scripts = scripts = Scripts(self.valkey, no_queue, clock=CLOCK)
         self.engine = Engine(scripts, most_backlog=10**9)
         self.control = QueueControl(scripts)
         self._records = RecordStream(scripts)
@@ -67,7 +67,8 @@ class Rig:
         self._version += 1
         self.seed = seed or secrets.token_hex(32)
         document = self.settings.model_dump(mode="json")
-        return SettingsVersion(TENANT, self.queue_id, self._version, document, self.seed)
+        self.version = SettingsVersion(TENANT, self.queue_id, self._version, document, self.seed)
+        return self.version
 
     async def set_clock(self, seconds):
         self.now = seconds
@@ -104,6 +105,17 @@ class Rig:
 
     async def describe(self):
         return await self.control.describe(TENANT, self.queue_id)
+
+    async def records(self):
+        records = await self._records.peek(self.queue_id, 10**9)
+        return [each for _, batch in (records.entries if records else ()) for each in batch]
+
+    async def relay(self):
+        """As if history had taken every record."""
+        ended = [each[2] for each in await self.records() if each[1] == "ticket.cancelled"]
+        await self._records.trim(
+            self.queue_id, await self._records.peek(self.queue_id, 10**9), ended
+        )
 
     async def events(self):
         """Each public event as its time, its ticket's member and its type."""

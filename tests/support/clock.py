@@ -7,6 +7,7 @@
 libfaketime does the work. The monotonic clock is left alone, as a real step leaves it.
 """
 
+import time
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,7 @@ class SteppedClock:
         draft = self._file.with_suffix(".new")
         draft.write_text(f"{offset_seconds:+.3f}\n")
         draft.replace(self._file)
+        time.sleep(0.002)  # Valkey looks at the wall clock once a millisecond.
 
     def step(self, seconds):
         self.set(self.offset_seconds + seconds)

@@ -56,6 +56,8 @@ class Clock:
         self.setting: Setting | None = None
         """None until the first heartbeat. The time is not known before it."""
         self._ahead_of_monotonic = 0
+        self._max_lag = 0
+        """How far a slow reply may have left this process behind."""
         self._wrong_since: int | None = None
 
     def steady_us(self) -> int:
@@ -65,8 +67,8 @@ class Clock:
         """Follows a reading. If the shared setting must change first, returns the new one."""
         shared, valkey_us = reading.setting, reading.valkey_us
         if self.setting and not self._gives_way_to(reading):
-            latest = self.steady_us()
-            earliest = latest - round_trip_us
+            now = self.steady_us()
+            earliest, latest = now - round_trip_us, now + self._max_lag
             wanted = shared if shared and self._is_current(shared) else self.setting
         else:
             earliest = latest = _time_after_a_gap(reading)
@@ -98,14 +100,16 @@ class Clock:
             return reading.last_us - shared.origin > now - own.origin  # The older one wins.
         # A monotonic clock stands still while its machine is suspended, so the later time wins.
         lead = reading.valkey_us + shared.offset - now
-        was_just_set = shared.version > own.version and 0 < lead < RECENT_US
-        return was_just_set or reading.last_us > now + TOLERANCE_US
+        was_just_set = shared.version > own.version and 0 < lead < 3 * TOLERANCE_US
+        return was_just_set or reading.last_us > now + self._max_lag + TOLERANCE_US
 
     def _follow(self, shared: Setting, steady_us: int, round_trip_us: int) -> None:
         """Valkey read its clock during the round trip. A slow one is no reason to move ours."""
         least = steady_us - monotonic_us()
         ahead = self._ahead_of_monotonic if self.setting else least
         self._ahead_of_monotonic = min(max(ahead, least), least + round_trip_us)
+        lag = least + round_trip_us - self._ahead_of_monotonic
+        self._max_lag = min(lag, self._max_lag) if self.setting else lag
         self.setting = shared
 
     def _jump_if_due(self, shared: Setting) -> Setting:
