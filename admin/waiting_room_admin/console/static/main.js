@@ -3,8 +3,10 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { call, may, session } from "./lib/api.js";
+import { dropDoublePresses } from "./lib/double-press.js";
 import { ZONE } from "./lib/format.js";
 import { html } from "./lib/html.js";
+import { clearNotes } from "./lib/notes.js";
 import { Empty, Heading, Trouble } from "./parts/basics.js";
 import { Dialog } from "./parts/dialog.js";
 import { Audit } from "./views/audit.js";
@@ -51,7 +53,11 @@ function Shell() {
     return () => removeEventListener("hashchange", follow);
   }, []);
 
-  const signOut = () => call("DELETE", "admin/session").then(() => location.reload(), setProblem);
+  function leave() {
+    clearNotes();
+    location.reload();
+  }
+  const signOut = () => call("DELETE", "admin/session").then(leave, setProblem);
   const sections = SECTIONS.filter((section) => may(section.role));
   const current = sections.find((section) => Object.hasOwn(section.pages, address.page));
   const View = current?.pages[address.page] ?? NoSuchPage;
@@ -71,7 +77,7 @@ function Shell() {
       </div>
     </nav>
     <main>
-      ${problem && html`<p class="notice bad" role="alert">You are still signed in. ${problem.message}</p>`}
+      ${problem && html`<p class="notice bad" role="alert">You may still be signed in. ${problem.message}</p>`}
       <${View} key=${address.page + address.id} ...${address} />
     </main>
   </div>`;
@@ -116,4 +122,5 @@ function Console() {
     <//>`}`;
 }
 
+dropDoublePresses();
 render(html`<${Console} />`, document.getElementById("console"));

@@ -1,5 +1,8 @@
 // Calls the public API with the console's cookie. Paths are relative to the page.
 
+import { beginAttempt } from "./attempts.js";
+import { forgetPress } from "./double-press.js";
+
 const READ_TIMEOUT_MS = 10_000;
 const CHANGE_TIMEOUT_MS = 30_000;
 const ROLES = ["support", "operator", "admin"];
@@ -21,7 +24,7 @@ function unanswered(method) {
   return new Problem({ status: 503, detail: `The waiting room does not answer.${doubt}` });
 }
 
-export async function call(method, path, body, headers = {}) {
+async function send(method, path, body, headers = {}) {
   const signedIn = session.current;
   const guard = signedIn && { "X-Waiting-Room-Console": signedIn.keyId };
   let reply, content;
@@ -37,13 +40,59 @@ export async function call(method, path, body, headers = {}) {
   } catch {
     throw unanswered(method);
   }
-  if (reply.ok) return content;
+  if (reply.ok) return { content, reply };
   const problem = content.detail ? new Problem(content) : unanswered(method);
   // A slow refusal may come after the next sign-in, and says nothing about that one.
   const usedThisSignIn = signedIn === session.current && !headers.Authorization;
   if (problem.code === "invalid_credentials" && usedThisSignIn) session.onEnded(problem);
   throw problem;
 }
+
+const madeEarlier = () =>
+  new Problem({
+    status: 409,
+    detail:
+      "An earlier attempt had gone through, as it was filled in then, so this one changed nothing. " +
+      "Look for what it made before you submit again, which makes another.",
+  });
+
+/** Sends a change that acts once, however often it is tried before an answer comes. */
+export async function change(method, path, body, action = `${method} ${path}`) {
+  // Only a POST's body is noted. Others may hold private keys, and are safe to repeat.
+  const attempt = beginAttempt(action, method === "POST" ? body : undefined);
+  try {
+    const answer = await send(method, path, body, { "Idempotency-Key": attempt.key });
+    attempt.settle();
+    return { ...answer, attempt };
+  } catch (problem) {
+    if (problem.status >= 500) {
+      // The attempt stays open, so even a hasty second press is safe.
+      forgetPress();
+    } else if (problem.code === "idempotency_key_used") {
+      attempt.settle();
+      throw madeEarlier();
+    } else if (method === "DELETE" && problem.status === 404 && attempt.isRetry) {
+      attempt.settle();
+      return { content: null, attempt };
+    } else {
+      attempt.withdraw();
+    }
+    throw problem;
+  }
+}
+
+export const call = async (method, path, body) =>
+  (await (method === "GET" ? send(method, path) : change(method, path, body))).content;
+
+/** For a route that answers a repeat with 200 and the earlier thing, whatever was sent this time. */
+export async function create(path, body, action) {
+  const { content, reply, attempt } = await change("POST", path, body, action);
+  if (reply.status === 200 && attempt.isEdited) throw madeEarlier();
+  return content;
+}
+
+export const signIn = async (apiKey) =>
+  (await send("POST", "admin/session", null, { Authorization: `Bearer ${apiKey}` })).content;
 
 export function withQuery(path, parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value);

@@ -1,7 +1,8 @@
 // Hooks that read from the API and keep what they read fresh.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { call, withQuery } from "./api.js";
+import { notes } from "./notes.js";
 
 const RETRY_MS = 3000;
 
@@ -39,6 +40,16 @@ export function useResource(path, { everyMs, absent } = {}) {
   }, [path, round, everyMs]);
 
   return { ...(state.path === path && state), reload: () => setRound((count) => count + 1) };
+}
+
+/** Draws the view again whenever a note is written, also by a view that has gone. */
+export function useNotes() {
+  const [, setRound] = useState(0);
+  useLayoutEffect(() => {
+    const redraw = () => setRound((count) => count + 1);
+    notes.addEventListener("change", redraw);
+    return () => notes.removeEventListener("change", redraw);
+  }, []);
 }
 
 /** One page of a list, with `next` and `previous` where there is such a page. */

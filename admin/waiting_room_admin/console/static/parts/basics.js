@@ -95,7 +95,7 @@ export function Table({ rows, columns, figures = [], empty }) {
 
 export const Pager = ({ of: { previous, next } }) =>
   (previous || next) &&
-  html`<div class="row pager">
+  html`<div class="row pager" data-repeatable>
     <button disabled=${!previous} onClick=${previous || null}>Previous</button>
     <button disabled=${!next} onClick=${next || null}>Next</button>
   </div>`;

@@ -19,15 +19,19 @@ export function Dialog({ title, close, children, ...rest }) {
   </dialog>`;
 }
 
-/** A button that opens a form. The rest of its properties are the form's. */
-export function Action({ label, title = label, verb = label, look = "", submit, ...form }) {
+/** A button that opens a form, and calls `opened` then. The rest of its properties are the form's. */
+export function Action({ label, title = label, verb = label, look = "", submit, opened, ...form }) {
   const [isOpen, setOpen] = useState(false);
   const close = () => setOpen(false);
+  function open() {
+    opened?.();
+    setOpen(true);
+  }
   async function submitAndClose(...typed) {
     await submit(...typed);
     close();
   }
-  return html`<button type="button" class=${look} onClick=${() => setOpen(true)}>${label}</button>
+  return html`<button type="button" class=${look} onClick=${open}>${label}</button>
     ${isOpen &&
     html`<${Dialog} title=${title} close=${close}>
       <${Form} verb=${verb} submit=${submitAndClose} cancel=${close} ...${form} />

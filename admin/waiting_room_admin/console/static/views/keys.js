@@ -27,9 +27,8 @@ export function Keys() {
   const [secret, setSecret] = useState();
   async function create({ name, use }) {
     const kind = use === "publishable" ? { kind: use } : { kind: "api", role: use };
-    const made = await call("POST", "keys", withoutBlanks({ name, ...kind }));
+    const made = await call("POST", "keys", withoutBlanks({ name, ...kind })).finally(keys.reload);
     setSecret(made.key);
-    keys.reload();
   }
   const columns = {
     Name: ({ id, name }) => html`${name ?? "Unnamed"} ${id === session.current.keyId && html`<${Badge} status="you" />`}

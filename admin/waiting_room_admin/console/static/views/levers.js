@@ -1,9 +1,12 @@
 // What an operator does to a running queue. Each lever first says how many people it affects.
 
-import { useRef, useState } from "preact/hooks";
-import { call } from "../lib/api.js";
-import { counted, number, people } from "../lib/format.js";
+import { useState } from "preact/hooks";
+import { call, change } from "../lib/api.js";
+import { unansweredAttempt } from "../lib/attempts.js";
+import { clock, counted, number, people } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { readNote, writeNote } from "../lib/notes.js";
+import { useNotes } from "../lib/resource.js";
 import { Card } from "../parts/basics.js";
 import { Action } from "../parts/dialog.js";
 import { Field, Form } from "../parts/form.js";
@@ -33,7 +36,7 @@ export function capacityEffect(queue, stats, capacity) {
 export function Levers({ queue, stats, reload }) {
   const path = `queues/${queue.id}`;
   const steer = (lever) => (body) => call("POST", `${path}/${lever}`, body).then(reload);
-  const change = (values) => call("PATCH", path, values).then(reload);
+  const save = (values) => call("PATCH", path, values).then(reload);
   const sessions = `${counted(stats.active, "active session")} will run on.`;
   const isClosed = queue.status === "closed";
 
@@ -48,12 +51,12 @@ export function Levers({ queue, stats, reload }) {
       effect=${() => `${queue.status === "paused" ? "" : "Once the queue is open: "}${admissions(queue, stats, queue.capacity)}`}
     />`}
     ${queue.mode === "capacity" &&
-    html`<${Action} key="capacity" label="Capacity" title="Change the capacity" verb="Set capacity" submit=${change}
+    html`<${Action} key="capacity" label="Capacity" title="Change the capacity" verb="Set capacity" submit=${save}
       effect=${({ capacity }) => capacityEffect(queue, stats, capacity)}
     >
       <${Field} name="capacity" label="Most sessions at once" kind="number" required value=${queue.capacity} />
     <//>`}
-    <${Action} key="message" label="Message" title="Message to everyone waiting" verb="Set message" submit=${change}
+    <${Action} key="message" label="Message" title="Message to everyone waiting" verb="Set message" submit=${save}
       effect=${({ message }) => `${people(stats.waiting)} in line will see ${message ? "this" : "no"} message.`}
     >
       <${Field} name="message" label="Message" kind="paragraph" value=${queue.message} hint="Leave it empty to take the message down." />
@@ -70,28 +73,57 @@ export function Levers({ queue, stats, reload }) {
   `;
 }
 
+/** The service knows a call by its Idempotency-Key for at least this long. */
+const CALL_MEMORY_MS = 10 * 60_000;
+
+const toDesk = (label) => (label ? ` to ${label}` : "");
+
+function UnansweredCall({ attempt, queue }) {
+  const advice =
+    Date.now() - attempt.at < CALL_MEMORY_MS
+      ? "Press Call next: if it went through, you see whom it called, and nobody else is called."
+      : html`It may have called someone. Look under <a href="#/queue/${queue.id}/tickets">Tickets</a> before you call again.`;
+  return html`<p class="notice warn">Your call${toDesk(attempt.body.label)} has had no answer. ${advice}</p>`;
+}
+
+function LastCall({ ids, label, at, isEarlier }) {
+  if (!ids.length) return html`<p class="done">Nobody was called at ${clock(at)}.</p>`;
+  const links = ids.map((id) => html` <a href="#/ticket/${id}"><code>…${id.slice(-6)}</code></a>`);
+  return html`${isEarlier && html`<p class="notice warn">The earlier call had gone through, so nobody new was called.</p>`}
+    <p class="done">Called ${people(ids.length)}${toDesk(label)} at ${clock(at)}:${links}</p>`;
+}
+
 export function CallNext({ queue, stats, reload }) {
-  const [called, setCalled] = useState([]);
-  // It lasts until a call is answered, so that trying again never calls a second group.
-  const attempt = useRef();
+  useNotes();
+  const path = `queues/${queue.id}/call-next`;
+  const [open, last] = [unansweredAttempt(path), readNote(path)];
+  const [first] = useState(open?.body ?? { count: 1, label: last?.typedLabel });
+  const [isCalling, setCalling] = useState(false);
   async function submit(values) {
-    attempt.current ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const headers = { "Idempotency-Key": attempt.current };
-    const { data } = await call("POST", `queues/${queue.id}/call-next`, values, headers);
-    attempt.current = null;
-    setCalled(data);
+    setCalling(true);
+    const { content, reply } = await change("POST", path, values, path).finally(() => setCalling(false));
+    // It is told from the tickets, which an earlier try may have sent to another desk.
+    const [ticket] = content.data;
+    writeNote(path, {
+      ids: content.data.map(({ id }) => id),
+      label: ticket?.label,
+      at: ticket?.admittedAt ?? new Date(),
+      isEarlier: reply.headers.has("Idempotent-Replayed"),
+      typedLabel: values.label,
+    });
     reload();
   }
-  const links = called.map(({ id }) => html` <a href="#/ticket/${id}"><code>…${id.slice(-6)}</code></a>`);
   return html`<${Card} title="Call the next in line">
     <${Form} verb="Call next" submit=${submit}
       effect=${({ count }) => `Calls ${number(Math.min(count ?? 0, stats.waiting))} of ${people(stats.waiting)} in line.`}
-      done=${called.length ? html`Called ${people(called.length)}:${links}` : "Nobody was called."}
     >
       <div class="fields">
-        <${Field} name="count" label="How many" kind="number" required value=${1} />
-        <${Field} name="label" label="Where to" placeholder="Desk 3" />
+        <${Field} name="count" label="How many" kind="number" required value=${first.count} />
+        <${Field} name="label" label="Where to" placeholder="Desk 3" value=${first.label} />
       </div>
     <//>
+    <div class="stack outcome" role="status">
+      ${open ? !isCalling && html`<${UnansweredCall} attempt=${open} queue=${queue} />` : last && html`<${LastCall} ...${last} />`}
+    </div>
   <//>`;
 }

@@ -1,6 +1,7 @@
 // The form that creates and changes a queue. Kinds, defaults and explanations come from the schema.
 
-import { call, may, waitingPage } from "../lib/api.js";
+import { call, create, may, waitingPage } from "../lib/api.js";
+import { unansweredAttempt } from "../lib/attempts.js";
 import { counted, duration, people, words, ZONE } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { fieldOf, schemas } from "../lib/schemas.js";
@@ -89,17 +90,19 @@ const Settings = ({ queue }) =>
 const TAKEN = "Another queue has this external id.";
 
 export function NewQueue() {
-  async function create(values) {
+  async function submit(values) {
     // For a backend, creating the same queue twice is a harmless retry. Here it is a mistake.
+    // The queue that has the id may be ours, from a try whose answer was lost.
+    const isUntried = values.externalId !== unansweredAttempt("POST queues")?.body.externalId;
     const search = new URLSearchParams({ externalId: values.externalId });
-    if (values.externalId && (await call("GET", `queues?${search}`)).data.length) {
+    if (values.externalId && isUntried && (await call("GET", `queues?${search}`)).data.length) {
       throw faultIn("externalId", TAKEN);
     }
-    const queue = await call("POST", "queues", withoutBlanks(values));
+    const queue = await create("queues", withoutBlanks(values));
     location.hash = `#/queue/${queue.id}`;
   }
   return html`<${Heading} title="New queue" about="A name and a capacity are enough. Nearly everything can be changed later, also during the sale." />
-    <div class="long-form"><${Form} verb="Create queue" submit=${create}><${Settings} /><//></div>`;
+    <div class="long-form"><${Form} verb="Create queue" submit=${submit}><${Settings} /><//></div>`;
 }
 
 /** A sentence for each change that could not be undone by changing it back. */

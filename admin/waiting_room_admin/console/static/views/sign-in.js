@@ -1,4 +1,4 @@
-import { call } from "../lib/api.js";
+import { signIn } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { faultIn, Field, Form } from "../parts/form.js";
 
@@ -10,8 +10,7 @@ export function SignIn({ begin }) {
     // It may have been copied with its quotes, or with the name of its variable.
     const [apiKey] = key.match(/wr_sk_\w+/) ?? [];
     if (!apiKey) throw faultIn("key", "An API key starts with wr_sk_.");
-    const headers = { Authorization: `Bearer ${apiKey}` };
-    await call("POST", "admin/session", null, headers).then(begin, (problem) => {
+    await signIn(apiKey).then(begin, (problem) => {
       throw problem.status === 401 ? faultIn("key", problem.message) : problem;
     });
   }

@@ -1,6 +1,7 @@
 // One ticket: where it stands, what happened to it, and what can be done about it.
 
-import { call, may } from "../lib/api.js";
+import { useRef } from "preact/hooks";
+import { call, create, may } from "../lib/api.js";
 import { duration, moment, number, people, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { queueIdOf } from "../lib/ids.js";
@@ -53,14 +54,17 @@ function Timeline({ events, deliveries }) {
 }
 
 function Extend({ ticket, reload }) {
-  const until = (seconds) => new Date(Date.parse(ticket.sessionExpiresAt) + seconds * 1000);
+  // Each try counts from the same end, which a try whose answer was lost may have moved.
+  const from = useRef();
+  const until = (seconds) => new Date(from.current + seconds * 1000);
   async function extend({ by }) {
+    from.current ??= Date.parse(ticket.sessionExpiresAt);
     if (Number.isNaN(until(by).getTime())) throw faultIn("by", "That is too long.");
     await call("POST", `tickets/${ticket.id}/extend`, { until: until(by) }).then(reload, (problem) => {
       throw problem.status < 500 && problem.status > 403 ? faultIn("by", problem.message) : problem;
     });
   }
-  return html`<${Action} label="Extend" title="Extend the session" submit=${extend}
+  return html`<${Action} label="Extend" title="Extend the session" submit=${extend} opened=${() => (from.current = null)}
     effect=${() => `It now ends ${moment(ticket.sessionExpiresAt)}.`}
   >
     <${Field} name="by" label="By" kind="duration" required value=${300} hint="The queue's longest extension limits this." />
@@ -70,7 +74,7 @@ function Extend({ ticket, reload }) {
 function NewPlace({ ticket, person: { subject, metadata } }) {
   async function join({ priority }) {
     const body = { subject, metadata, priority: Number(priority) };
-    const { id } = await call("POST", `queues/${ticket.queueId}/tickets`, body);
+    const { id } = await create(`queues/${ticket.queueId}/tickets`, body, `new place ${ticket.id}`);
     location.hash = `#/ticket/${id}`;
   }
   const effect = ({ priority }) =>

@@ -15,14 +15,11 @@ const statusOf = (type) => type.replace("ticket.", "");
 export function Webhooks() {
   const webhooks = usePages("webhooks");
   const [secret, setSecret] = useState();
-  function showSecret(webhook) {
-    setSecret(webhook.secret);
-    webhooks.reload();
-  }
+  const showSecret = (webhook) => setSecret(webhook.secret);
   async function create({ url, ticket: chosen }) {
     const events = schemas.eventTypes.filter((type) => chosen[statusOf(type)]);
     if (!events.length) throw faultIn(schemas.eventTypes[0], "Choose at least one event.");
-    showSecret(await call("POST", "webhooks", { url, events }));
+    showSecret(await call("POST", "webhooks", { url, events }).finally(webhooks.reload));
   }
   const actionsOf = ({ id, disabledAt }) => html`<span class="row">
     ${disabledAt &&
