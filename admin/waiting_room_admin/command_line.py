@@ -3,11 +3,13 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
+from sqlalchemy.exc import DBAPIError
 
 from waiting_room.embedded import open_stores
 from waiting_room.embedded.stores import require_data
@@ -18,13 +20,25 @@ from waiting_room.model.queue import QueueView
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.store.database import DatabaseUnavailable
+from waiting_room.store.migrate import known_revisions, revision_of
 from waiting_room.store.tables import QueueRow
-from waiting_room.supervisor.preparation import prepare_stores
+from waiting_room.supervisor.preparation import (
+    check_reachable_stores,
+    check_stores,
+    prepare_stores,
+    reporting_store_errors,
+)
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.valkey_client import ValkeyUnavailable
+from waiting_room.valkey_client.requirements import require_fit
 from waiting_room_admin.restoring import describe
 
 Result = TypeVar("Result")
+
+POSTGRES_PATIENCE_SECONDS = 2
+"""For a command that can do without it."""
+UNDEFINED_STATES = ("42P01", "42703", "42883")
+"""Of a table, a column and a function."""
 
 
 def checked_queue_id(text: str) -> str:
@@ -53,7 +67,7 @@ def with_services(
 ) -> Result:
     """Runs `work` on the configured stores, starting the embedded ones if nobody has.
 
-    Unless `prepared`, nothing is migrated, and `work` begins even while a store is down.
+    Unless `prepared`, nothing is checked or migrated, and `work` begins even while a store is down.
     Unless `may_create`, the embedded stores' folder must exist.
     """
 
@@ -79,17 +93,68 @@ def with_services(
             raise SetupError(f"Cannot use Postgres: {error.cause}") from None
 
 
-def with_queue(
-    queue_id: str, work: Callable[[Services, QueueView], Awaitable[Result]], data_dir: Path | None
+def read_stores(
+    work: Callable[[Services], Awaitable[Result]],
+    data_dir: Path | None,
+    *,
+    if_empty: Result | None = None,
 ) -> Result:
-    """As `with_services`, but needs Postgres only for a queue that Valkey cannot serve."""
+    """As `with_services`, for a command that only reads: nothing is migrated or bound.
+
+    `if_empty` is the answer for a database that has no tables yet.
+    """
 
     async def run(services: Services) -> Result:
-        if queue_id not in await services.queues.control.enlisted():
-            await prepare_stores(services, for_serving=False)
-        return await work(services, await describe(services, queue_id))
+        with reporting_store_errors():
+            await require_fit(services.valkey)
+            await check_stores(services)
+        if if_empty is not None and await revision_of(services.database) is None:
+            return if_empty
+        async with _explaining_old_schema(services):
+            return await work(services)
 
     return with_services(run, data_dir, prepared=False)
+
+
+def with_queue(
+    queue_id: str,
+    work: Callable[[Services, QueueView], Awaitable[Result]],
+    data_dir: Path | None,
+    *,
+    prepared: bool = False,
+) -> Result:
+    """Unless `prepared`, migrates nothing, and needs Postgres only if Valkey cannot serve."""
+
+    async def run(services: Services) -> Result:
+        if not prepared:
+            with reporting_store_errors():
+                await require_fit(services.valkey)
+                await check_reachable_stores(services, POSTGRES_PATIENCE_SECONDS)
+        async with _explaining_old_schema(services):
+            return await work(services, await describe(services, queue_id))
+
+    return with_services(run, data_dir, prepared=prepared)
+
+
+@asynccontextmanager
+async def _explaining_old_schema(services: Services) -> AsyncIterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) not in UNDEFINED_STATES:
+            raise
+        revision, wanted = await revision_of(services.database), known_revisions()[-1]
+        if revision is None:
+            raise SetupError(
+                "The database holds no data. Check WAITING_ROOM_DATABASE_URL, or begin with "
+                "`serve` or `tenant:create`."
+            ) from None
+        if revision >= wanted:
+            raise
+        raise SetupError(
+            f"The database is at schema {revision}, and this command needs {wanted} and does not "
+            "migrate. Use the release that runs on it, or start this release's `serve` first."
+        ) from None
 
 
 async def every_queue(services: Services, tenant_id: str) -> list[QueueRow]:

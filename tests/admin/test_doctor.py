@@ -34,7 +34,7 @@ def test_an_empty_database_is_reported_and_left_empty(own_deployment):
     assert table[line].startswith("warning")
     assert table[line + 1].strip() == f"Fix: {finding['fix']}"
 
-    json_of(own_deployment, "tenant:list")
+    json_of(own_deployment, "tenant:create", "first")
     assert troubles(own_deployment) == {}
 
 

@@ -96,7 +96,7 @@ def test_another_secret_is_refused_unless_the_backups_is_a_previous_one(source, 
         own_deployment, "restore", source.file, data_dir=folder, **NO_URLS
     )
     assert not folder.exists()
-    assert json_of(own_deployment, "tenant:list") == []  # which migrates the database
+    json_of(own_deployment, "secret:reencrypt")  # which migrates and binds the stores
     json_of(own_deployment, "restore", source.file, previous_secrets=source.environment["secret"])
 
 

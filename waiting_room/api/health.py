@@ -27,5 +27,5 @@ async def check_readiness(call: Call) -> Reply:
     """Says that the process can serve joins, which takes Valkey but not Postgres."""
     if call.services.is_draining:
         raise Unavailable("This instance is shutting down.")
-    await call.services.valkey.command("PING")
+    await call.services.valkey.require_primary()
     return json_reply(Health())

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from sqlalchemy import text as sql
 from sqlmodel import select
 
 from waiting_room.notifications import endpoints, push_settings
@@ -36,3 +37,27 @@ async def reseal(database: Database, keyring: Keyring) -> Resealed:
             else:
                 row.sealed = keyring.encrypt(text, context=context)
     return Resealed(len(rows) - len(unreadable), unreadable)
+
+
+async def survey(database: Database, keyring: Keyring) -> Resealed:
+    """What `reseal` would answer. It changes nothing, and reads any schema."""
+    push = select(PushAccountRow.tenant_id, PushAccountRow.channel, PushAccountRow.sealed)
+    hooks = select(WebhookRow.tenant_id, WebhookRow.id, WebhookRow.sealed)
+    async with database.transaction(TIMEOUT_SECONDS) as connection:
+        if await connection.scalar(sql("SELECT to_regclass('webhooks')")) is None:
+            return Resealed(0, [])
+        values = {
+            context_of(tenant_id, name): sealed
+            for query, context_of in (
+                (push, push_settings.sealing_context),
+                (hooks, endpoints.sealing_context),
+            )
+            for tenant_id, name, sealed in await connection.execute(query)
+        }
+    unreadable = []
+    for context, sealed in values.items():
+        try:
+            keyring.decrypt(sealed, context=context)
+        except UnreadableCiphertext:
+            unreadable.append(context)
+    return Resealed(len(values) - len(unreadable), unreadable)

@@ -1,9 +1,10 @@
 """The connection pool. An outage or a missed deadline leaves here as `Unavailable`."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
+from weakref import WeakSet
 
 import asyncpg
 import orjson
@@ -19,6 +20,8 @@ CLOSE_SECONDS = 0.2
 """Long enough to cancel a query on the server. A missed deadline is reported this much later."""
 # Connection failures, rolled-back conflicts, a lack of resources, and a server that is stopping.
 _PASSING_ERROR_CLASSES = ("08", "25", "40", "53", "55", "57", "58")
+READ_ONLY_STATE = "25006"
+READ_ONLY = "it is read-only, as a standby is"
 
 
 class DatabaseUnavailable(Unavailable):
@@ -30,6 +33,18 @@ class DatabaseUnavailable(Unavailable):
 
 
 class _Connection(asyncpg.Connection):
+    on_demoted: Callable[[], None] | None = None
+
+    async def execute(self, query: str, *args: Any, **options: Any) -> str:
+        """Each BEGIN comes through here, and its reply says if the server has turned read-only."""
+        status = await super().execute(query, *args, **options)
+        if self.on_demoted and not self.is_closed():
+            reported = getattr(self.get_settings(), "default_transaction_read_only", None)
+            if reported == "on":
+                self.on_demoted()
+                raise ConnectionError(READ_ONLY)
+        return status
+
     async def close(self, *, timeout: float | None = None) -> None:
         # SQLAlchemy would wait 2 s for a server that has just missed its deadline.
         with suppress(TimeoutError):
@@ -42,11 +57,24 @@ def _refuse_closed(connection: Any, *_: object) -> None:
         raise exc.InvalidatePoolError
 
 
+async def _check_deployment(connection: _Connection, deployment_id: str) -> None:
+    query = "SELECT deployment_id FROM binding"
+    with suppress(asyncpg.UndefinedTableError):
+        if await connection.fetchval(query, timeout=TIMEOUT_SECONDS) == deployment_id:
+            return
+    raise ConnectionError("it is not this deployment's database")
+
+
 class Database:
     def __init__(self, url: str) -> None:
         # asyncpg reads the URL itself, since it knows libpq's options, such as sslmode.
         self._dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
         self._outages = OutageLog("postgres_unavailable")
+        self._connections: WeakSet[_Connection] = WeakSet()
+        self.needs_primary = False
+        """Whether to refuse a server that takes no writes, which a connection would stay on."""
+        self.deployment_id: str | None = None
+        """Once set, a connection to any other deployment's database fails."""
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self.connect,
@@ -60,8 +88,30 @@ class Database:
 
     async def connect(self) -> "asyncpg.Connection[Any]":
         """A connection outside the pool, as for LISTEN. The caller closes it."""
+        try:
+            connection = await self._open()
+        except asyncpg.TargetServerAttributeNotMatched:
+            raise ConnectionError(READ_ONLY) from None
+        self._connections.add(connection)
+        if self.needs_primary:
+            connection.on_demoted = self.drop_connections
+        if self.deployment_id:
+            try:
+                await _check_deployment(connection, self.deployment_id)
+            except BaseException:
+                connection.terminate()
+                raise
+        return connection
+
+    def drop_connections(self) -> None:
+        """Those outside the pool too. New ones go wherever the address leads now."""
+        for connection in list(self._connections):
+            connection.terminate()
+
+    async def _open(self) -> _Connection:
         return await asyncpg.connect(
             self._dsn,
+            target_session_attrs="read-write" if self.needs_primary else None,
             timeout=TIMEOUT_SECONDS,
             connection_class=_Connection,
             server_settings={
@@ -87,6 +137,8 @@ class Database:
                     raise
         except exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None) or "08"
+            if state == READ_ONLY_STATE:
+                self.drop_connections()
             if not (error.connection_invalidated or state.startswith(_PASSING_ERROR_CLASSES)):
                 raise
             raise self._unavailable(error.orig or error) from None

@@ -36,6 +36,11 @@ def current_revision(connection: Connection) -> str | None:
     return revision
 
 
+async def revision_of(database: Database) -> str | None:
+    async with database.transaction() as connection:
+        return await connection.run_sync(current_revision)
+
+
 def _is_up_to_date(connection: Connection) -> bool:
     # A later release may have gone further. Its migrations leave this release working.
     return (current_revision(connection) or "") >= known_revisions()[-1]

@@ -15,6 +15,8 @@ import uvloop
 from waiting_room.logs import configure_logs
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
+from waiting_room.supervisor.binding import Binding
+from waiting_room.supervisor.guard import Guard
 
 log = structlog.get_logger(__name__)
 
@@ -30,10 +32,15 @@ class Job:
     """Runs until the event is set. If it returns earlier, a new process takes over."""
     listener: socket.socket | None = None
     serves_visitors: bool = False
+    keeps_history: bool = False
 
 
 def run_job(
-    job: Job, settings: Settings, supervisor_pid: int, listeners: Sequence[socket.socket]
+    job: Job,
+    settings: Settings,
+    binding: Binding,
+    supervisor_pid: int,
+    listeners: Sequence[socket.socket],
 ) -> None:
     # Ctrl-C reaches the whole process group, but the order of stopping is the supervisor's.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -46,10 +53,10 @@ def run_job(
     configure_logs(settings.log_level)
     # Requests make few cycles, and a full collection walks every socket's objects.
     gc.set_threshold(10_000, 20, 100)
-    uvloop.run(_run(job, settings, supervisor_pid))
+    uvloop.run(_run(job, settings, binding, supervisor_pid))
 
 
-async def _run(job: Job, settings: Settings, supervisor_pid: int) -> None:
+async def _run(job: Job, settings: Settings, binding: Binding, supervisor_pid: int) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
 
     def stop_without_draining() -> None:
@@ -63,7 +70,13 @@ async def _run(job: Job, settings: Settings, supervisor_pid: int) -> None:
     log.info("process_started", job=job.name)
     try:
         async with open_services(settings, serving=job.serves_visitors) as services:
-            await job.run(services, stopping)
+            guard = Guard(services, binding, keeps_history=job.keeps_history)
+            guarding = asyncio.create_task(guard.run())
+            try:
+                await job.run(services, stopping)
+            finally:
+                guarding.cancel()
+                await asyncio.wait([guarding])
     finally:
         watching.cancel()
         stall_ms = round(watch.longest_stall_seconds * 1000)

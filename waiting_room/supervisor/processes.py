@@ -13,6 +13,7 @@ from multiprocessing.process import BaseProcess
 import structlog
 
 from waiting_room.settings import Settings
+from waiting_room.supervisor.binding import Binding
 from waiting_room.supervisor.child import STOP_SIGNALS, Job, run_job
 
 log = structlog.get_logger(__name__)
@@ -25,8 +26,9 @@ _context = multiprocessing.get_context("fork" if sys.platform == "linux" else "s
 
 
 class Processes:
-    def __init__(self, settings: Settings, jobs: Sequence[Job]) -> None:
+    def __init__(self, settings: Settings, binding: Binding, jobs: Sequence[Job]) -> None:
         self._settings = settings
+        self._binding = binding
         self._jobs = jobs
         # Kept open here, so that connections wait in the kernel while a worker is replaced.
         self._listeners = [job.listener for job in jobs if job.listener]
@@ -44,7 +46,7 @@ class Processes:
             self._start(job)
 
     def _start(self, job: Job) -> None:
-        arguments = (job, self._settings, os.getpid(), self._listeners)
+        arguments = (job, self._settings, self._binding, os.getpid(), self._listeners)
         process = _context.Process(target=run_job, args=arguments)  # type: ignore[attr-defined]
         # A signal must not reach the child while it still has the supervisor's handlers.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)

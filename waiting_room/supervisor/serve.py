@@ -20,6 +20,7 @@ from waiting_room.logs import outages_unlogged
 from waiting_room.maintenance import loops
 from waiting_room.services import open_services
 from waiting_room.settings import PREFIX, Role, Settings
+from waiting_room.supervisor.binding import Binding
 from waiting_room.supervisor.child import Job
 from waiting_room.supervisor.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room.supervisor.preparation import prepare_stores
@@ -45,12 +46,12 @@ def serve(
     counts = metrics.shared_folder() if settings.metrics_port else nullcontext()
     with open_stores(settings) as settings, counts:
         with outages_unlogged():
-            asyncio.run(_prepare(settings))
+            binding = asyncio.run(_prepare(settings))
         serves_web = Role.API in settings.role or Role.GATEWAY in settings.role
         # With neither role, one worker still answers the health checks.
         workers = settings.workers if serves_web else 1
         listeners = open_listeners(settings.host, settings.port, workers)
-        processes = Processes(settings, _jobs(settings, listeners, extra_routes))
+        processes = Processes(settings, binding, _jobs(settings, listeners, extra_routes))
         try:
             processes.start()
             on_ready(settings, workers * socket_limit() if Role.GATEWAY in settings.role else 0)
@@ -59,9 +60,9 @@ def serve(
             processes.stop()
 
 
-async def _prepare(settings: Settings) -> None:
+async def _prepare(settings: Settings) -> Binding:
     async with open_services(settings) as services:
-        await prepare_stores(services, for_serving=True)
+        return await prepare_stores(services, for_serving=True)
 
 
 def _jobs(
@@ -73,7 +74,7 @@ def _jobs(
         for listener in listeners
     ]
     if Role.MAINTENANCE in settings.role:
-        jobs.append(Job("maintenance", loops.run))
+        jobs.append(Job("maintenance", loops.run, keeps_history=True))
     if Role.DISPATCHERS in settings.role:
         jobs.append(Job("dispatchers", dispatchers.run))
     if settings.metrics_port:

@@ -7,5 +7,13 @@ from waiting_room.valkey_client.client import (
     ValkeyClient,
     ValkeyUnavailable,
 )
+from waiting_room.valkey_client.node import BINDING_KEY
 
-__all__ = ["TIMEOUT_SECONDS", "OutOfMemory", "Script", "ValkeyClient", "ValkeyUnavailable"]
+__all__ = [
+    "BINDING_KEY",
+    "TIMEOUT_SECONDS",
+    "OutOfMemory",
+    "Script",
+    "ValkeyClient",
+    "ValkeyUnavailable",
+]

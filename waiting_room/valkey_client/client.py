@@ -1,11 +1,12 @@
 """Commands, scripts and subscriptions, each with a deadline and none ever sent twice."""
 
 import asyncio
+import copy
 import hashlib
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from valkey.exceptions import NoScriptError, OutOfMemoryError, ValkeyError
 
@@ -13,12 +14,14 @@ from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
 from waiting_room.valkey_client.cluster import Cluster
 from waiting_room.valkey_client.fast_replies import FastReplies
+from waiting_room.valkey_client.node import BINDING_KEY, WHOSE_PRIMARY
 from waiting_room.valkey_client.sentinel import Sentinel
 from waiting_room.valkey_client.topology import Standalone, Topology
-from waiting_room.valkey_client.url import ValkeyUrl, parse
+from waiting_room.valkey_client.url import Address, ValkeyUrl, parse
 
 TIMEOUT_SECONDS = 1.5
 """Leaves time to answer 503 within two seconds."""
+SCAN_SECONDS = 30
 SUBSCRIPTION_PING_SECONDS = 2.0
 GATHER_SECONDS = 0.04
 """The rest after a few messages, since several in one read cost little more than one."""
@@ -52,9 +55,54 @@ class ValkeyClient:
     def __init__(self, url: str) -> None:
         parsed = parse(url)
         self._topology = TOPOLOGIES[parsed.kind](parsed)
+        self.database_number = parsed.login.db
         self._outages = OutageLog("valkey_unavailable")
+        self.refusal: str | None = None
+        """Why Valkey must not be used. While it is set, every command fails."""
+
+    def pin(self, deployment_id: str) -> None:
+        """New connections will fail on a replica, and on another deployment's server."""
+        self._topology.owner.deployment_id = deployment_id
+
+    def for_checks(self) -> Self:
+        """Shares the connections, and goes on during a `refusal`."""
+        twin = copy.copy(self)
+        twin.refusal = None
+        return twin
+
+    async def require_primary(self) -> None:
+        """A replica answers PING, but no script that may write."""
+        await self.run(Script(WHOSE_PRIMARY), [BINDING_KEY])
+
+    async def on_each_primary(
+        self, *words: Argument, timeout_seconds: float = TIMEOUT_SECONDS
+    ) -> dict[Address, Any]:
+        """For a command that names no key."""
+        try:
+            async with asyncio.timeout(timeout_seconds):
+                nodes = await self._topology.primaries()
+                return {node.address: await node.execute(*words) for node in nodes}
+        except (ValkeyError, OSError) as error:
+            raise self._unavailable(error) from None
+
+    async def keys_like(self, pattern: str, limit: int) -> list[bytes]:
+        """Stops looking once it has `limit` of them."""
+        keys: list[bytes] = []
+        try:
+            async with asyncio.timeout(SCAN_SECONDS):
+                for node in await self._topology.primaries():
+                    cursor = None
+                    while cursor != 0 and len(keys) < limit:
+                        words = ("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 5000)
+                        cursor, found = await node.execute(*words)
+                        keys += found
+        except (ValkeyError, OSError) as error:
+            raise self._unavailable(error) from None
+        return keys[:limit]
 
     async def command(self, *words: Argument, timeout_seconds: float = TIMEOUT_SECONDS) -> Any:
+        if self.refusal:
+            raise ValkeyUnavailable(self.refusal)
         try:
             async with asyncio.timeout(timeout_seconds):
                 return await self._topology.execute(*words)
@@ -68,6 +116,8 @@ class ValkeyClient:
         *args: Argument,
         timeout_seconds: float = TIMEOUT_SECONDS,
     ) -> Any:
+        if self.refusal:
+            raise ValkeyUnavailable(self.refusal)
         words = (len(keys), *keys, *args)
         try:
             async with asyncio.timeout(timeout_seconds):
@@ -99,7 +149,7 @@ class ValkeyClient:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 replies = await connection.opened()
             replies.send("SUBSCRIBE", channel)
-            while changes == self._topology.changes:
+            while changes == self._topology.changes and not connection.is_stale:
                 messages, yielded_at = await _next_messages(replies), time.monotonic()
                 for kind, *_, content in messages:
                     if kind == b"message":

@@ -56,6 +56,10 @@ class Cluster(Discovered):
             if kind == "MOVED":
                 self._owners[slot] = node
 
+    async def primaries(self) -> list[Node]:
+        await self.listening_node()
+        return [self._nodes[address] for address in sorted({each[2] for each in self._ranges})]
+
     def _watches(self) -> list[Coroutine[Any, Any, None]]:
         return [self._watch()]
 

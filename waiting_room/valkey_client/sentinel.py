@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from valkey.exceptions import ValkeyError
 
-from waiting_room.valkey_client.node import Node, Nodes
+from waiting_room.valkey_client.node import Node, Nodes, Owner
 from waiting_room.valkey_client.topology import ANSWER_SECONDS, POLL_SECONDS, Discovered
 from waiting_room.valkey_client.url import Address, ValkeyUrl
 
@@ -28,7 +28,7 @@ class _Answer(NamedTuple):
 class Sentinel(Discovered):
     def __init__(self, url: ValkeyUrl) -> None:
         super().__init__(url)
-        self._sentinels = Nodes(url.sentinel_login)
+        self._sentinels = Nodes(url.sentinel_login, Owner())
         self._answers: dict[Address, _Answer] = {}
 
     async def execute(self, *words: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from valkey.exceptions import ConnectionError, ResponseError
 
-from waiting_room.valkey_client.node import Node, Nodes
+from waiting_room.valkey_client.node import Node, Nodes, Owner
 from waiting_room.valkey_client.url import ValkeyUrl
 
 POLL_SECONDS = 0.25
@@ -20,6 +20,9 @@ class Topology(ABC):
     changes = 0
     """Rises when other servers take over, after which a subscription must be made again."""
 
+    def __init__(self) -> None:
+        self.owner = Owner()
+
     @abstractmethod
     async def execute(self, *words: Any) -> Any:
         """Never repeats a command that may have run."""
@@ -28,13 +31,17 @@ class Topology(ABC):
     async def listening_node(self) -> Node:
         """A server that sees every published message."""
 
+    async def primaries(self) -> list[Node]:
+        return [await self.listening_node()]
+
     @abstractmethod
     async def close(self) -> None: ...
 
 
 class Standalone(Topology):
     def __init__(self, url: ValkeyUrl) -> None:
-        self._node = Node(url.addresses[0], url.login)
+        super().__init__()
+        self._node = Node(url.addresses[0], url.login, self.owner)
 
     async def execute(self, *words: Any) -> Any:
         try:
@@ -55,8 +62,9 @@ class Discovered(Topology):
     """Servers that are found by asking, and asking again in the background from the first use."""
 
     def __init__(self, url: ValkeyUrl) -> None:
+        super().__init__()
         self._url = url
-        self._nodes = Nodes(url.login)
+        self._nodes = Nodes(url.login, self.owner)
         self._leading: Node | None = None
         self._found = asyncio.Event()
         self._complaint = "no answer in time"

@@ -27,6 +27,7 @@ class Manifest(_AnyManifest):
     """Of the schema."""
     secret_id: str
     """Tells which root secret signed the tokens and sealed the credentials."""
+    deployment_id: str | None = None
     rows: dict[str, int]
     sequences: dict[str, int]
 

@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.errors import SetupError
 from waiting_room.model.times import format_time
+from waiting_room.store.binding_tables import BindingRow
 from waiting_room.store.database import Database
 from waiting_room.store.migrate import (
     MIGRATION_LOCK,
@@ -116,6 +117,10 @@ def _tables(connection: Connection) -> list[Table]:
 
 def _empty_tables(connection: Connection, manifest: Manifest) -> list[Table]:
     tables = [table for table in _tables(connection) if table.name in manifest.rows]
+    # A database that was only ever started on takes the backup's binding in place of its own.
+    for table in _tables(connection):
+        if table.name == BindingRow.__tablename__:
+            connection.execute(table.delete())
     if any(connection.execute(select(table).limit(1)).first() for table in tables):
         raise not_empty("The database")
     if current_revision(connection) != manifest.revision:

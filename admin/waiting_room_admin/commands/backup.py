@@ -2,8 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,6 @@ from zipfile import ZipFile
 
 import typer
 from pydantic import SecretStr
-from sqlalchemy.exc import DBAPIError
 
 from waiting_room.embedded import folder, open_stores
 from waiting_room.embedded.stores import reporting_folder_errors, require_data
@@ -20,8 +18,14 @@ from waiting_room.logs import configure_logs
 from waiting_room.maintenance.relay import BATCH_SIZE, Relay
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
+from waiting_room.supervisor.binding import read_valkey
+from waiting_room.supervisor.ownership import ForeignStores, check_pair, tenants_in
+from waiting_room.supervisor.preparation import bind_stores, reporting_store_errors
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.registry import mirror_key
 from waiting_room.tokens import Keyring
+from waiting_room.valkey_client import BINDING_KEY
+from waiting_room.valkey_client.requirements import require_fit
 from waiting_room_admin.backup import archive, tables
 from waiting_room_admin.backup.archive import Manifest
 from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services
@@ -42,10 +46,12 @@ def backup(
     require_data(settings)  # before any question
 
     async def save(services: Services) -> Manifest:
-        with _reporting_database_errors():
+        with reporting_store_errors():
             await tables.require_current_schema(services.database)
+            binding = await bind_stores(services)
         await _complete_history(services)
         manifest = await tables.dump(services.database, zipped, services.keyring.current_kid)
+        manifest.deployment_id = binding.deployment_id
         zipped.writestr(archive.MANIFEST, manifest.model_dump_json(indent=2))
         # A secret from the environment is the operator's to keep, apart from the data.
         if settings.secret is None and services.settings.secret:
@@ -113,20 +119,28 @@ def _keep_secret(location: Path, secret: str) -> None:
 
 async def _load(settings: Settings, zipped: ZipFile, manifest: Manifest) -> None:
     async with open_services(settings) as services:
-        # Its lines would be ahead of the restored history, which would then have a gap.
-        if await services.queues.control.enlisted():
-            raise tables.not_empty("Valkey")
-        with _reporting_database_errors():
+        with reporting_store_errors():
+            await require_fit(services.valkey)
+            await _require_free_valkey(services, manifest)
             await tables.load(services.database, zipped, manifest)
+            # What it mirrors is from another time than the rows.
+            for key in [BINDING_KEY, *map(mirror_key, await tenants_in(services.valkey))]:
+                await services.valkey.command("UNLINK", key)
+            # The manifest has vouched for the secret.
+            await bind_stores(services, any_secret=True)
 
 
-@contextmanager
-def _reporting_database_errors() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, DBAPIError) as error:
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise SetupError(f"Cannot use Postgres at WAITING_ROOM_DATABASE_URL: {cause}") from None
+async def _require_free_valkey(services: Services, manifest: Manifest) -> None:
+    """It may be bound to the database that is about to be filled, or to the backup's."""
+    # Its lines would be ahead of the restored history, which would then have a gap.
+    if await services.queues.control.enlisted():
+        raise tables.not_empty("Valkey")
+    held = await read_valkey(services.valkey)
+    if held is None or held.deployment_id != manifest.deployment_id:
+        try:
+            await check_pair(services.valkey, services.database)
+        except ForeignStores:
+            raise tables.not_empty("Valkey") from None
 
 
 def _show(file: Path, manifest: Manifest, *, as_json: bool) -> None:

@@ -11,7 +11,7 @@ from waiting_room.notifications.deliveries import Deliveries
 from waiting_room.notifications.health import LaneHealth, lane_health
 from waiting_room.notifications.lanes import ChannelName, DeliveryStatus, Lane
 from waiting_room.services import Services
-from waiting_room_admin.command_line import AsJson, DataDir, Yes, audit, with_services
+from waiting_room_admin.command_line import AsJson, DataDir, Yes, audit, read_stores, with_services
 from waiting_room_admin.terminal import confirm, show_record, show_table
 
 commands = typer.Typer()
@@ -54,7 +54,7 @@ def list_deliveries(
         return [delivery.model_dump(mode="json") for delivery in found]
 
     columns = ("id", "createdAt", "channel", "eventType", "status", "attempts", "lastError")
-    show_table(with_services(read, data_dir), columns, as_json=as_json)
+    show_table(read_stores(read, data_dir), columns, as_json=as_json)
 
 
 @commands.command("deliveries:retry")
@@ -127,7 +127,7 @@ def monitor_deliveries(
     """Show each lane's backlog. Fails if a lane is stuck or has no worker."""
     rows = [
         _health_fields(each, stuck_after)
-        for each in with_services(lambda services: lane_health(services.database), data_dir)
+        for each in read_stores(lambda services: lane_health(services.database), data_dir)
         if each.channel in (channel or list(ChannelName)) and each.lane in (lane or list(Lane))
     ]
     show_table(rows, list(rows[0]), as_json=as_json)

@@ -10,7 +10,15 @@ from waiting_room.services import Services
 from waiting_room.store.tables import KeyRow
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_registry import Keys
-from waiting_room_admin.command_line import AsJson, DataDir, TenantName, Yes, audit, with_services
+from waiting_room_admin.command_line import (
+    AsJson,
+    DataDir,
+    TenantName,
+    Yes,
+    audit,
+    read_stores,
+    with_services,
+)
 from waiting_room_admin.queue_options import faults_by_option
 from waiting_room_admin.terminal import confirm, show_record, show_table
 
@@ -66,7 +74,7 @@ def list_keys(
 
     columns = ["id", "kind", "role", "name", "lastCharacters", "createdAt"]
     columns += ["revokedAt"] * include_revoked
-    show_table(with_services(read, data_dir), columns, as_json=as_json)
+    show_table(read_stores(read, data_dir), columns, as_json=as_json)
 
 
 @commands.command("key:revoke")
@@ -117,4 +125,4 @@ def list_audit_entries(
         return [entry.model_dump(mode="json") for entry in entries]
 
     columns = ("at", "keyId", "keyName", "action", "target", "changes")
-    show_table(with_services(read, data_dir), columns, as_json=as_json)
+    show_table(read_stores(read, data_dir), columns, as_json=as_json)

@@ -22,6 +22,7 @@ from waiting_room_admin.command_line import (
     Yes,
     audit,
     every_queue,
+    read_stores,
     with_queue,
     with_services,
 )
@@ -82,7 +83,8 @@ def list_queues(
         return listed
 
     columns = ("id", "tenant", "name", "externalId", "status", "waiting", "active", "capacity")
-    show_table(with_services(read, data_dir), columns, as_json=as_json)
+    listed = read_stores(read, data_dir, if_empty=[] if tenant is None else None)
+    show_table(listed, columns, as_json=as_json)
 
 
 async def _listed(services: Services, row: QueueRow) -> Fields:
@@ -132,7 +134,7 @@ def update_queue(
         await audit(services, view.tenant_id, "queue:update", queue_id, shown)
         return await services.queues.control.describe(None, queue_id)
 
-    show_record(_fields(with_queue(queue_id, update, data_dir)), as_json=as_json)
+    show_record(_fields(with_queue(queue_id, update, data_dir, prepared=True)), as_json=as_json)
 
 
 def _losses(view: QueueView, wanted: QueueSettings) -> Iterator[str]:
@@ -162,4 +164,4 @@ def delete_queue(
         await audit(services, view.tenant_id, "queue:delete", queue_id)
         return {"id": queue_id, "name": view.settings.name, "deleted": True}
 
-    show_record(with_queue(queue_id, delete, data_dir), as_json=as_json)
+    show_record(with_queue(queue_id, delete, data_dir, prepared=True), as_json=as_json)

@@ -1,11 +1,14 @@
-"""`secret:reencrypt`."""
+"""`secret:reencrypt` and `secret:reset`."""
 
 import typer
 
 from waiting_room.errors import SetupError
-from waiting_room.notifications.resealing import reseal
-from waiting_room_admin.command_line import AsJson, DataDir, with_services
-from waiting_room_admin.terminal import show_record
+from waiting_room.notifications.resealing import Resealed, reseal, survey
+from waiting_room.services import Services
+from waiting_room.supervisor import ownership
+from waiting_room.supervisor.preparation import bind_stores, prepare_stores, reporting_store_errors
+from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services
+from waiting_room_admin.terminal import confirm, show_record
 
 commands = typer.Typer()
 
@@ -13,12 +16,53 @@ commands = typer.Typer()
 @commands.command("secret:reencrypt")
 def reencrypt(as_json: AsJson = False, data_dir: DataDir = None) -> None:
     """Encrypt all stored credentials under the current SECRET."""
-    done, unreadable = with_services(
-        lambda services: reseal(services.database, services.keyring), data_dir
-    )
-    show_record({"reencrypted": done, "unreadable": unreadable}, as_json=as_json)
-    if unreadable:
+
+    async def run(services: Services) -> Resealed:
+        database, keyring = services.database, services.keyring
+        try:
+            binding = await prepare_stores(services, for_serving=False)
+        except ownership.UnknownSecret:
+            if unreadable := (await survey(database, keyring)).unreadable:
+                _show(Resealed(0, unreadable), as_json=as_json)
+            raise
+        resealed = await reseal(database, keyring)
+        # An instance with an earlier secret alone could now read none of them.
+        retiring = binding.with_only(keyring.current_kid, retire_others=True)
+        await ownership.record(services.valkey, database, retiring)
+        return resealed
+
+    resealed = with_services(run, data_dir, prepared=False)
+    _show(resealed, as_json=as_json)
+    if resealed.unreadable:
         raise SetupError(
             "Some values are under a secret that is not configured. "
             "Add it to WAITING_ROOM_PREVIOUS_SECRETS, or have the tenants save them again."
         )
+
+
+@commands.command("secret:reset")
+def reset(yes: Yes = False, as_json: AsJson = False, data_dir: DataDir = None) -> None:
+    """Make SECRET the stores' only secret, in place of one that is lost."""
+
+    async def run(services: Services) -> Resealed:
+        database, keyring = services.database, services.keyring
+        with reporting_store_errors():
+            await ownership.check_pair(services.valkey, database)
+            confirm(
+                "Replace the stores' secret? The lost one's tokens and credentials stay void, "
+                "and instances that run with it stop serving.",
+                yes=yes,
+            )
+            binding = await bind_stores(services, any_secret=True)
+        alone = binding.with_only(keyring.current_kid, retire_others=False)
+        await ownership.record(services.valkey, database, alone)
+        return await reseal(database, keyring)
+
+    resealed = with_services(run, data_dir, prepared=False)
+    _show(resealed, as_json=as_json)
+    if resealed.unreadable and not as_json:
+        print("\nThe tenants must save those push credentials, and make those webhooks, again.")
+
+
+def _show(resealed: Resealed, *, as_json: bool) -> None:
+    show_record({"reencrypted": resealed.done, "unreadable": resealed.unreadable}, as_json=as_json)

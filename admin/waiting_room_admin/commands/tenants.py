@@ -18,6 +18,7 @@ from waiting_room_admin.command_line import (
     Yes,
     audit,
     every_queue,
+    read_stores,
     with_services,
 )
 from waiting_room_admin.restoring import describe
@@ -64,7 +65,7 @@ def create_tenant(
 @commands.command("tenant:list")
 def list_tenants(as_json: AsJson = False, data_dir: DataDir = None) -> None:
     """List the tenants."""
-    tenants = with_services(lambda services: services.tenants.all(), data_dir)
+    tenants = read_stores(lambda services: services.tenants.all(), data_dir, if_empty=[])
     show_table(
         [_fields(tenant) for tenant in tenants],
         ("id", "name", "disabled", "createdAt"),
