@@ -134,12 +134,12 @@ class Deployment:
             timeout=120,
         )
 
-    def run(self, work):
+    def run(self, work, *, prepared=True):
         """The result of `await work(services)`. Works with or without a running loop."""
 
         async def with_services():
             async with open_services(self.settings) as services:
-                if not self._is_migrated:
+                if prepared and not self._is_migrated:
                     await prepare_stores(services, for_serving=False)
                     self._is_migrated = True
                 return await work(services)

@@ -109,6 +109,19 @@ def test_commands_work_on_a_cluster_and_the_plain_scheme_is_corrected(cluster, d
     assert "needs valkey+cluster://" in refusal_of(deployment, "tenant:list", valkey_url=plain)
 
 
+def test_a_policy_that_evicts_is_found_on_any_primary(cluster, deployment):
+    for node in cluster.primaries:
+        node.ask("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+        try:
+            line = refusal_of(deployment, "tenant:list")
+            findings = json.loads(run_command(deployment, "doctor", "--json").stdout)
+        finally:
+            node.ask("CONFIG", "SET", "maxmemory-policy", "noeviction")
+        assert f":{node.port} may evict keys" in line
+        failed = [each["found"] for each in findings if each["check"] == "Valkey eviction"]
+        assert f"127.0.0.1:{node.port}: maxmemory-policy volatile-lru" in failed
+
+
 async def test_a_failover_of_the_only_node_in_the_url_during_a_sale(cluster, clients):
     """Last, since that node stays down."""
     old = cluster.nodes[0]

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 import asyncpg
 import orjson
+from asyncpg.connect_utils import SessionAttribute
 from sqlalchemy import event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession
@@ -111,7 +112,7 @@ class Database:
     async def _open(self) -> _Connection:
         return await asyncpg.connect(
             self._dsn,
-            target_session_attrs="read-write" if self.needs_primary else None,
+            target_session_attrs=SessionAttribute.read_write if self.needs_primary else None,
             timeout=TIMEOUT_SECONDS,
             connection_class=_Connection,
             server_settings={

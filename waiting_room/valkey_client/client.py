@@ -70,9 +70,9 @@ class ValkeyClient:
         twin.refusal = None
         return twin
 
-    async def require_primary(self) -> None:
+    async def require_primary(self, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
         """A replica answers PING, but no script that may write."""
-        await self.run(Script(WHOSE_PRIMARY), [BINDING_KEY])
+        await self.run(Script(WHOSE_PRIMARY), [BINDING_KEY], timeout_seconds=timeout_seconds)
 
     async def on_each_primary(
         self, *words: Argument, timeout_seconds: float = TIMEOUT_SECONDS

@@ -43,6 +43,8 @@ class Primary(NamedTuple):
 
 
 async def probe(valkey: ValkeyClient, *sections: str) -> list[Primary]:
+    # By its key, this also finds a cluster behind the plain scheme.
+    await valkey.require_primary(PATIENCE_SECONDS)
     replies = await valkey.on_each_primary(
         "EVAL", PROBE, 0, *sections, timeout_seconds=PATIENCE_SECONDS
     )

@@ -83,8 +83,8 @@ def list_queues(
         return listed
 
     columns = ("id", "tenant", "name", "externalId", "status", "waiting", "active", "capacity")
-    listed = read_stores(read, data_dir, if_empty=[] if tenant is None else None)
-    show_table(listed, columns, as_json=as_json)
+    if_empty: list[Fields] | None = [] if tenant is None else None
+    show_table(read_stores(read, data_dir, if_empty=if_empty), columns, as_json=as_json)
 
 
 async def _listed(services: Services, row: QueueRow) -> Fields:

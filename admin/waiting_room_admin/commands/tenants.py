@@ -1,5 +1,6 @@
 """`tenant:…`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,7 +66,8 @@ def create_tenant(
 @commands.command("tenant:list")
 def list_tenants(as_json: AsJson = False, data_dir: DataDir = None) -> None:
     """List the tenants."""
-    tenants = read_stores(lambda services: services.tenants.all(), data_dir, if_empty=[])
+    none: Sequence[TenantRow] = []
+    tenants = read_stores(lambda services: services.tenants.all(), data_dir, if_empty=none)
     show_table(
         [_fields(tenant) for tenant in tenants],
         ("id", "name", "disabled", "createdAt"),
