@@ -1,11 +1,30 @@
-"""A small cache for things that every request needs and that may be a moment old."""
+"""Small caches for things that every request needs and that may be a moment old."""
 
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+Name = TypeVar("Name")
 Value = TypeVar("Value")
+
+
+class Recent(Generic[Name, Value]):
+    """Keeps what it is given for `seconds` at most, and drops it all at once."""
+
+    def __init__(self, seconds: float, size: int = 10_000) -> None:
+        self._seconds = seconds
+        self._size = size
+        self._values: dict[Name, Value] = {}
+        self._lapses_at = 0.0
+
+    def get(self, name: Name) -> Value | None:
+        return self._values.get(name) if time.monotonic() < self._lapses_at else None
+
+    def put(self, name: Name, value: Value) -> None:
+        if time.monotonic() >= self._lapses_at or len(self._values) >= self._size:
+            self._values, self._lapses_at = {}, time.monotonic() + self._seconds
+        self._values[name] = value
 
 
 class Cache(Generic[Value]):

@@ -3,22 +3,32 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.inspection import Inspection
+from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.entry.challenge import Challenges
 from waiting_room.entry.identity import Identities
 from waiting_room.errors import Unavailable
+from waiting_room.notifications import outbox
 from waiting_room.outbound import Outbound
-from waiting_room.queues.missing import MissingQueues
+from waiting_room.queues.comparison import Comparison
+from waiting_room.queues.lost_tickets import LostTickets
+from waiting_room.queues.missing import explain_missing
 from waiting_room.queues.registry import Queues
+from waiting_room.queues.relay import Relay
+from waiting_room.queues.steering import Steering
 from waiting_room.queues.tickets import Tickets
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.settings import Settings
 from waiting_room.store.database import Database
 from waiting_room.store.history import History
 from waiting_room.tenants import Tenants
+from waiting_room.tenants.directory import Directory
+from waiting_room.tenants.removals import Removals
 from waiting_room.tokens import Keyring, Tokens
 from waiting_room.valkey_client import ValkeyClient
 
@@ -41,13 +51,23 @@ class Services:
         self.valkey = ValkeyClient(settings.valkey_url)
         self.database = Database(settings.database_url)
         self.history = History(self.database)
-        self.tenants = Tenants(self.database, self.valkey)
-        missing = MissingQueues(self.database, self.valkey)
-        self.scripts = Scripts(self.valkey, missing.explain)
+        self.directory = Directory(self.database, self.valkey)
+        self.tenants = Tenants(self.database, self.valkey, self.directory)
+
+        self.scripts = Scripts(self.valkey, partial(explain_missing, self.directory, self.valkey))
         self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
-        self.queues = Queues(self.database, QueueControl(self.scripts))
+        self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
+        self.relay = Relay(self.database, RecordStream(self.scripts), outbox.enqueue)
+        self.queues = Queues(
+            self.database, control, self.inspection, self.directory, Removals(self.valkey)
+        )
+        self.steering = Steering(self.database, control, self.inspection, self.relay)
+        self.comparison = Comparison(
+            self.database, self.valkey, self.inspection, self.tenants, self.queues, self.directory
+        )
         self.tombstones = Tombstones(self.database, self.keyring)
-        self.tickets = Tickets(self.engine, self.history, self.tokens, self.tombstones)
+        lost = LostTickets(self.database, self.inspection, self.tombstones)
+        self.tickets = Tickets(self.engine, self.history, self.tokens, lost)
 
     async def close(self) -> None:
         await self.outbound.aclose()

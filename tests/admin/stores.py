@@ -3,8 +3,6 @@
 import asyncpg
 from valkey import Valkey
 
-from waiting_room.maintenance.relay import Relay
-
 READERS = {
     b"string": lambda valkey, key: valkey.get(key),
     b"hash": lambda valkey, key: valkey.hgetall(key),
@@ -50,5 +48,5 @@ def keys_holding(deployment, *texts):
 
 
 async def relay(services, queue_id):
-    while await Relay(services).relay(queue_id):
+    while await services.relay.relay(queue_id):
         pass

@@ -7,9 +7,8 @@ import pytest
 
 from tests.admin.stores import relay, sql, tables_holding
 from tests.support.api import eventually
-from waiting_room.maintenance.relay import Superseded
 from waiting_room.maintenance.tenant_removal import remove_tenant
-from waiting_room.notifications import outbox
+from waiting_room.queues.relay import Superseded
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ async def held(untended_api, untended_services, monkeypatch):
         reached.set()
         await go_on.wait()
 
-    monkeypatch.setattr(outbox, "enqueue", hold)
+    monkeypatch.setattr(untended_services.relay, "enqueue", hold)
     task = asyncio.create_task(relay(untended_services, queue_id))
     await asyncio.wait_for(reached.wait(), 30)
     yield SimpleNamespace(queue_id=queue_id, ticket=ticket, go_on=go_on, task=task)

@@ -2,11 +2,14 @@
 
 import asyncio
 
+from tests.admin.stores import sql
 from tests.faults.rig import FINISH, until_serving
-from tests.support.api import Api, body_of, problem_of
+from tests.support.api import Api, body_of, eventually, problem_of
 from waiting_room.capacity.engine import Join
+from waiting_room.model.queue import QueueSettings
 
 CROWD = 30_000
+IDLE = 400
 
 
 async def test_a_small_queue_is_served_swept_recorded_and_restored_beside_a_huge_one(rig, api):
@@ -40,3 +43,33 @@ async def test_a_small_queue_is_served_swept_recorded_and_restored_beside_a_huge
         events = await neighbour.events(small, at_least=3, ticketId=ticket["id"])
         assert events[-1]["type"] == "ticket.session_expired"
         assert 0 < (await api.stats(huge))["waiting"] < CROWD
+
+
+async def test_a_queue_that_is_asked_for_is_restored_before_idle_ones(rig, api):
+    async def create_idle(services):
+        settings = QueueSettings(name="Idle", capacity=1)
+        for _ in range(IDLE // 10):
+            await asyncio.gather(
+                *(services.queues.create(api.tenant.id, settings) for _ in range(10))
+            )
+
+    async with Api(api.url, rig.deployment.create_tenant()) as neighbour:
+        live = await neighbour.create_queue(capacity=0)
+        await neighbour.join(live)
+        await rig.until_recorded(live)
+        rig.deployment.run(create_idle)
+        # So that the live queue is last in the order of activity too.
+        await sql(
+            rig.deployment,
+            "UPDATE queues SET relayed_seq = 4e15 WHERE tenant_id = $1",
+            api.tenant.id,
+        )
+
+        def restored():
+            return [line["queue_id"] for line in rig.instance.logged("queue_restored")][before:]
+
+        before = len(rig.instance.logged("queue_restored"))
+        rig.valkey.flush()
+        await eventually(restored)
+        assert (await until_serving(neighbour, live))["waiting"] == 1
+        assert restored().index(live) < IDLE // 3

@@ -21,7 +21,7 @@ from tests.support.api import bearer, body_of, eventually, in_seconds, problem_o
 from waiting_room.capacity.scripts import queue_keys
 from waiting_room.errors import Unavailable
 from waiting_room.maintenance.loops import restore_before_serving
-from waiting_room.maintenance.relay import lock_history
+from waiting_room.queues.relay import lock_history
 from waiting_room.tenants.registry import CACHE_SECONDS
 
 LOSSES = ["flush", "come_back_empty", "roll_back"]

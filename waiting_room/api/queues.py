@@ -121,6 +121,7 @@ async def _reply_with_queue(call: Call, queue_id: str, status: int = 200) -> Rep
 @routes.add("POST", "/queues", by=OPERATOR, replies={201: Queue, 200: Queue})
 async def create_queue(call: Call, body: QueueSettings) -> Reply:
     """Creates a queue. A known `externalId` or `Idempotency-Key` gets its queue, with 200."""
+    await call.services.comparison.ensure()
     queue_id, is_new = await call.services.queues.create(
         call.tenant_id, body, request_name=replay_name(call, "queue")
     )
@@ -130,6 +131,7 @@ async def create_queue(call: Call, body: QueueSettings) -> Reply:
 @routes.add("GET", "/queues", by=SUPPORT, replies={200: Page[Queue]})
 async def list_queues(call: Call, query: QueuesQuery) -> Reply:
     """Lists queues, oldest first."""
+    await call.services.comparison.ensure()
     found = await call.services.queues.page(
         call.tenant_id, limit=query.fetch, after_number=query.after, external_id=query.external_id
     )
@@ -164,7 +166,7 @@ async def delete_queue(call: Call) -> Reply:
 
 
 async def _steer(call: Call, lever: Lever, reason: str = "closed") -> Reply:
-    await call.services.queues.control.steer(
+    await call.services.steering.steer(
         call.tenant_id, call.queue_id, lever, key_id=call.key.id, reason=reason
     )
     return await _reply_with_queue(call, call.queue_id)

@@ -46,9 +46,10 @@ def subjects_of(services: Services) -> Subjects:
     return Subjects(
         services.database,
         services.engine,
-        services.queues.control,
+        services.inspection,
         RecordStream(services.scripts),
         services.tombstones,
+        services.comparison,
     )
 
 

@@ -7,13 +7,17 @@ import msgpack
 
 from waiting_room.capacity.scripts import Scripts
 
+Entry = tuple[int, list[list[Any]]]
+"""One script call's time and records: [seq, type, member, ticket's fields, detail]."""
+
 
 class Records(NamedTuple):
     epoch: int
     """Rises with each restore. Records of an earlier epoch describe a past that was given up."""
     recorded: int
-    entries: list[tuple[int, list[list[Any]]]]
-    """Per script call, its time and its records: [seq, type, member, ticket's fields, detail]."""
+    trimmed_seq: int
+    """History has said that it holds the records up to this one."""
+    entries: list[Entry]
 
 
 class RecordStream:
@@ -24,7 +28,7 @@ class RecordStream:
         reply = await self._scripts.run("peek_records", queue_id, {"most": most})
         if not reply:
             return None
-        return Records(reply[0], reply[1], [msgpack.unpackb(entry) for entry in reply[2:]])
+        return Records(reply[0], reply[1], reply[2], [msgpack.unpackb(each) for each in reply[3:]])
 
     async def trim(self, queue_id: str, records: Records, ended: Sequence[str]) -> int:
         """Drops what history now holds, and returns how many records are left."""

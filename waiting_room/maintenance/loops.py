@@ -15,12 +15,13 @@ from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.errors import Unavailable
 from waiting_room.maintenance.reconciler import reconcile
 from waiting_room.maintenance.recovery import Recovery
-from waiting_room.maintenance.relay import BATCH_SIZE, Relay, Superseded
+from waiting_room.maintenance.restores import Restores
 from waiting_room.maintenance.retention import enforce_retention
 from waiting_room.maintenance.scanner import Scanner
 from waiting_room.maintenance.sweeper import Sweeper
 from waiting_room.maintenance.turns import Turns
 from waiting_room.model.ids import QUEUE_ID
+from waiting_room.queues.relay import BATCH_SIZE, HistoryIsOlder, Superseded
 from waiting_room.services import Services
 from waiting_room.tenants.audit import AuditLog
 
@@ -41,19 +42,22 @@ async def repeat(work: Callable[[], Awaitable[None]], *, every_seconds: float) -
 class Maintenance:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._relay = Relay(services)
         self._recovery = Recovery(services)
         self._relays = Turns(self._relay_batch, concurrency=4, rest_seconds=0.1)
-        self._recoveries = Turns(self._recover, concurrency=4, rest_seconds=0.25)
-        sweeper = Sweeper(services, relay=self._relays.nudge, recover=self._recoveries.nudge)
+        self._restores = Restores(self._recover)
+        self._write_backs = Turns(self._write_back, concurrency=2, rest_seconds=0.25)
+        sweeper = Sweeper(services, relay=self._relays.nudge, recover=self._restores.ask)
         self._sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
 
     async def run(self, stopping: asyncio.Event) -> None:
-        services, scanner = self._services, Scanner(self._services, self._sweeps.nudge)
+        services = self._services
+        scanner = Scanner(services, sweep=self._sweeps.nudge, restore=self._restores.add)
         loops = [
             services.valkey.listen(WAKE_CHANNEL, self._wake, scanner.scan_soon),
             repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
             repeat(scanner.scan_history_if_due, every_seconds=0.5),
+            self._restores.run(),
+            repeat(self._compare_stores, every_seconds=1),
             repeat(partial(reconcile, services), every_seconds=1),
             repeat(AuditLog(services.database, services.valkey).drain, every_seconds=2),
             repeat(partial(enforce_retention, services), every_seconds=60),
@@ -65,18 +69,35 @@ class Maintenance:
                 for task in tasks:
                     task.cancel()
         finally:
-            for turns in (self._sweeps, self._recoveries, self._relays):
+            for turns in (self._sweeps, self._write_backs, self._relays):
                 await turns.close()
 
     def _wake(self, message: bytes) -> None:
-        if QUEUE_ID.fullmatch(queue_id := message.decode("latin-1")):
+        if (queue_id := message.decode("latin-1")) in self._restores:
+            self._restores.ask(queue_id)
+        elif QUEUE_ID.fullmatch(queue_id):
             self._sweeps.nudge(queue_id)
+
+    async def _compare_stores(self) -> None:
+        await self._services.comparison.ensure()
+        for queue_id in await self._services.comparison.behind():
+            self._write_backs.nudge(queue_id)
+
+    async def _write_back(self, queue_id: str) -> None:
+        await self._recovery.catch_up(queue_id)
+        await self._services.comparison.caught_up(queue_id)
+        self._sweeps.nudge(queue_id)
 
     async def _relay_batch(self, queue_id: str) -> float | None:
         try:
-            left = await self._relay.relay(queue_id)
+            left = await self._services.relay.relay(queue_id)
         except Superseded:
-            self._recoveries.nudge(queue_id)
+            self._restores.ask(queue_id)
+            return None
+        except HistoryIsOlder:
+            if queue_id not in await self._services.comparison.behind():
+                await self._services.comparison.doubt()
+            self._write_backs.nudge(queue_id)
             return None
         if left == 0:
             return None

@@ -14,8 +14,9 @@ import structlog
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.maintenance.rebuild import Rebuild
-from waiting_room.maintenance.relay import Relay, Superseded, lock_history
 from waiting_room.queues.registry import is_being_created, version_of
+from waiting_room.queues.relay import Superseded, lock_history
+from waiting_room.queues.write_back import write_back
 from waiting_room.services import Services
 from waiting_room.store.tables import QueueRow
 
@@ -25,12 +26,22 @@ log = structlog.get_logger(__name__)
 class Recovery:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._relay = Relay(services)
+        self._relay = services.relay
+
+    async def catch_up(self, queue_id: str) -> QueueRow | None:
+        """Gives Postgres what only Valkey still has of the queue, and returns the queue's row."""
+        services = self._services
+        row, is_behind = await services.comparison.compare_one(queue_id)
+        if is_behind:
+            await write_back(services.database, services.inspection, self._relay, queue_id)
+            await services.comparison.caught_up(queue_id)
+            async with services.database.session() as session:
+                return await session.get(QueueRow, queue_id)
+        return row
 
     async def recover(self, queue_id: str) -> bool:
         """Says whether the queue exists. Raises `Restoring` while another process is at work."""
-        async with self._services.database.session() as session:
-            row = await session.get(QueueRow, queue_id)
+        row = await self.catch_up(queue_id)
         if row is None:
             return False
         if row.deleted_at is not None:

@@ -5,24 +5,25 @@ It also puts back what Valkey must hold for the service to do without Postgres.
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-
-from sqlmodel import col, select
 
 from waiting_room.errors import NotFound
 from waiting_room.maintenance.schema_mark import note_migrated
 from waiting_room.services import Services
-from waiting_room.store.tables import QueueRow
 
 FULL_SCAN_SECONDS = 600
 SCANNED_PER_SECOND = 2000
+SCANNED_AT_ONCE = 16
 
 
 class Scanner:
-    def __init__(self, services: Services, look_at: Callable[[str], None]) -> None:
+    def __init__(
+        self, services: Services, *, sweep: Callable[[str], None], restore: Callable[[str], None]
+    ) -> None:
         self._services = services
-        self._look_at = look_at
+        self._sweep = sweep
+        self._restore = restore
         self._due_at = 0.0
         self._up_since_ms = 0
         self._is_history_due = False
@@ -39,7 +40,7 @@ class Scanner:
         self._enlisted = set(await self._services.queues.control.enlisted())
         self._due_at, self._up_since_ms = time.monotonic() + FULL_SCAN_SECONDS, up_since_ms
         self._is_history_due = True
-        await self._scan(self._enlisted)
+        await self._scan(sorted(self._enlisted))
 
     async def scan_history_if_due(self) -> None:
         """A loop of its own, so that a Postgres that hangs holds up no other scan."""
@@ -53,17 +54,30 @@ class Scanner:
             raise
 
     async def _scan_history(self) -> None:
-        query = select(QueueRow.id, QueueRow.tenant_id).where(col(QueueRow.deleted_at).is_(None))
-        async with self._services.database.session() as session:
-            owners = dict((await session.exec(query)).all())
-        await self._scan(owners.keys() - self._enlisted)
-        for tenant_id in set(owners.values()):
+        services = self._services
+        await self._scan(
+            [each for each in await services.queues.all_ids() if each not in self._enlisted]
+        )
+        for row in await services.tenants.all():
             with suppress(NotFound):
-                await self._services.tenants.get(tenant_id, max_age_seconds=0)
-        await note_migrated(self._services)
+                await services.tenants.get(row.id, max_age_seconds=0)
+        await note_migrated(services)
+        await services.comparison.compare_all()
 
-    async def _scan(self, queue_ids: Collection[str]) -> None:
-        for count, queue_id in enumerate(queue_ids, 1):
-            self._look_at(queue_id)
-            if count % 100 == 0:
-                await asyncio.sleep(100 / SCANNED_PER_SECOND)
+    async def _scan(self, queue_ids: Sequence[str]) -> None:
+        idle = []
+        for start in range(0, len(queue_ids), SCANNED_AT_ONCE):
+            some = queue_ids[start : start + SCANNED_AT_ONCE]
+            reads = map(self._services.inspection.summary, some)
+            copies = await asyncio.gather(*reads, return_exceptions=True)
+            for queue_id, copy in zip(some, copies, strict=True):
+                # The sweeper tries again and again if a server does not answer.
+                if isinstance(copy, BaseException) or (copy and copy.is_serving):
+                    self._sweep(queue_id)
+                elif copy and copy.waiting + copy.active == 0:
+                    idle.append(queue_id)
+                else:
+                    self._restore(queue_id)
+            await asyncio.sleep(SCANNED_AT_ONCE / SCANNED_PER_SECOND)
+        for queue_id in idle:
+            self._restore(queue_id)

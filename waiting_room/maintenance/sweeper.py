@@ -6,8 +6,8 @@ from collections.abc import Callable
 from waiting_room.capacity.control import Swept
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.maintenance.relay import BATCH_SIZE
 from waiting_room.notifications.push_settings import PUSH_CHANNELS
+from waiting_room.queues.relay import BATCH_SIZE
 from waiting_room.services import Services
 
 FAR_AHEAD_RECORDS = 2 * BATCH_SIZE

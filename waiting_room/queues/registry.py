@@ -13,14 +13,18 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from waiting_room.cache import Cache
 from waiting_room.capacity.control import QueueControl
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.stored import read_stored
+from waiting_room.queues.relay import HistoryIsOlder
 from waiting_room.store.database import Database
 from waiting_room.store.tables import QueueRow
+from waiting_room.tenants.directory import Directory
+from waiting_room.tenants.removals import Removals
 
 FIXED_SETTINGS = ("mode", "rehearsal")
 CREATION_TIME = timedelta(seconds=5)
@@ -52,8 +56,18 @@ def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]
 
 
 class Queues:
-    def __init__(self, database: Database, control: QueueControl) -> None:
+    def __init__(
+        self,
+        database: Database,
+        control: QueueControl,
+        inspection: Inspection,
+        directory: Directory,
+        removals: Removals,
+    ) -> None:
         self._database = database
+        self._inspection = inspection
+        self._directory = directory
+        self._removals = removals
         self.control = control
         self._views = Cache(lambda queue_id: control.describe(None, queue_id), ttl_seconds=1)
 
@@ -81,6 +95,7 @@ class Queues:
             earlier = await self._earlier(row)
             await self.sync(earlier)
             return earlier.id, False
+        await self._directory.changed()
         await self.sync(row, is_new=True)
         return row.id, True
 
@@ -100,10 +115,14 @@ class Queues:
     async def change(self, tenant_id: str, queue_id: str, changes: Mapping[str, Any]) -> None:
         # While Valkey cannot take a change, it is refused rather than applied at some later time.
         await self.control.describe(tenant_id, queue_id)
+        copy = await self._inspection.summary(queue_id)
         query = existing_queues().where(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
         try:
             async with self._database.session() as session:
                 row = (await session.exec(query.with_for_update(key_share=True))).first()
+                if copy and copy.version > (row.version if row else 0):
+                    # A change to an older row would get a version that Valkey ignores.
+                    raise HistoryIsOlder
                 if row is None:
                     raise no_such_queue()
                 settings = settings_of(row)
@@ -122,7 +141,12 @@ class Queues:
         await self.control.steer(tenant_id, queue_id, "delete", key_id=key_id)
         self._views.forget(queue_id)
         with suppress(Unavailable):
-            await self._update(queue_id, deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
+            await self._removals.note(queue_id)
+            await self.mark_deleted(queue_id)
+
+    async def mark_deleted(self, queue_id: str) -> None:
+        await self._update(queue_id, deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
+        await self._directory.changed()
 
     async def page(
         self, tenant_id: str, *, limit: int, after_number: int = 0, external_id: str | None = None

@@ -9,10 +9,12 @@ from typing import NamedTuple
 from sqlalchemy import func
 from sqlmodel import col, select
 
-from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import NotFound, Unavailable
+from waiting_room.queues.comparison import Comparison
+from waiting_room.queues.relay import HistoryIsOlder
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.store.database import Database
 from waiting_room.store.statements import SQL
@@ -30,9 +32,10 @@ def _history_is_behind() -> Unavailable:
 class Subjects(NamedTuple):
     database: Database
     engine: Engine
-    control: QueueControl
+    inspection: Inspection
     stream: RecordStream
     tombstones: Tombstones
+    comparison: Comparison
 
     async def tickets(
         self, tenant_id: str, subject: str, *, after_seq: int, limit: int
@@ -40,11 +43,10 @@ class Subjects(NamedTuple):
         """In order of joining, up to this moment, those of deleted queues included."""
 
         async def seq_by_now(queue_id: str) -> int:
-            if await self.stream.peek(queue_id, 1) is None:
-                return 0
-            # Sequence numbers follow Valkey's clock, in microseconds.
-            return ((await self.control.describe(tenant_id, queue_id)).snapshot.now_ms + 1) * 1000
+            copy = await self.inspection.summary(queue_id)
+            return copy.seq if copy else 0
 
+        await self.comparison.ensure()
         await self._catch_up(tenant_id, seq_by_now)
         query = (
             select(TicketRow)
@@ -65,6 +67,7 @@ class Subjects(NamedTuple):
 
     async def erase(self, tenant_id: str, subject: str) -> None:
         """Returns only once neither store holds the subject. Safe to repeat."""
+        await self.comparison.ensure()
         await self.tombstones.add(tenant_id, subject)
         seqs = await self._catch_up(
             tenant_id, lambda queue_id: self.engine.erase_subject(tenant_id, queue_id, subject)
@@ -97,6 +100,8 @@ class Subjects(NamedTuple):
         query = select(QueueRow.id, col(QueueRow.deleted_at).is_not(None))
         async with self.database.session() as session:
             queues = (await session.exec(query.where(QueueRow.tenant_id == tenant_id))).all()
+        if {queue_id for queue_id, _ in queues}.intersection(await self.comparison.behind()):
+            raise HistoryIsOlder
         goals: dict[str, int] = {}
         for start in range(0, len(queues), QUEUES_AT_ONCE):
             some = queues[start : start + QUEUES_AT_ONCE]

@@ -1,17 +1,23 @@
 """Finds a ticket wherever it is, and shows it to its visitor."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from waiting_room.cache import Recent
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.scripts import Restoring
-from waiting_room.errors import NotFound
+from waiting_room.errors import NotFound, Unavailable
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import Absent, Standing, Ticket
 from waiting_room.model.times import format_ms
-from waiting_room.queues.tombstones import Tombstones
-from waiting_room.store.history import History
+from waiting_room.queues.lost_tickets import LostTickets
+from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS, History
 from waiting_room.tokens import TicketClaims, Tokens
+
+REMEMBERED_SECONDS = 2
+MAX_CONCURRENT_QUERIES = 4
 
 
 def no_such_ticket() -> NotFound:
@@ -19,13 +25,16 @@ def no_such_ticket() -> NotFound:
 
 
 class Tickets:
-    def __init__(
-        self, engine: Engine, history: History, tokens: Tokens, tombstones: Tombstones
-    ) -> None:
+    def __init__(self, engine: Engine, history: History, tokens: Tokens, lost: LostTickets) -> None:
         self._engine = engine
         self._history = history
         self._tokens = tokens
-        self._tombstones = tombstones
+        self._lost = lost
+        # Neither ever changes, and a token may be shown any number of times.
+        self._ended: Recent[tuple[str, str], Ticket] = Recent(REMEMBERED_SECONDS)
+        self._unknown: Recent[str, bool] = Recent(REMEMBERED_SECONDS)
+        self._installations: Recent[tuple[str, str], set[str]] = Recent(REMEMBERED_SECONDS)
+        self._turns = asyncio.Semaphore(MAX_CONCURRENT_QUERIES)
 
     async def watch(self, claims: TicketClaims) -> Standing:
         """For the ticket's own visitor, who counts as present."""
@@ -38,35 +47,55 @@ class Tickets:
         """Follows an absent ticket to history. With its token, seats it again if it was lost."""
         if isinstance(found, Standing):
             return found
+        if claims is not None and self._unknown.get(found.ticket_id):
+            raise no_such_ticket()
         if ended := await self.ended([found]):
             return ended[0]
-        if claims is not None and not await self._was_erased(claims):
-            reseated = await self._engine.reseat(claims)
-            return await self.resolve(reseated)
+        if claims is not None:
+            async with self._turn():
+                may_reseat = await self._lost.may_reseat(claims)
+            if may_reseat:
+                with suppress(NotFound):
+                    return await self.resolve(await self._engine.reseat(claims))
+            self._unknown.put(found.ticket_id, True)
         raise no_such_ticket()
 
-    async def _was_erased(self, claims: TicketClaims) -> bool:
-        return claims.subject is not None and await self._tombstones.was_erased_since(
-            claims.tenant_id, claims.subject, claims.joined_at_ms
-        )
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Leaves most of the pool to key-holders, however many tokens are shown."""
+        try:
+            async with asyncio.timeout(VISITOR_TIMEOUT_SECONDS + 0.3), self._turns:
+                yield
+        except TimeoutError:
+            raise Unavailable("History is busy. Try again shortly.") from None
 
     async def ended(self, absent: Sequence[Absent]) -> list[Standing]:
         """Those of one queue's absent tickets that history knows."""
-        queue = absent[0].queue
-        known = await self._history.tickets_by_id(
-            queue.tenant_id, [each.ticket_id for each in absent]
-        )
-        if any(ticket.is_live for ticket in known.values()):
-            # It was seated again, or the queue was rebuilt, between the two reads.
-            raise Restoring
+        queue, ids = absent[0].queue, [each.ticket_id for each in absent]
+        tenant_id = queue.tenant_id
+        known = {each: ticket for each in ids if (ticket := self._ended.get((tenant_id, each)))}
+        if rest := [each for each in ids if each not in known]:
+            async with self._turn():
+                found = await self._history.tickets_by_id(tenant_id, rest)
+            if any(ticket.is_live for ticket in found.values()):
+                # It was seated again, or the queue was rebuilt, between the two reads.
+                raise Restoring
+            for ticket_id, ticket in found.items():
+                self._ended.put((tenant_id, ticket_id), ticket)
+            known |= found
         return [Standing(ticket, None, queue) for ticket in known.values()]
 
     async def remove_device(
         self, tenant_id: str, ticket_id: str, installation_id: str
     ) -> Absent | None:
         absent = await self._engine.remove_device(tenant_id, ticket_id, installation_id)
-        if absent:
-            await self._history.remove_device(tenant_id, ticket_id, installation_id, None)
+        left = self._installations.get((tenant_id, ticket_id))
+        if absent and (left is None or installation_id in left):
+            async with self._turn():
+                await self._history.remove_device(tenant_id, ticket_id, installation_id, None)
+                devices = await self._history.devices(tenant_id, [ticket_id])
+            left = {device.installation_id for device in devices}
+            self._installations.put((tenant_id, ticket_id), left)
         return absent
 
     def view(self, standing: Standing, *, with_token: bool = True) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Writes a batch of a queue's records: tickets, events, devices and sums, a statement for each."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -81,8 +81,9 @@ class HistoryBatch:
         prefix = ticket_id_of(self.queue_id, "")
         run = connection.exec_driver_sql
         if self._fields:
-            columns = self._ticket_columns()
-            await run(SQL["write_tickets"], (self.queue_id, tenant_id, prefix, *columns))
+            await write_tickets(
+                connection, tenant_id, self.queue_id, self._fields, self._seqs, self._replays
+            )
         await run(SQL["write_events"], (self.queue_id, prefix, *zip(*self._events, strict=True)))
         await self._rollup.write(connection, self.queue_id)
         if self._devices:
@@ -90,12 +91,23 @@ class HistoryBatch:
         for subject, seq in self._erasures:
             await run(SQL["erase_subject"], (tenant_id, self.queue_id, subject, seq))
 
-    def _ticket_columns(self) -> list[list[Any]]:
-        members = list(self._fields)
-        replays = [self._replays.get(member) for member in members] if self._replays else []
-        known = islice(zip_longest(*self._fields.values()), len(FIELDS))
-        columns = [[value or None for value in column] for column in known]
-        # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
-        columns += [[]] * (len(FIELDS) - len(columns))
-        del columns[DEVICES]
-        return [members, list(self._seqs.values()), replays, *columns]
+
+async def write_tickets(
+    connection: AsyncConnection,
+    tenant_id: str,
+    queue_id: str,
+    fields: Mapping[str, list[Any]],
+    seqs: Mapping[str, int],
+    replays: Mapping[str, str],
+) -> None:
+    """Each mapping is by member. Only a new row takes its seq and its idempotency key."""
+    members = list(fields)
+    known = islice(zip_longest(*fields.values()), len(FIELDS))
+    columns = [[value or None for value in column] for column in known]
+    # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
+    columns += [[]] * (len(FIELDS) - len(columns))
+    del columns[DEVICES]
+    keys = [replays.get(member) for member in members] if replays else []
+    values = (members, [seqs.get(member, 0) for member in members], keys, *columns)
+    prefix = ticket_id_of(queue_id, "")
+    await connection.exec_driver_sql(SQL["write_tickets"], (queue_id, tenant_id, prefix, *values))

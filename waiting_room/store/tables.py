@@ -54,6 +54,14 @@ class TenantRow(SQLModel, table=True):
     created_at: datetime = created_at()
 
 
+class RemovedTenantRow(SQLModel, table=True):
+    """Tells a tenant that was removed from one that an older snapshot does not know yet."""
+
+    __tablename__ = "removed_tenants"
+
+    digest: str = column(Id, primary_key=True)
+
+
 class KeyRow(SQLModel, table=True):
     __tablename__ = "keys"
 
@@ -98,6 +106,8 @@ class QueueRow(SQLModel, table=True):
     totals: dict[str, int] = column(Json, default=dict)
     epoch: int = column(BigInteger, default=0)
     relayed_seq: int = column(BigInteger, default=0)
+    lost_through_seq: int | None = optional(BigInteger)
+    """Up to here, history may lack tickets that ended, since it came back from a snapshot."""
     created_at: datetime = created_at()
     deleted_at: datetime | None = optional(Moment)
 

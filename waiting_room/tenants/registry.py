@@ -2,10 +2,8 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, update
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
@@ -15,12 +13,13 @@ from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavaila
 from waiting_room.model.ids import new_id
 from waiting_room.model.tenant import TIMES_DISABLED, Key, Tenant
 from waiting_room.store.database import Database
-from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
-from waiting_room.store.tables import KeyRow, TenantRow
+from waiting_room.store.tables import TenantRow
+from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
-from waiting_room.valkey_client import Script, ValkeyClient
+from waiting_room.tenants.mirror import Mirror
+from waiting_room.tenants.removals import Removals
+from waiting_room.valkey_client import ValkeyClient
 
-MIRROR = Script((Path(__file__).parent / "lua" / "mirror.lua").read_text())
 CACHE_SECONDS = 1.0
 """With the reconciler's second, this bounds how long a revoked key goes on working."""
 
@@ -32,18 +31,16 @@ class NewTenant(NamedTuple):
     publishable_key: str
 
 
-def mirror_key(tenant_id: str) -> str:
-    return f"wr:tenant:{tenant_id}"
-
-
 def _no_such_tenant() -> NotFound:
     return NotFound("There is no such tenant.")
 
 
 class Tenants:
-    def __init__(self, database: Database, valkey: ValkeyClient) -> None:
+    def __init__(self, database: Database, valkey: ValkeyClient, directory: Directory) -> None:
         self._database = database
-        self._valkey = valkey
+        self._directory = directory
+        self._removals = Removals(valkey)
+        self.mirror = Mirror(database, valkey)
         self._cache = Cache(self._load, ttl_seconds=CACHE_SECONDS)
 
     async def create(self, name: str) -> NewTenant:
@@ -56,6 +53,8 @@ class Tenants:
                 session.add_all([api_key.row, publishable_key.row])
         except IntegrityError:
             raise Conflict(f"A tenant named {name!r} already exists.", code="name_taken") from None
+        with suppress(Unavailable):
+            await self._directory.changed()
         await self._sync_soon(tenant_id)
         return NewTenant(tenant_id, name, api_key.text, publishable_key.text)
 
@@ -97,6 +96,8 @@ class Tenants:
     async def change(self, tenant_id: str) -> AsyncIterator[tuple[AsyncSession, TenantRow]]:
         """A transaction that may change the tenant or its keys. Valkey gets the result."""
         async with self._database.session() as session:
+            # A change to an older row would get a version that Valkey ignores.
+            await self.mirror.adopt(await session.connection(), tenant_id)
             row = await session.get(TenantRow, tenant_id, with_for_update={"key_share": True})
             if row is None:
                 raise _no_such_tenant()
@@ -105,6 +106,8 @@ class Tenants:
         await self._sync_soon(tenant_id)
 
     async def set_disabled(self, tenant_id: str, disabled: bool) -> TenantRow:
+        if not disabled:
+            await self._removals.undo(tenant_id)
         async with self.change(tenant_id) as (_, row):
             if disabled and not row.disabled:
                 row.config = row.config | {TIMES_DISABLED: row.config.get(TIMES_DISABLED, 0) + 1}
@@ -126,21 +129,13 @@ class Tenants:
             return list(await session.exec(query.limit(1000)))
 
     async def sync(self, tenant_id: str) -> Tenant | None:
-        """Copies the tenant from Postgres to Valkey."""
-        tenant = await self._read(tenant_id)
-        if tenant is None:
-            await self._valkey.command("UNLINK", mirror_key(tenant_id))
-            return None
-        document = tenant.model_dump_json()
-        await self._valkey.run(MIRROR, [mirror_key(tenant_id)], tenant.version, document)
-        synced = func.greatest(TenantRow.synced_version, tenant.version)
-        async with self._database.transaction() as connection:
-            await connection.execute(
-                update(TenantRow)
-                .where(col(TenantRow.id) == tenant_id)
-                .values(synced_version=synced)
-            )
-        return tenant
+        """Makes both stores hold the newer copy of the tenant."""
+        if await self._removals.has(tenant_id):
+            # An older snapshot has brought it back, perhaps on purpose. The operator decides.
+            with suppress(NotFound):
+                if not (await self.find(tenant_id)).disabled:
+                    await self.set_disabled(tenant_id, True)
+        return await self.mirror.sync(tenant_id)
 
     async def _sync_soon(self, tenant_id: str) -> None:
         # The change is committed, so it has succeeded: the reconciler finishes what fails here.
@@ -149,29 +144,9 @@ class Tenants:
         self._cache.forget(tenant_id)
 
     async def _load(self, tenant_id: str) -> Tenant | None:
-        document = await self._valkey.run(MIRROR, [mirror_key(tenant_id)])
-        return Tenant.model_validate_json(document) if document else await self.sync(tenant_id)
-
-    async def _read(self, tenant_id: str) -> Tenant | None:
-        live_keys = (
-            select(KeyRow)
-            .where(KeyRow.tenant_id == tenant_id, col(KeyRow.revoked_at).is_(None))
-            .order_by(col(KeyRow.created_at).desc())
-        )
-        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
-            # The version is read first, so that it is never newer than the keys.
-            row = await session.get(TenantRow, tenant_id)
-            keys = (await session.exec(live_keys)).all()
-        if row is None:
-            return None
-        return Tenant(
-            id=row.id,
-            name=row.name,
-            version=row.version,
-            disabled=row.disabled,
-            keys={key.digest: Key.model_validate(key, from_attributes=True) for key in keys},
-            publishable_key=next(
-                (key.publishable_key for key in keys if key.publishable_key), None
-            ),
-            config=row.config,
-        )
+        copy = await self.mirror.read(tenant_id)
+        if copy and copy.is_current:
+            return copy.tenant
+        if copy or await self._directory.owner_of(tenant_id):
+            return await self.sync(tenant_id)
+        return None

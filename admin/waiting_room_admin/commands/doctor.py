@@ -12,6 +12,7 @@ from waiting_room.settings import Settings
 from waiting_room.supervisor.listeners import raise_open_file_limit
 from waiting_room_admin.command_line import AsJson, DataDir, with_services
 from waiting_room_admin.doctor.findings import Finding, judge
+from waiting_room_admin.doctor.history_checks import check_history
 from waiting_room_admin.doctor.postgres_checks import check_postgres
 from waiting_room_admin.doctor.valkey_checks import check_valkey
 from waiting_room_admin.terminal import print_columns, print_json
@@ -44,6 +45,9 @@ async def _examine(configured: Settings, services: Services) -> list[Finding]:
         check_valkey(services.valkey), check_postgres(services.database, services.keyring)
     )
     findings = [*of_valkey, *of_postgres, _check_open_files(services.settings.workers)]
+    answering = {each.check for each in findings if each.status == "ok"}
+    if answering >= {"Valkey", "Postgres", "Migrations"}:
+        findings += await check_history(services)
     causes = start_failures(configured)
     fix = "Remove that cause. The server is started again every second."
     return [

@@ -60,10 +60,9 @@ def _steer(
     async def steer(services: Services, view: QueueView) -> QueueView:
         places = counted(view.snapshot.waiting, "place")
         confirm(f"Close {view.settings.name}? That ends {places} in line, for good.", yes=yes)
-        control = services.queues.control
-        await control.steer(view.tenant_id, queue_id, lever, key_id=None, **details)
+        await services.steering.steer(view.tenant_id, queue_id, lever, key_id=None, **details)
         await audit(services, view.tenant_id, f"queue:{lever}", queue_id, details)
-        return await control.describe(None, queue_id)
+        return await services.queues.control.describe(None, queue_id)
 
     view = with_queue(queue_id, steer, data_dir)
     fields = {

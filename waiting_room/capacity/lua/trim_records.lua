@@ -16,5 +16,6 @@ local before = math.max(1, state.recorded - state.relayed)
 state.relayed = math.max(state.relayed, args.recorded)
 -- An estimate, until the backlog is next empty.
 state.backlog_bytes = math.floor((state.backlog_bytes or 0) * (state.recorded - state.relayed) / before)
+state.trimmed_seq = math.max(state.trimmed_seq or 0, args.seq)
 redis.call('HSET', QUEUE, 'state', cmsgpack.pack(state))
 return state.recorded - state.relayed
