@@ -238,3 +238,22 @@ def test_only_a_loss_while_postgres_is_away_may_undo_a_pause_or_a_close(
         stops = [Stop(kind, "x", 20, 21, holds)]
         expected = set() if holds or is_excused else {Rule.STAYS_STOPPED}
         assert broken(sale(SOUND), loss, stops=stops, outages=[outage]) == expected
+
+
+@pytest.mark.parametrize(
+    ("told", "expected"),
+    [
+        ("a admitted 6, a ended 7", set()),
+        ("a ended 5, a admitted 6", {Rule.STAYS_ENDED}),
+        ("b admitted 5, a admitted 6", {Rule.STAYS_ENDED}),
+        ("a admitted 9", {Rule.STAYS_ENDED}),
+    ],
+)
+def test_a_write_may_be_late_only_until_somebody_has_heard_of_it(told, expected):
+    assert broken(sale(SOUND, told), max_late_seconds=3) == expected
+
+
+def test_a_visitor_who_only_hears_of_their_end_did_not_give_up():
+    record = sale(f"{SOUND}, c expired 6 abandoned", "c expired 7")
+    record.gave_up["c"] = record.told[0].received
+    assert broken(record, max_late_seconds=3) == {Rule.PLACE_KEPT}

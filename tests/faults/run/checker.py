@@ -15,7 +15,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tests.faults.run.records import ENDED, LIVE
-from tests.faults.run.timing import with_real_times
+from tests.faults.run.timing import with_deadlines, with_real_times
 
 HISTORY_LOST = "history_lost"
 """The reason given to a ticket whose real end a rollback took."""
@@ -56,6 +56,7 @@ def check(outcome):
             tickets |= held.tickets
         queue = replace(stored, events=events, tickets=tickets)
         queue.events = with_real_times(queue, outcome.steps, losses)
+        queue.events = with_deadlines(queue, losses, outcome.max_late_seconds)
         _Line(queue, verdict).replay()
         _check_told(queue, losses, verdict)
         _check_sessions_seen(queue, losses, verdict)
@@ -157,7 +158,7 @@ class _Line:
                 self.waiting[heir] = place
         elif event.kind != "session_expired" and ticket_id in self.subjects:
             gave_up_at = self.queue.gave_up.get(ticket_id, float("inf"))
-            if gave_up_at > event.latest:
+            if gave_up_at >= event.done_by:
                 self.fail(Rule.PLACE_KEPT, f"{event} while its visitor stayed")
 
 
@@ -168,13 +169,12 @@ def _check_told(queue, losses, verdict):
     ]
     lives = defaultdict(dict)
     for event in queue.events:
-        step = event.kind if event.kind in ("joined", "admitted") else ENDED
-        lives[event.ticket_id].setdefault(step, event)
+        lives[event.ticket_id].setdefault(event.step, event)
 
     for told in queue.told:
         life = lives[told.ticket_id]
         known = {step: event for step, event in life.items() if event.earliest <= told.received}
-        past = {step for step, event in life.items() if event.latest < told.sent}
+        past = {step for step, event in life.items() if event.done_by < told.sent}
         if told.status in LIVE and ENDED in past:
             verdict.fail(Rule.STAYS_ENDED, f"{told} after {life[ENDED]}")
         elif told.status == "waiting" and "admitted" in past:
@@ -235,7 +235,7 @@ def _check_stored(queue, events, verdict):
     if counts != +Counter(queue.totals):
         verdict.fail(Rule.HISTORY, f"history counts {dict(counts)}, and Valkey {queue.totals}")
 
-    ends_taken = {event.ticket_id for event in taken if event.kind not in ("joined", "admitted")}
+    ends_taken = {event.ticket_id for event in taken if event.step == ENDED}
     for event in queue.events + taken:
         if not _is_real(event) and event.ticket_id not in ends_taken:
             verdict.fail(Rule.PLACE_KEPT, f"{event}, though no rollback took its end")

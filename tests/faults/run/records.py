@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from math import inf
 
 LIVE = ("waiting", "admitted")
 ENDED = "ended"
@@ -37,7 +38,13 @@ class Event:
     ticket_id: str
     reason: str | None = None
     real: tuple[float, float] | None = None
-    """The bounds of the real time, where the queue's clock may have been off."""
+    """The bounds of `at` in real time, where the queue's clock may have been off."""
+    done_by: float = inf
+    """Valkey had certainly made the write by then."""
+
+    @property
+    def step(self):
+        return self.kind if self.kind in ("joined", "admitted") else ENDED
 
     @property
     def earliest(self):
@@ -106,4 +113,6 @@ class Outcome:
     """Of Valkey's clock."""
     outages: list[Span] = field(default_factory=list)
     """Postgres may have been out of an instance's reach."""
+    max_late_seconds: float = 0
+    """A write is stamped as it is sent, and may reach Valkey this much later."""
     faults: Counter = field(default_factory=Counter)

@@ -25,6 +25,8 @@ QUEUES = [
     (6, {"capacity": 5, "session_ttl_seconds": 6, "session_idle_seconds": 3}),
 ]
 ABANDON_AFTER_SECONDS = 30
+MAX_LATE_SECONDS = 15
+"""Above a frozen instance, a delayed connection and a frozen Valkey in a row."""
 
 
 class _Receiver(Receiver):
@@ -42,7 +44,7 @@ class _Receiver(Receiver):
 
 
 async def run_sale(stage, fault_count, seed, say=print, only=None):
-    outcome, random = Outcome(), Random(seed)
+    outcome, random = Outcome(max_late_seconds=MAX_LATE_SECONDS), Random(seed)
     async with AsyncExitStack() as stack:
         receiver = await stack.enter_async_context(_Receiver(outcome.queues))
         apis = [

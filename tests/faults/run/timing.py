@@ -1,15 +1,16 @@
-"""When each event really happened, once Valkey's clock has been stepped.
+"""When each event really happened.
 
-A join shows how far the queue's clock is off: it happened while its visitor waited for the reply.
-Between two joins the clock is off by no more than at either, unless something moved it meanwhile.
-Then only the order of history is left to go by.
+Once Valkey's clock has been stepped, the joins show how far a queue's clock is off: each happened
+while its visitor waited for the reply. Between two joins the clock is off by no more than at
+either, unless something moved it meanwhile. Then only the order of history is left to go by.
 """
 
+from collections import defaultdict
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from tests.faults.run.records import TICK
+from tests.faults.run.records import ENDED, LIVE, TICK
 
 
 class _Join(NamedTuple):
@@ -47,3 +48,21 @@ def _between(before, after, events, moves):
     min_lag = min(join.sent - join.stamp for join in joins) - TICK
     max_lag = max(join.received - join.stamp for join in joins) + TICK
     return [replace(event, real=(event.at + min_lag, event.at + max_lag)) for event in events]
+
+
+def with_deadlines(queue, losses, max_late_seconds):
+    """A write was done by the time that a visitor heard of it, or of a later one."""
+    heard = defaultdict(list)
+    for told in queue.told:
+        if not any(told.sent <= loss.ended and loss.began <= told.received for loss in losses):
+            step = told.status if told.status in LIVE else ENDED
+            for shown in {"joined", step}:
+                heard[told.ticket_id, shown].append(told.received)
+
+    events, done_by = [], inf
+    for event in reversed(queue.events):
+        # What was heard before the event's time was of a write that got lost.
+        times = [at for at in heard[event.ticket_id, event.step] if at >= event.earliest]
+        done_by = min([done_by, *times])
+        events.append(replace(event, done_by=min(done_by, event.latest + max_late_seconds)))
+    return events[::-1]
