@@ -20,7 +20,7 @@ from waiting_room.supervisor.binding import (
     write_postgres,
     write_valkey,
 )
-from waiting_room.tenants.registry import mirror_key
+from waiting_room.tenants.mirror import mirror_key
 from waiting_room.tokens import Keyring
 from waiting_room.valkey_client import BINDING_KEY, ValkeyClient
 from waiting_room.valkey_client.requirements import PATIENCE_SECONDS

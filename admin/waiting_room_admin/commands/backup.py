@@ -22,7 +22,7 @@ from waiting_room.supervisor.binding import read_valkey
 from waiting_room.supervisor.ownership import ForeignStores, check_pair, tenants_in
 from waiting_room.supervisor.preparation import bind_stores, reporting_store_errors
 from waiting_room.tenants.audit import AuditLog
-from waiting_room.tenants.registry import mirror_key
+from waiting_room.tenants.mirror import mirror_key
 from waiting_room.tokens import Keyring
 from waiting_room.valkey_client import BINDING_KEY
 from waiting_room.valkey_client.requirements import require_fit
