@@ -128,7 +128,6 @@ async def test_it_works_without_postgres_and_is_saved_later(deployment, console,
     assert await console.statuses(ended, other) == [401, 200]
 
     deployment.to_postgres.mend()
-    deployment.run(lambda services: SignOuts(services.valkey, services.tenants).save_all())
 
     async def is_saved():
         row = deployment.run(lambda services: services.tenants.find(tenant.id))

@@ -24,6 +24,7 @@ from waiting_room.model.ids import QUEUE_ID
 from waiting_room.queues.relay import BATCH_SIZE, HistoryIsOlder, Superseded
 from waiting_room.services import Services
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.sign_outs import SignOuts
 
 log = structlog.get_logger(__name__)
 
@@ -60,6 +61,7 @@ class Maintenance:
             repeat(self._compare_stores, every_seconds=1),
             repeat(partial(reconcile, services), every_seconds=1),
             repeat(AuditLog(services.database, services.valkey).drain, every_seconds=2),
+            repeat(SignOuts(services.valkey, services.tenants).save_all, every_seconds=1),
             repeat(partial(enforce_retention, services), every_seconds=60),
         ]
         try:

@@ -109,7 +109,8 @@ class Tenants:
         if not disabled:
             await self._removals.undo(tenant_id)
         async with self.change(tenant_id) as (_, row):
-            if disabled and not row.disabled:
+            is_uncounted = row.disabled and TIMES_DISABLED not in row.config
+            if is_uncounted or (disabled and not row.disabled):
                 row.config = row.config | {TIMES_DISABLED: row.config.get(TIMES_DISABLED, 0) + 1}
             row.disabled = disabled
         return row
