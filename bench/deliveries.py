@@ -40,6 +40,7 @@ CASES = "backlog,neighbour,burst"
 ADMISSIONS_PER_SECOND = 50
 TARGET_BACKLOG = 100_000
 BURST = 200
+BURST_ROUNDS = 5
 APNS_ANSWER_SECONDS = 0.02
 HANGING_TOKEN = "dead"
 
@@ -265,27 +266,36 @@ async def measure_neighbour(
     report.add(f"{name}, slowest", max(delays) * 1000, "ms", at_most=2000)
 
 
-async def measure_burst(rejected: int, provider: Remote, report: Report) -> None:
-    saved, overrides = await provider.call("open")
+async def time_burst(service: Service, provider: Remote, rejected: int) -> list[float]:
     tokens = [f"{number:064x}" for number in range(BURST)]
     await provider.call("act_as_apple", tokens[:: BURST // rejected] if rejected else [])
+    queue_id = await service.create_queue(capacity=0)
+    await for_each(range(BURST), lambda n: service.join(queue_id, visitor("apns", n)))
+    began = time.time()
+
+    async def delays() -> list[float]:
+        return [at - began for at in (await provider.call("admitted_at")).values() if at > began]
 
     async def all_arrived() -> bool:
-        return len(await provider.call("admitted_at")) == BURST
+        return len(await delays()) == BURST
 
+    await service.api("PATCH", f"/queues/{queue_id}", {"capacity": BURST})
+    await until("every admission at APNs", all_arrived, 120)
+    return await delays()
+
+
+async def measure_bursts(provider: Remote, report: Report) -> None:
+    saved, overrides = await provider.call("open")
     async with running_service(role=ROLES, allow_private_targets=ALLOWED) as service:
-        await subscribe(service, "apns", saved)
-        queue_id = await service.create_queue(capacity=0)
-        await for_each(range(BURST), lambda n: service.join(queue_id, visitor("apns", n)))
         with dispatcher(service, overrides):
             await until_dispatching(service)
-            began = time.time()
-            await service.api("PATCH", f"/queues/{queue_id}", {"capacity": BURST})
-            await until("every admission at APNs", all_arrived, 120)
-    seconds = max((await provider.call("admitted_at")).values()) - began
-    name = f"apns: {BURST} admissions on a new connection, {rejected} rejected"
-    report.add(name, seconds * 1000, "ms", at_most=3000)
-    report.add(f"{name}, sent twice", await provider.call("repeats"), at_most=0)
+            for rejected in (0, 20) * BURST_ROUNDS:
+                await subscribe(service, "apns", saved)  # new credentials get a new connection
+                delays = await time_burst(service, provider, rejected)
+                name = f"apns: {BURST} admissions, {rejected} rejected"
+                report.add(f"{name}, first", min(delays) * 1000, "ms")
+                report.add(f"{name}, last", max(delays) * 1000, "ms", at_most=3000)
+    report.add("apns: admissions sent twice", await provider.call("repeats"), at_most=0)
     await provider.call("close")
 
 
@@ -304,9 +314,8 @@ async def deliveries(options: Options, report: Report) -> None:
                 with remote(Provider, channel) as provider:
                     await measure_neighbour(channel, fault, provider, options, report)
         if "burst" in cases and channel == "apns":
-            for rejected in (0, 20):
-                with remote(Provider, channel) as provider:
-                    await measure_burst(rejected, provider, report)
+            with remote(Provider, channel) as provider:
+                await measure_bursts(provider, report)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from itertools import chain
 
 import pytest
 
@@ -18,6 +19,7 @@ from tests.notifications.dispatching import (
 from tests.support.api import eventually
 from tests.support.providers import apns_error
 from tests.support.receiver import HANG, Receiver, Reply
+from waiting_room.dispatchers.breaker import Breaker
 from waiting_room.dispatchers.fan_out import FanOut
 from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
@@ -80,6 +82,26 @@ async def test_tenants_share_a_claim_equally_however_many_endpoints_they_have(
     held = {api.tenant.id: 98, stranger.tenant.id: 95}
     claims = await ledger.claim("webhook", "urgent", Allowance(20, 16, 100, {}, held), 600)
     assert Counter(each.tenant_id for each in claims) == {api.tenant.id: 2, stranger.tenant.id: 5}
+
+
+async def test_a_tenants_many_endpoints_share_only_its_own_room(
+    api, stranger, owe, receiver, ledger
+):
+    many = await owe(api, receiver, endpoints=10, visitors=20)
+    (one,) = await owe(stranger, receiver, endpoints=1, visitors=20)
+    claims = await ledger.claim("webhook", "urgent", Allowance(128, 16, 40), 600)
+    assert Counter(each.destination for each in claims) == {one: 16, **dict.fromkeys(many, 2)}
+
+
+def test_a_tenants_failing_endpoints_count_together():
+    breaker, dead = Breaker(2), [f"w{n}" for n in range(19)]
+    for destination in [*dead * 5, *["flaky"] * 4]:
+        breaker.ended("noisy", destination, True)
+    for _ in range(99):
+        breaker.ended("other", "alone", True)
+    assert breaker.resting() == ([], [])
+    breaker.ended("noisy", dead[0], True)
+    assert sorted(chain(*breaker.resting())) == sorted(dead)
 
 
 async def test_endpoints_that_hang_leave_room_for_another_tenant(

@@ -10,7 +10,7 @@ from waiting_room.dispatchers.settlement import JITTER, Backoff
 
 
 async def claim(ledger, lease_seconds):
-    return await ledger.claim("webhook", "urgent", Allowance(10, 10, 10), lease_seconds)
+    return await ledger.claim("webhook", "urgent", Allowance(10, 10, 100), lease_seconds)
 
 
 async def record(ledger, claimed, status):
@@ -82,7 +82,7 @@ async def test_claiming_and_recording_read_only_their_rows_however_long_the_back
         async with ledger._connection() as connection, connection.transaction():
             before = await connection.fetchval(rows_read)
             claimed = await connection.fetch(
-                SQL["claim"], "webhook", "urgent", *Allowance(9, 9, 9).arguments(), lease, 9
+                SQL["claim"], "webhook", "urgent", *Allowance(9, 9, 100).arguments(), lease, 9
             )
             ids = [row["id"] for row in claimed]
             for statement in ("load_calls", "load_pushes"):

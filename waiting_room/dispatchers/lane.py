@@ -17,11 +17,9 @@ from waiting_room.errors import Unavailable
 from waiting_room.notifications.lanes import ChannelName, Lane
 
 CLAIM_BATCH = 128
-SHARED_ROOM = 256
-"""Divided among the destinations that have attempts under way. Each may always have one."""
 MAX_HELD = 2_000
 TENANTS_ROOM = MAX_HELD // 2
-"""Divided among the tenants likewise, so that their many destinations cannot fill the lane."""
+"""Divided among the tenants that have attempts under way, and one more."""
 LEASE_SHARE_FOR_SENDING = 0.8
 STARTS_PER_TURN = {Lane.URGENT: 16, Lane.NORMAL: 2, Lane.BULK: 1}
 """Attempts started per turn of the event loop. When the processor is the limit, this divides it
@@ -88,6 +86,8 @@ class LaneWorker:
             return 0
         jobs = await self._courier.load(claims)
         self._claimed_at = time.monotonic()
+        sizes = Counter(claim.tenant_id for claim in claims)
+        claims.sort(key=lambda claim: sizes[claim.tenant_id])  # the few start before the many
         for count, claim in enumerate(claims, 1):
             self._held[claim.destination] += 1
             self._held_by_tenant[claim.tenant_id] += 1
@@ -100,8 +100,8 @@ class LaneWorker:
     def _allow(self, room: int) -> Allowance:
         return Allowance(
             min(room, CLAIM_BATCH),
-            min(self._courier.concurrency, _share(SHARED_ROOM, self._held)),
-            _share(TENANTS_ROOM, self._held_by_tenant),
+            self._courier.concurrency,
+            max(1, TENANTS_ROOM // (len(self._held_by_tenant) + 1)),
             self._held,
             self._held_by_tenant,
             *self._breaker.resting(),
@@ -110,15 +110,10 @@ class LaneWorker:
     async def _attempt(self, claim: Claim, job: object | None, deadline: float) -> None:
         verdict, result = await settle(self._courier, self._backoff, claim, job, deadline)
         self._recorder.add(result)
-        self._breaker.ended(claim.destination, has_failed=verdict is Verdict.TRANSIENT)
+        self._breaker.ended(claim.tenant_id, claim.destination, verdict is Verdict.TRANSIENT)
         _release(self._held, claim.destination)
         _release(self._held_by_tenant, claim.tenant_id)
         self.wake()
-
-
-def _share(room: int, holders: Counter[str]) -> int:
-    """Leaves a share for one more."""
-    return max(1, room // (len(holders) + 1))
 
 
 def _release(held: Counter[str], holder: str) -> None:

@@ -15,7 +15,9 @@ WITH RECURSIVE heads AS (
     ) AS next
 ), ready AS (
     SELECT destination, tenant_id, destination = ANY ($8::text[]) AS is_probe,
-        coalesce(($3::jsonb -> 'destinations' ->> destination)::int, 0) AS held
+        coalesce(($3::jsonb -> 'destinations' ->> destination)::int, 0) AS held,
+        -- Half of a tenant's room is divided among its destinations, so one more always finds some.
+        least($4::int, greatest($5::int / 2 / count(*) OVER (PARTITION BY tenant_id), 1)) AS room
     FROM heads WHERE due_at <= now() AND destination <> ALL ($7::text[])
 ), offers AS (
     SELECT destination, is_probe,
@@ -27,7 +29,7 @@ WITH RECURSIVE heads AS (
             WHERE status = 'pending' AND channel = $1 AND lane = $2
                 AND destination = ready.destination AND due_at <= now()
             ORDER BY due_at
-            LIMIT greatest(least($4::int - held, CASE WHEN is_probe THEN 1 END), 0)
+            LIMIT greatest(least(room - held, CASE WHEN is_probe THEN 1 END), 0)
         ) AS due
     ) AS places
 ), shares AS MATERIALIZED (
