@@ -179,13 +179,13 @@ def rolled_back(lost, afterwards, told=""):
     end = 3 + len(lost.split(", "))
     record.lost_stretches = [LostStretch(3, record.events[3:end], dict(record.tickets))]
     del record.events[3:end]
-    record.totals -= Counter(each.kind for each in record.events if each.reason == "history_lost")
+    record.tickets["a"].reason = "history_lost"
     record.delivered = {event.id for event in record.events}
     return record
 
 
 LOST = "c joined 3, d joined 4, d cancelled 4 left, a completed 5, b admitted 5"
-MENDED = "a cancelled 7 history_lost, b completed 8, c admitted 8"
+MENDED = "b completed 8, c admitted 8"
 
 
 def test_a_rollback_may_take_events_ended_tickets_and_unsent_webhooks():
@@ -198,7 +198,6 @@ def test_a_rollback_may_take_events_ended_tickets_and_unsent_webhooks():
 @pytest.mark.parametrize(
     ("rule", "afterwards", "told"),
     [
-        (Rule.PLACE_KEPT, "c cancelled 7 history_lost", ""),
         (Rule.PLACE_KEPT, MENDED, "e waiting 4"),
         (Rule.PLACE_KEPT, MENDED, "b waiting 7"),
         (Rule.CAPACITY, "c admitted 7", ""),
@@ -211,10 +210,12 @@ def test_a_rollback_excuses_nothing_else(rule, afterwards, told):
 
 
 def test_history_must_be_mended_after_a_rollback():
-    forgotten, stuck, unsent = (rolled_back(LOST, MENDED) for _ in range(3))
+    given_up, forgotten, stuck, unsent = (rolled_back(LOST, MENDED) for _ in range(4))
+    given_up.tickets["c"].reason = "history_lost"
     del forgotten.tickets["c"]
     stuck.tickets["a"].status = "admitted"
     unsent.delivered.remove("e2")
+    assert broken(given_up) == {Rule.PLACE_KEPT}
     assert broken(forgotten) == {Rule.HISTORY}
     assert broken(stuck) == {Rule.STAYS_ENDED}
     assert broken(unsent) == {Rule.DELIVERED}

@@ -72,12 +72,8 @@ def whole_history(queue):
         events += [*queue.events[start : stretch.kept], *stretch.events]
         start = stretch.kept
     # What Valkey had not yet dropped is written again.
-    once = {event.id: event for event in events + queue.events[start:] if _is_real(event)}
+    once = {event.id: event for event in events + queue.events[start:]}
     return list(once.values())
-
-
-def _is_real(event):
-    return event.reason != HISTORY_LOST
 
 
 class _Place(NamedTuple):
@@ -225,7 +221,7 @@ def _check_sessions_seen(queue, losses, verdict):
 def _check_stored(queue, events, verdict):
     """`events` has what a rollback took, which `queue.events` lacks."""
     taken = [event for stretch in queue.lost_stretches for event in stretch.events]
-    if missing := {event.id for event in queue.events if _is_real(event)} - queue.delivered:
+    if missing := {event.id for event in queue.events} - queue.delivered:
         verdict.fail(Rule.DELIVERED, f"{len(missing)} never came, such as {min(missing)}")
     if unknown := queue.delivered - {event.id for event in queue.events + taken}:
         verdict.fail(Rule.HISTORY, f"{len(unknown)} webhooks have no event, such as {min(unknown)}")
@@ -236,12 +232,11 @@ def _check_stored(queue, events, verdict):
         verdict.fail(Rule.HISTORY, f"history counts {dict(counts)}, and Valkey {queue.totals}")
 
     ends_taken = {event.ticket_id for event in taken if event.step == ENDED}
-    for event in queue.events + taken:
-        if not _is_real(event) and event.ticket_id not in ends_taken:
-            verdict.fail(Rule.PLACE_KEPT, f"{event}, though no rollback took its end")
     for ticket_id in {event.ticket_id for event in events} - ends_taken - queue.tickets.keys():
         verdict.fail(Rule.HISTORY, f"history lacks {ticket_id}, which outlived each rollback")
     for ticket_id, ticket in queue.tickets.items():
+        if ticket.reason == HISTORY_LOST and ticket_id not in ends_taken:
+            verdict.fail(Rule.PLACE_KEPT, f"{ticket_id} was given up, but no rollback took its end")
         if ticket.status in LIVE:
             verdict.fail(Rule.STAYS_ENDED, f"{ticket_id} is {ticket.status} after the sale's end")
 

@@ -28,7 +28,11 @@ def events_from(documents):
 def tickets_from(documents):
     return {
         each["id"]: Ticket(
-            _seconds(each["joinedAt"]), each["priority"], each["subject"], each["status"]
+            _seconds(each["joinedAt"]),
+            each["priority"],
+            each["subject"],
+            each["status"],
+            each["reason"],
         )
         for each in documents
     }

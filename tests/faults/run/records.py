@@ -61,6 +61,7 @@ class Ticket:
     priority: int = 0
     subject: str | None = None
     status: str | None = None
+    reason: str | None = None
 
 
 @dataclass

@@ -9,7 +9,7 @@ import httpx
 from pydantic.alias_generators import to_snake
 
 from tests.faults.rig import EVENT_TYPES
-from tests.faults.run.checker import HISTORY_LOST, whole_history
+from tests.faults.run.checker import whole_history
 from tests.faults.run.faults import Faults, noted_in, rounds
 from tests.faults.run.history import events_from, tickets_from
 from tests.faults.run.records import Outcome, QueueRecord
@@ -129,4 +129,4 @@ async def _read_history(api, queue_id, record):
 
 
 def _is_delivered(record):
-    return {event.id for event in record.events if event.reason != HISTORY_LOST} <= record.delivered
+    return {event.id for event in record.events} <= record.delivered
