@@ -4,7 +4,8 @@ import asyncio
 from datetime import datetime
 
 from tests.faults.run.records import Event, Ticket
-from waiting_room.store.database import Database
+from tests.support.sentinel import wait_for
+from waiting_room.store.database import Database, DatabaseUnavailable
 from waiting_room.store.history import History, event_of, past_ticket_of
 
 
@@ -44,11 +45,14 @@ def held_by(server, tenant_id, queue_id):
     async def read():
         database = Database(server.url)
         try:
-            return await History(database).events(tenant_id, queue_id, after_seq=0, limit=10**6)
+            everything = {"after_seq": 0, "limit": 10**6, "ticket_id": None}
+            return [await History(database).events(tenant_id, queue_id, **everything)]
+        except DatabaseUnavailable:
+            return None  # A busy machine may miss the service's own deadline.
         finally:
             await database.engine.dispose()
 
-    pairs = asyncio.run(read())
+    (pairs,) = wait_for(lambda: asyncio.run(read()), "the history")
     return (
         events_from(event_of(*pair).model_dump(mode="json") for pair in pairs),
         tickets_from(past_ticket_of(row).model_dump(mode="json") for _, row in pairs),
