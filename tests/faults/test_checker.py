@@ -93,7 +93,13 @@ def test_a_subject_with_two_places_is_found():
 
 def test_a_404_for_a_genuine_token_is_a_lost_place():
     record = sale(SOUND)
-    record.refusals.append("GET /tickets/c got 404")
+    record.not_found.append(Told("c", "ended", 6, 7))
+    assert broken(record, Span(0, 9)) == {Rule.PLACE_KEPT}
+
+
+def test_a_401_for_a_genuine_token_is_a_lost_place():
+    record = sale(SOUND)
+    record.refusals.append("GET /tickets/c got 401")
     assert broken(record, Span(0, 9)) == {Rule.PLACE_KEPT}
 
 
@@ -177,7 +183,7 @@ def rolled_back(lost, afterwards, told=""):
     """The snapshot has `a` inside and `b` waiting."""
     record = sale(f"a joined 1, a admitted 1, b joined 2, {lost}, {afterwards}", told)
     end = 3 + len(lost.split(", "))
-    record.lost_stretches = [LostStretch(3, record.events[3:end], dict(record.tickets))]
+    record.lost_stretches = [LostStretch(6, 3, record.events[3:end], dict(record.tickets))]
     del record.events[3:end]
     record.tickets["a"].reason = "history_lost"
     record.delivered = {event.id for event in record.events}
@@ -190,6 +196,8 @@ MENDED = "b completed 8, c admitted 8"
 
 def test_a_rollback_may_take_events_ended_tickets_and_unsent_webhooks():
     record = rolled_back(LOST, MENDED, "c waiting 3, d waiting 3.95, a ended 5, b admitted 7")
+    record.told.append(Told("a", "session_expired", 7, 8))
+    record.not_found.append(Told("d", "ended", 7, 8))
     del record.tickets["d"]
     record.delivered.add("e3")
     assert broken(record) == set()
@@ -258,3 +266,25 @@ def test_a_visitor_who_only_hears_of_their_end_did_not_give_up():
     record = sale(f"{SOUND}, c expired 6 abandoned", "c expired 7")
     record.gave_up["c"] = record.told[0].received
     assert broken(record, max_late_seconds=3) == {Rule.PLACE_KEPT}
+
+
+@pytest.mark.parametrize(("ticket_id", "at"), [("c", 7), ("a", 7), ("d", 5), ("x", 7)])
+def test_a_rollback_excuses_a_404_only_for_a_ticket_that_it_took(ticket_id, at):
+    record = rolled_back(LOST, MENDED)
+    del record.tickets["d"]
+    record.not_found.append(Told(ticket_id, "ended", at, at))
+    assert broken(record) == {Rule.PLACE_KEPT}
+
+
+@pytest.mark.parametrize(("at", "expected"), [(7, set()), (5.8, {Rule.PLACE_KEPT})])
+def test_a_join_that_valkey_lost_may_stay_lost_after_a_rollback(at, expected):
+    record = rolled_back(LOST, MENDED, "x waiting 5.3")
+    record.not_found.append(Told("x", "ended", at, at))
+    assert broken(record, Span(5.5, 5.6)) == expected
+
+
+@pytest.mark.parametrize(("at", "is_sound"), [(10, True), (9, False)])
+def test_a_lost_session_is_over_once_its_time_has_run_out(at, is_sound):
+    record = sale(SOUND, f"x admitted 6, x ended {at}")
+    record.session_seconds = 4
+    assert (broken(record, Span(7, 8)) == set()) == is_sound

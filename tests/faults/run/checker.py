@@ -12,6 +12,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from math import inf
 from typing import NamedTuple
 
 from tests.faults.run.records import ENDED, LIVE
@@ -52,7 +53,7 @@ def check(outcome):
         events = whole_history(stored)
         _check_stored(stored, events, verdict)
         tickets = {}
-        for held in [stored, *stored.lost_stretches]:
+        for held in [*stored.lost_stretches, stored]:
             tickets |= held.tickets
         queue = replace(stored, events=events, tickets=tickets)
         queue.events = with_real_times(queue, outcome.steps, losses)
@@ -60,6 +61,7 @@ def check(outcome):
         _Line(queue, verdict).replay()
         _check_told(queue, losses, verdict)
         _check_sessions_seen(queue, losses, verdict)
+        _check_not_found(queue, stored, verdict)
         for refusal in queue.refusals:
             verdict.fail(Rule.PLACE_KEPT, refusal)
     return verdict
@@ -167,6 +169,7 @@ def _check_told(queue, losses, verdict):
     for event in queue.events:
         lives[event.ticket_id].setdefault(event.step, event)
 
+    lost_admissions = {}
     for told in queue.told:
         life = lives[told.ticket_id]
         known = {step: event for step, event in life.items() if event.earliest <= told.received}
@@ -177,24 +180,53 @@ def _check_told(queue, losses, verdict):
             verdict.fail(Rule.PLACE_KEPT, f"{told} after {life['admitted']}")
 
         is_excused = any(start <= told.received and told.sent <= end for start, end in windows)
-        for write, rule in _writes_missing(told, known):
+        if told.status == ENDED and not is_excused:
+            # A lost admission is not made again once its session would have run out.
+            lost_at = lost_admissions.get(told.ticket_id, inf)
+            is_over = "admitted" not in known and lost_at + queue.session_seconds <= told.received
+            is_excused = is_over or _was_lost_twice(queue, told, verdict)
+        for write, rule in _writes_missing(told, known, queue.tickets.get(told.ticket_id)):
             if not is_excused:
                 verdict.fail(rule, f"history lacks the {write} of {told}, and nothing was lost")
                 continue
             verdict.lost.add((write, told.ticket_id))
+            if write == "admission":
+                lost_admissions.setdefault(told.ticket_id, told.sent)
             if write == "join" and "joined" in life:
                 verdict.seated_again.add(told.ticket_id)
 
 
-def _writes_missing(told, known):
+def _was_lost_twice(queue, told, verdict):
+    """Valkey lost its join, and Postgres went back before its visitor had come for the place."""
+    if ("join", told.ticket_id) not in verdict.lost or told.ticket_id in queue.tickets:
+        return False
+    joined_by = min(each.received for each in queue.told if each.ticket_id == told.ticket_id)
+    return any(joined_by < stretch.at < told.received for stretch in queue.lost_stretches)
+
+
+def _check_not_found(queue, stored, verdict):
+    for told in queue.not_found:
+        was_taken = told.ticket_id not in stored.tickets and any(
+            event.ticket_id == told.ticket_id and event.step == ENDED
+            for stretch in queue.lost_stretches
+            if stretch.at < told.received
+            for event in stretch.events
+        )
+        if not (was_taken or _was_lost_twice(queue, told, verdict)):
+            verdict.fail(Rule.PLACE_KEPT, f"{told} is a 404 for a genuine token")
+
+
+def _writes_missing(told, known, ticket):
     if "joined" not in known:
         yield "join", Rule.PLACE_KEPT
     if told.status == "admitted" and "admitted" not in known:
         yield "admission", Rule.CAPACITY
-    if told.status not in LIVE and (
-        ENDED not in known or told.status not in (ENDED, known[ENDED].kind)
-    ):
-        yield "end", Rule.STAYS_ENDED
+    if told.status not in LIVE:
+        ends = {ENDED, known[ENDED].kind} if ENDED in known else set()
+        if ends and ticket.reason == HISTORY_LOST:
+            ends |= {"expired", "session_expired"}
+        if told.status not in ends:
+            yield "end", Rule.STAYS_ENDED
 
 
 def _check_sessions_seen(queue, losses, verdict):

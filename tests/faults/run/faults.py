@@ -178,6 +178,7 @@ class Faults:
         self._staff.stop_things()
 
         pair.swap()
+        swapped_at = time.time()
         for proxy in self._to_postgres():
             proxy.lead_to(pair.primary.port)
             proxy.drop_connections()
@@ -185,7 +186,7 @@ class Faults:
         for queue_id, record in queues.items():
             events, tickets = self._held_by(pair.spare, queue_id)
             count = kept[queue_id]
-            record.lost_stretches.append(LostStretch(count, events[count:], tickets))
+            record.lost_stretches.append(LostStretch(swapped_at, count, events[count:], tickets))
         pair.spare.stop()
         self._staff.until_each_instance_writes(queues)
 

@@ -68,6 +68,7 @@ class Ticket:
 class LostStretch:
     """What Postgres held beyond the snapshot that it went back to."""
 
+    at: float
     kept: int
     """How many of the queue's events the snapshot had."""
     events: list[Event]
@@ -77,11 +78,13 @@ class LostStretch:
 @dataclass
 class QueueRecord:
     capacity: int
+    session_seconds: float = inf
     told: list[Told] = field(default_factory=list)
     gave_up: dict[str, float] = field(default_factory=dict)
     """By ticket, when a visitor first asked to end it, walked away, or heard of its end."""
     refusals: list[str] = field(default_factory=list)
     """Answers that no visitor with a genuine token may get."""
+    not_found: list[Told] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     tickets: dict[str, Ticket] = field(default_factory=dict)
     totals: dict[str, int] = field(default_factory=dict)

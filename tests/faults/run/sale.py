@@ -57,7 +57,9 @@ async def run_sale(stage, fault_count, seed, say=print, only=None):
             queue_id = await api.create_queue(
                 abandon_after_seconds=ABANDON_AFTER_SECONDS, **settings
             )
-            record = outcome.queues[queue_id] = QueueRecord(settings["capacity"])
+            record = outcome.queues[queue_id] = QueueRecord(
+                settings["capacity"], settings["session_ttl_seconds"]
+            )
             visitors += [
                 Visitor(apis, queue_id, record, Random(random.random())) for _ in range(count)
             ]

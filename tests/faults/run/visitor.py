@@ -18,6 +18,7 @@ PATIENCE_SECONDS = 2.5
 SUBJECTS = 40
 """Few enough that two visitors are now and then one person on two devices."""
 ORDERLY_CLOSES = (1000, 1006, 1012, 1013)
+NO_SUCH_TICKET = 4404
 
 
 class Visitor:
@@ -109,6 +110,9 @@ class Visitor:
             return False
         if reply.status_code == 503:
             return False
+        if reply.status_code == 404 and "id" in self._ticket:
+            self._not_found(sent)
+            return True
         if reply.status_code not in expected:
             self._refused(f"{method} {path} got {reply.status_code} {reply.text}")
             return "id" in self._ticket
@@ -136,7 +140,9 @@ class Visitor:
                             message = json.loads(await socket.recv())
                         self._learn({"status": "waiting"} | message, sent)
                 except ConnectionClosed:
-                    if socket.close_code not in ORDERLY_CLOSES:
+                    if socket.close_code == NO_SUCH_TICKET:
+                        self._not_found(sent)
+                    elif socket.close_code not in ORDERLY_CLOSES:
                         self._refused(f"its socket was closed with {socket.close_code}")
 
     def _learn(self, fields, sent):
@@ -147,6 +153,10 @@ class Visitor:
         self._record.told.append(told)
         if told.status not in LIVE:
             self._record.gave_up.setdefault(told.ticket_id, told.received)
+
+    def _not_found(self, sent):
+        self._record.not_found.append(Told(self._ticket["id"], ENDED, sent, time.time()))
+        self._ticket["status"] = ENDED
 
     def _refused(self, what):
         self._record.refusals.append(f"{self._ticket.get('id')} at {time.time()}: {what}")
