@@ -51,7 +51,8 @@ async def lose_next(operator, pattern, *, arrives=True):
     async def lose(route):
         nonlocal is_lost
         if is_lost or route.request.method == "GET":
-            return await route.fallback()
+            await route.fallback()
+            return
         is_lost = True
         if arrives:
             await route.fetch()
