@@ -271,7 +271,7 @@ async def test_the_second_press_does_not_answer_the_dialog_that_the_first_opened
 async def test_the_second_click_does_not_hit_the_row_that_moved_up(admin, backend):
     deliveries = [
         {"id": name, "status": "failed", "channel": "webhook", "ticketId": "t", "attempts": 1}
-        for name in ("d1", "d2")
+        for name in ("d1", "d2", "d3")
     ]
 
     # A real list might come back too slowly to move within the double click.
@@ -284,8 +284,9 @@ async def test_the_second_click_does_not_hit_the_row_that_moved_up(admin, backen
     await admin.page.route(f"{admin.url}/deliveries/*/retry", answer)
     await admin.visit("deliveries")
     await double_click(admin.button("Retry").first)
-    await expect(admin.button("Retry")).to_have_count(1)
-    assert [each["id"] for each in deliveries] == ["d2"]
+    await expect(admin.button("Retry")).to_have_count(2)
+    await asyncio.sleep(MOMENT_SECONDS)
+    assert [each["id"] for each in deliveries] == ["d2", "d3"]
 
 
 async def test_an_unanswered_sign_out_is_not_claimed(admin):
