@@ -96,6 +96,8 @@ async def read_postgres(database: Database) -> Binding | None:
 
 async def write_postgres(database: Database, binding: Binding) -> Binding:
     """As `write_valkey`."""
+    if (held := await read_postgres(database)) and held == binding:
+        return held
     async with database.transaction() as connection:
         first = insert(BindingRow).values(id=1, **_columns(binding)).on_conflict_do_nothing()
         await connection.execute(first)
