@@ -11,7 +11,7 @@ import typer
 
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.maintenance.recovery import Recovery
-from waiting_room.maintenance.relay import Superseded
+from waiting_room.queues.relay import Superseded
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services
 

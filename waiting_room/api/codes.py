@@ -5,6 +5,7 @@ from contextlib import suppress
 from waiting_room.entry.codes import issue_code, redeem_code, ticket_named_in
 from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound
+from waiting_room.middleware.visit import CODE_PARAMETER, query_without_steps
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
 from waiting_room.model.ids import queue_id_of
@@ -14,7 +15,6 @@ from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, Callers
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
-from waiting_room_middleware.visit import CODE_PARAMETER, query_without_steps
 
 routes = Routes()
 

@@ -15,7 +15,7 @@ from waiting_room.embedded import folder, open_stores
 from waiting_room.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.logs import configure_logs
-from waiting_room.maintenance.relay import BATCH_SIZE, Relay
+from waiting_room.queues.relay import BATCH_SIZE
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.supervisor.binding import read_valkey
@@ -71,12 +71,11 @@ def backup(
 
 async def _complete_history(services: Services) -> None:
     """Moves to Postgres all that Valkey has recorded so far. What comes later is not waited for."""
-    relay = Relay(services)
 
     async def relay_backlog(queue_id: str) -> None:
         backlog = (await services.queues.control.describe(None, queue_id)).backlog
         for _ in range(0, backlog, BATCH_SIZE):
-            await relay.relay(queue_id)
+            await services.relay.relay(queue_id)
 
     for queue_id in await services.queues.all_ids():
         with suppress(NotFound):

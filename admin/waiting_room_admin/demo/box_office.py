@@ -6,9 +6,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from waiting_room.middleware import SESSION_KEY
+from waiting_room.middleware.asgi import RequireSession
 from waiting_room_admin.demo.sale import CLUB, CREST, MATCH, SESSION_MINUTES, Sale
-from waiting_room_middleware import SESSION_KEY
-from waiting_room_middleware.asgi import RequireSession
 
 EUROS_BY_STAND = {"North": 25, "South": 25, "East": 40, "West": 65}
 # The demo shares its machine with a crowd, and is no place to show a refusal for slowness.
