@@ -1,4 +1,4 @@
-# The whole stack on one machine: `docker compose up --detach --wait`. See docs/compose.md.
+# The whole stack on one machine: `docker compose up --detach --wait`. See docs/deployment.md.
 name: waiting-room
 
 services:

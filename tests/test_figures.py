@@ -26,9 +26,9 @@ from tests.support.api import Api, bearer, body_of
 from tests.support.commands import json_of, run_command
 from tests.support.worker import worker_on
 from waiting_room.capacity.scripts import Scripts
-from waiting_room.maintenance import relay
 from waiting_room.maintenance.recovery import Recovery
 from waiting_room.metrics.stores import store_metrics
+from waiting_room.queues import relay
 from waiting_room_admin.commands import watch
 
 TOTALS = {
@@ -78,7 +78,7 @@ class Sale:
         self.id = self.rig.queue_id = await self.api.create_queue(**settings)
 
     async def relay(self):
-        while await relay.Relay(self.services).relay(self.id):
+        while await self.services.relay.relay(self.id):
             pass
 
     async def until(self, seconds):

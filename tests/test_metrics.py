@@ -63,7 +63,7 @@ async def test_metrics_are_summed_over_workers_and_outlive_a_worker_and_a_store(
             assert (await api.get("/metrics")).status_code == 404
 
             served = scrape(port)
-            for path in (ALERTS, DASHBOARD, ROOT / "docs" / "metrics.md"):
+            for path in (ALERTS, DASHBOARD, ROOT / "docs" / "operations.md"):
                 for name in re.findall(r"waiting_room_[a-z_]+", path.read_text()):
                     assert name in served, path
 

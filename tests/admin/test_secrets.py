@@ -1,4 +1,4 @@
-"""Replacing the root secret, in the steps that docs/keys.md gives."""
+"""Replacing the root secret, in the steps that docs/operations.md gives."""
 
 import json
 import secrets

@@ -61,7 +61,7 @@ async def test_the_types_match_the_code_the_service_and_the_guide(node, project,
         new client.WaitingRoom(options).on("admitted", () => {{}});
     """)
     (project / "around.d.ts").write_text(AROUND_THE_EXAMPLES)
-    for number, example in enumerate(code_blocks("javascript-client.md", "js")):
+    for number, example in enumerate(code_blocks("clients.md", "js")):
         (project / f"example{number}.ts").write_text(example)
 
     flags = "--strict --noEmit --skipDefaultLibCheck --module nodenext --lib es2022,dom"

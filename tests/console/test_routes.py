@@ -3,11 +3,11 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.support.api import bearer, body_of, problem_of
+from tests.support.guides import text_of
 from tests.support.programs import require
 from waiting_room.store.reports import Point, Report
 
@@ -88,7 +88,7 @@ async def test_the_examples_in_the_docs_work(api):
     queue_id = await api.create_queue()
     await api.join(queue_id, subject="ana")
     await api.events(queue_id, 2)
-    page = (Path(__file__).parents[2] / "docs/reports.md").read_text()
+    page = text_of("api.md#reports")
     (script,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     require("curl")
     values = {"URL": api.url, "API_KEY": api.tenant.api_key, "QUEUE": queue_id, "no_proxy": "*"}

@@ -16,11 +16,12 @@ from tests.embedded.users import ask_postgres, eventually, processes_in
 from tests.support.api import Api, body_of
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, Deployment, environment
+from tests.support.guides import text_of
 from tests.support.programs import require
 from tests.topologies.sale import answered
 from waiting_room.embedded import lease, open_stores
 
-GUIDE = (Path(__file__).parents[2] / "docs/backup.md").read_text()
+GUIDE = text_of("operations.md#backup-and-restore")
 BACKING_UP, MOVING = re.findall(r"```sh\n(.*?)waiting-room serve", GUIDE, re.DOTALL)
 
 

@@ -60,10 +60,11 @@ async def test_a_sale_goes_on_and_history_and_webhooks_catch_up_once(rig, api, o
 
 async def test_what_only_a_hanging_postgres_knows_is_a_quick_503(rig, api):
     queue_id = await api.create_queue()
-    ended = await api.join(queue_id)
+    ended, other = await api.join(queue_id), await api.join(queue_id)
     await api.release(ended)
+    await api.release(other)
     await rig.until_recorded(queue_id)
-    await api.poll(ended)  # leaves an open connection to hang on
+    await api.poll(other)  # leaves an open connection to hang on
 
     token = bearer(ended["ticketToken"])
     with frozen(rig.postgres):

@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import PATIENCE_SECONDS
-from tests.support.guides import code_blocks
 from tests.support.programs import require
 from tests.support.stores import free_port
 
@@ -33,11 +32,6 @@ SYMFONY_FRAMEWORK = SYMFONY_COMPONENTS | {
     "php-symfony-framework-bundle": "Bundle/FrameworkBundle",
     "php-symfony-yaml": "Component/Yaml",
 }
-
-
-def examples(page, language):
-    """The code blocks of one guide."""
-    return code_blocks(f"integrations/{page}", language)
 
 
 def wait_until(condition, seconds=PATIENCE_SECONDS):

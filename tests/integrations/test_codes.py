@@ -8,7 +8,7 @@ from tests.integrations.room import new_client
 from tests.support.api import bearer, problem_of
 from waiting_room.entry.codes import MOST_CODES_PER_TICKET, issue_code, redeem_code
 from waiting_room.model.ids import member_of
-from waiting_room.valkey_client import ValkeyClient
+from waiting_room.services import open_services
 
 SITE = "https://shop.example"
 
@@ -87,26 +87,25 @@ def test_a_foreign_origin_is_named(room, ticket):
 
 
 @pytest.fixture
-async def valkey(deployment):
-    client = ValkeyClient(deployment.settings.valkey_url)
-    yield client
-    await client.close()
+async def scripts(deployment):
+    async with open_services(deployment.settings) as services:
+        yield services.scripts
 
 
-async def test_a_late_code_is_refused_though_a_newer_one_lives(valkey, ticket):
+async def test_a_late_code_is_refused_though_a_newer_one_lives(scripts, ticket):
     ticket_id = ticket["id"]
-    await issue_code(valkey, ticket_id)
-    late = await issue_code(valkey, ticket_id, life_ms=50)
-    fresh = await issue_code(valkey, ticket_id)
+    await issue_code(scripts, ticket_id)
+    late = await issue_code(scripts, ticket_id, life_ms=50)
+    fresh = await issue_code(scripts, ticket_id)
     await asyncio.sleep(0.06)
-    assert not await redeem_code(valkey, late, ticket_id)
-    assert await redeem_code(valkey, fresh, ticket_id)
+    assert not await redeem_code(scripts, late, ticket_id)
+    assert await redeem_code(scripts, fresh, ticket_id)
 
 
-async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(valkey, ticket):
+async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(scripts, ticket):
     ticket_id = ticket["id"]
-    codes = [await issue_code(valkey, ticket_id) for _ in range(MOST_CODES_PER_TICKET + 1)]
-    (key,) = await valkey.command("KEYS", f"*:codes:*{member_of(ticket_id)}")
-    assert 0 < await valkey.command("TTL", key) <= 60
-    redeemed = [await redeem_code(valkey, code, ticket_id) for code in codes]
+    codes = [await issue_code(scripts, ticket_id) for _ in range(MOST_CODES_PER_TICKET + 1)]
+    (key,) = await scripts.valkey.command("KEYS", f"*:codes:*{member_of(ticket_id)}")
+    assert 0 < await scripts.valkey.command("TTL", key) <= 60
+    redeemed = [await redeem_code(scripts, code, ticket_id) for code in codes]
     assert redeemed == [False] + [True] * MOST_CODES_PER_TICKET

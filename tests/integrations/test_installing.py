@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.integrations.servers import INTEGRATIONS, ROOT, examples
+from tests.integrations.servers import INTEGRATIONS, ROOT
+from tests.support.guides import code_blocks
 from tests.support.programs import require
 
 IMPORT_WITHOUT_THE_SERVER = """
@@ -33,7 +34,7 @@ def run(tmp_path):
 
 
 def test_python(run, tmp_path):
-    (command,) = examples("python.md", "sh")
+    (command,) = code_blocks("middleware.md#python", "sh")
     offline = "--offline --no-cache --no-deps --no-build-isolation --target ."
     uv = Path(sys.executable).with_name("uv")
     run("sh", "-c", f"'{uv}' {command.strip()} {offline} --python '{sys.executable}'")
@@ -47,7 +48,13 @@ def test_node(run, tmp_path):
     require("npm")
     (tmp_path / "package.json").write_text("{}")
     offline = {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
-    run("sh", "-c", *examples("node.md", "sh"), npm_config_cache=str(tmp_path / "cache"), **offline)
+    run(
+        "sh",
+        "-c",
+        *code_blocks("middleware.md#node", "sh"),
+        npm_config_cache=str(tmp_path / "cache"),
+        **offline,
+    )
     (installed,) = (tmp_path / "node_modules").glob("[!.]*")
     assert {file.name for file in installed.iterdir()} == {"LICENSE", "package.json", "src"}
     for framework in ("express", "fastify"):
@@ -64,6 +71,12 @@ def test_php(run, tmp_path):
     }
     (tmp_path / "composer.json").write_text(json.dumps(project))
     settings = {"COMPOSER_HOME": str(tmp_path / "home"), "COMPOSER_DISABLE_NETWORK": "1"}
-    run("sh", "-ec", *examples("symfony.md", "sh"), COMPOSER_NO_INTERACTION="1", **settings)
+    run(
+        "sh",
+        "-ec",
+        *code_blocks("middleware.md#symfony", "sh"),
+        COMPOSER_NO_INTERACTION="1",
+        **settings,
+    )
     script = r"require 'vendor/autoload.php'; echo (new WaitingRoom\RequireSession('q1'))->queue;"
     assert run(require("php"), "-r", script) == "q1"

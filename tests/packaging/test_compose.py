@@ -135,7 +135,7 @@ def test_the_stacks_commands_work_together(stack, new_folder):
         started.enter_context(instance)
         eventually(lambda: succeeds(sys.executable, *check, WAITING_ROOM_PORT=str(instance.port)))
 
-        guide = (CHECKOUT / "docs/compose.md").read_text()
+        guide = (CHECKOUT / "docs/deployment.md").read_text()
         words = re.search("exec waiting-room waiting-room (tenant:create .*)", guide)[1].split()
         api_key = json.loads(deployment.command(*words, "--json").stdout)["apiKey"]
 

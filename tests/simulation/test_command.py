@@ -7,7 +7,6 @@ import shlex
 import signal
 import socket
 from asyncio.subprocess import PIPE
-from pathlib import Path
 
 import pytest
 import typer
@@ -16,6 +15,7 @@ from tests.simulation.stories import FAIR, analyse
 from tests.support.api import body_of, eventually
 from tests.support.commands import refusal_of
 from tests.support.deployment import PROGRAM, environment
+from tests.support.guides import text_of
 from tests.support.receiver import Receiver
 from waiting_room_admin.commands import simulate as command
 from waiting_room_admin.simulation.client import Client, Refused
@@ -24,7 +24,7 @@ from waiting_room_admin.simulation.plan import Kind
 from waiting_room_admin.simulation.scenario import SMALL_SALE, Scenario
 from waiting_room_admin.simulation.terminal import rehearse
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "rehearsal.md").read_text()
+GUIDE = text_of("commands.md#simulate")
 
 
 @pytest.fixture

@@ -1,15 +1,15 @@
 """`WAITING_ROOM_VALKEY_URL`, as people write it."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.support.guides import text_of
 from waiting_room.errors import SetupError
 from waiting_room.settings import Settings
 from waiting_room.valkey_client.url import parse
 
-GUIDE = Path(__file__).parents[2] / "docs/sentinel-and-cluster.md"
+GUIDE = text_of("settings.md#valkeys-address")
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,6 @@ def test_a_mistake_is_named_without_the_password(url, cause):
 
 
 def test_the_guides_urls_are_valid(tls):
-    urls = re.findall(r"VALKEY_URL='(.+)'", GUIDE.read_text())
+    urls = re.findall(r"VALKEY_URL='(.+)'", GUIDE)
     parsed = [parse(url.replace("/etc/valkey/ca.pem", str(tls.certificate))) for url in urls]
     assert {each.kind for each in parsed} == {"standalone", "sentinel", "cluster"}
