@@ -24,6 +24,7 @@ from waiting_room.queues.steering import Steering
 from waiting_room.queues.tickets import Tickets
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.settings import Settings
+from waiting_room.store.clock import postgres_time_us
 from waiting_room.store.database import Database
 from waiting_room.store.history import History
 from waiting_room.tenants import Tenants
@@ -54,7 +55,11 @@ class Services:
         self.directory = Directory(self.database, self.valkey)
         self.tenants = Tenants(self.database, self.valkey, self.directory)
 
-        self.scripts = Scripts(self.valkey, partial(explain_missing, self.directory, self.valkey))
+        self.scripts = Scripts(
+            self.valkey,
+            partial(explain_missing, self.directory, self.valkey),
+            third_clock=partial(postgres_time_us, self.database),
+        )
         self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
         self.relay = Relay(self.database, RecordStream(self.scripts), outbox.enqueue)

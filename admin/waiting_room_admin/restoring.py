@@ -11,8 +11,8 @@ import typer
 
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.maintenance.recovery import Recovery
-from waiting_room.queues.relay import Superseded
 from waiting_room.model.queue import QueueView
+from waiting_room.queues.relay import Superseded
 from waiting_room.services import Services
 
 Result = TypeVar("Result")

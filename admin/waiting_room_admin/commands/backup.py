@@ -15,14 +15,16 @@ from waiting_room.embedded import folder, open_stores
 from waiting_room.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.errors import NotFound, SetupError
 from waiting_room.logs import configure_logs
+from waiting_room.queues.comparison import BEHIND_KEY, COMPARED_KEY
 from waiting_room.queues.relay import BATCH_SIZE
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.supervisor.binding import read_valkey
 from waiting_room.supervisor.ownership import ForeignStores, check_pair, tenants_in
 from waiting_room.supervisor.preparation import bind_stores, reporting_store_errors
+from waiting_room.tenants import removals
 from waiting_room.tenants.audit import AuditLog
-from waiting_room.tenants.mirror import mirror_key
+from waiting_room.tenants.mirror import TENANTS_KEY, mirror_key
 from waiting_room.tokens import Keyring
 from waiting_room.valkey_client import BINDING_KEY
 from waiting_room.valkey_client.requirements import require_fit
@@ -33,6 +35,8 @@ from waiting_room_admin.restoring import once_restored
 from waiting_room_admin.terminal import confirm, show_record
 
 commands = typer.Typer()
+
+MIRRORED_KEYS = (BINDING_KEY, TENANTS_KEY, removals.KEY, COMPARED_KEY, BEHIND_KEY)
 
 BackupFile = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a zip file.")]
 
@@ -123,7 +127,7 @@ async def _load(settings: Settings, zipped: ZipFile, manifest: Manifest) -> None
             await _require_free_valkey(services, manifest)
             await tables.load(services.database, zipped, manifest)
             # What it mirrors is from another time than the rows.
-            for key in [BINDING_KEY, *map(mirror_key, await tenants_in(services.valkey))]:
+            for key in [*MIRRORED_KEYS, *map(mirror_key, await tenants_in(services.valkey))]:
                 await services.valkey.command("UNLINK", key)
             # The manifest has vouched for the secret.
             await bind_stores(services, any_secret=True)

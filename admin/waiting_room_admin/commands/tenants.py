@@ -12,6 +12,8 @@ from waiting_room.maintenance.tenant_removal import remove_tenant
 from waiting_room.model.times import format_time
 from waiting_room.services import Services
 from waiting_room.store.tables import TenantRow
+from waiting_room.tenants.registry import NewTenant
+from waiting_room.valkey_client import ValkeyUnavailable
 from waiting_room_admin.command_line import (
     AsJson,
     DataDir,
@@ -49,9 +51,14 @@ def create_tenant(
     name = name.strip()
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise SetupError(f"A tenant's name must be 1 to {LONGEST_NAME} printable characters.")
-    tenant = with_services(
-        lambda services: services.tenants.create(name), data_dir, may_create=True
-    )
+
+    async def create(services: Services) -> NewTenant:
+        # A Postgres from an older snapshot may not know yet that the name is taken.
+        with suppress(ValkeyUnavailable):
+            await services.comparison.ensure()
+        return await services.tenants.create(name)
+
+    tenant = with_services(create, data_dir, may_create=True)
     fields = {
         "id": tenant.id,
         "name": tenant.name,
