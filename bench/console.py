@@ -20,10 +20,10 @@ from bench.harness.client import HOST, Client
 from bench.harness.remote import remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import Service, running_service
+from waiting_room.history.writer import HistoryBatch
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.ticket import LANE, TOP_PRIORITY, Ticket
-from waiting_room.store.database import Database
-from waiting_room.store.history_writer import HistoryBatch
+from waiting_room.stores.postgres.database import Database
 from waiting_room.web.console_cookie import GUARD_HEADER, NAME
 
 PAST_MS = 6 * 3600 * 1000

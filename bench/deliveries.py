@@ -29,9 +29,9 @@ from bench.harness.remote import Remote, remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import COMMAND, Service, running_service
 from tests.support import providers, receiver
-from waiting_room.embedded.server import clean_environment, free_port
-from waiting_room.notifications.endpoints import MOST_ENDPOINTS
+from waiting_room.dispatchers.endpoints import MOST_ENDPOINTS
 from waiting_room.settings import PREFIX
+from waiting_room.stores.embedded.server import clean_environment, free_port
 
 ALLOWED = "127.0.0.1"
 ROLES = "api,gateway,maintenance"

@@ -26,9 +26,9 @@ from tests.support.api import Api, bearer, body_of
 from tests.support.commands import json_of, run_command
 from tests.support.worker import worker_on
 from waiting_room.capacity.scripts import Scripts
-from waiting_room.maintenance.recovery import Recovery
-from waiting_room.metrics.stores import store_metrics
-from waiting_room.queues import relay
+from waiting_room.history import relay
+from waiting_room.recovery.restore import Recovery
+from waiting_room.runtime.metrics.stores import store_metrics
 from waiting_room_admin.commands import watch
 
 TOTALS = {

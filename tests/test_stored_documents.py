@@ -4,9 +4,9 @@ import pytest
 
 from tests.admin.stores import sql, valkey_of
 from tests.support.api import bearer, body_of, eventually, problem_of
-from waiting_room.model.branding import Branding
 from waiting_room.model.queue import QueueSettings
 from waiting_room.model.stored import UnreadableDocument, read_stored, revise_stored
+from waiting_room.tenants.branding import Branding
 
 LATER_BRANDING = {
     "name": "Rovers",

@@ -10,28 +10,28 @@ from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.scripts import Scripts
+from waiting_room.dispatchers import outbox
 from waiting_room.entry.challenge import Challenges
 from waiting_room.entry.identity import Identities
 from waiting_room.errors import Unavailable
-from waiting_room.notifications import outbox
+from waiting_room.history.clock import postgres_time_us
+from waiting_room.history.reader import History
+from waiting_room.history.relay import Relay
 from waiting_room.outbound import Outbound
-from waiting_room.queues.comparison import Comparison
 from waiting_room.queues.lost_tickets import LostTickets
-from waiting_room.queues.missing import explain_missing
 from waiting_room.queues.registry import Queues
-from waiting_room.queues.relay import Relay
 from waiting_room.queues.steering import Steering
 from waiting_room.queues.tickets import Tickets
 from waiting_room.queues.tombstones import Tombstones
+from waiting_room.recovery.comparison import Comparison
+from waiting_room.recovery.missing import explain_missing
 from waiting_room.settings import Settings
-from waiting_room.store.clock import postgres_time_us
-from waiting_room.store.database import Database
-from waiting_room.store.history import History
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
 from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.removals import Removals
 from waiting_room.tokens import Keyring, Tokens
-from waiting_room.valkey_client import ValkeyClient
 
 
 class Services:

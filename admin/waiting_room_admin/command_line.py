@@ -11,26 +11,26 @@ from typing import Annotated, Any, TypeVar
 import typer
 from sqlalchemy.exc import DBAPIError
 
-from waiting_room.embedded import open_stores
-from waiting_room.embedded.stores import require_data
 from waiting_room.errors import SetupError
 from waiting_room.logs import configure_logs
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
-from waiting_room.services import Services, open_services
-from waiting_room.settings import Settings
-from waiting_room.store.database import DatabaseUnavailable
-from waiting_room.store.migrate import known_revisions, revision_of
-from waiting_room.store.tables import QueueRow
-from waiting_room.supervisor.preparation import (
+from waiting_room.runtime.preparation import (
     check_reachable_stores,
     check_stores,
     prepare_stores,
     reporting_store_errors,
 )
+from waiting_room.services import Services, open_services
+from waiting_room.settings import Settings
+from waiting_room.stores.embedded import open_stores
+from waiting_room.stores.embedded.stores import require_data
+from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.stores.postgres.database import DatabaseUnavailable
+from waiting_room.stores.postgres.migrate import known_revisions, revision_of
+from waiting_room.stores.valkey import ValkeyUnavailable
+from waiting_room.stores.valkey.requirements import require_fit
 from waiting_room.tenants.audit import AuditLog
-from waiting_room.valkey_client import ValkeyUnavailable
-from waiting_room.valkey_client.requirements import require_fit
 from waiting_room_admin.restoring import describe
 
 Result = TypeVar("Result")

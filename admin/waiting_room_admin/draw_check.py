@@ -14,11 +14,11 @@ from sqlalchemy import func, text
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from waiting_room.history.sql import SQL
 from waiting_room.model.queue import QueueView
 from waiting_room.model.ticket import LANE, TOP_PRIORITY, priority_of
-from waiting_room.store.database import Database
-from waiting_room.store.statements import SQL
-from waiting_room.store.tables import EventRow, QueueRow
+from waiting_room.stores.postgres.columns import EventRow, QueueRow
+from waiting_room.stores.postgres.database import Database
 
 DRAW_RANGE = 2**40
 PAGE_SIZE = 10_000

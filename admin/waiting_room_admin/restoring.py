@@ -10,9 +10,9 @@ from typing import TypeVar
 import typer
 
 from waiting_room.capacity.scripts import Restoring
-from waiting_room.maintenance.recovery import Recovery
+from waiting_room.history.relay import Superseded
 from waiting_room.model.queue import QueueView
-from waiting_room.queues.relay import Superseded
+from waiting_room.recovery.restore import Recovery
 from waiting_room.services import Services
 
 Result = TypeVar("Result")

@@ -9,12 +9,12 @@ from unittest.mock import patch
 import jwt
 from valkey.asyncio import Valkey
 
-from waiting_room.app import worker
-from waiting_room.app.fast_access import FastAccess
-from waiting_room.app.fast_join import JOIN, FastJoins
 from waiting_room.capacity import scripts
+from waiting_room.stores.valkey.node import Node
 from waiting_room.tokens.fast_hs256 import FastHs256
-from waiting_room.valkey_client.node import Node
+from waiting_room.web import worker
+from waiting_room.web.fast.access import FastAccess
+from waiting_room.web.fast.join import JOIN, FastJoins
 from waiting_room_admin.cli import main
 
 

@@ -11,7 +11,7 @@ from tests.released.test_stored import load_postgres, load_valkey
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import Deployment
 from tests.support.stores import ValkeyServer, free_port
-from waiting_room.supervisor.binding import read_postgres, read_valkey
+from waiting_room.stores.binding import read_postgres, read_valkey
 from waiting_room_admin.doctor.binding_checks import check_binding
 
 NEW = secrets.token_hex(32)

@@ -4,8 +4,8 @@ import pytest
 
 from tests.admin.stores import relay
 from tests.support.api import eventually
-from waiting_room.store import dead_entries
-from waiting_room.store.history import FOLLOW_INDEXES
+from waiting_room.history import dead_entries
+from waiting_room.history.reader import FOLLOW_INDEXES
 
 CROWD = 10
 ENTRIES_READ = "SELECT pg_stat_get_xact_tuples_returned('tickets_in_order'::regclass)"

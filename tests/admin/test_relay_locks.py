@@ -7,8 +7,8 @@ import pytest
 
 from tests.admin.stores import relay, sql, tables_holding
 from tests.support.api import eventually
-from waiting_room.maintenance.tenant_removal import remove_tenant
-from waiting_room.queues.relay import Superseded
+from waiting_room.history.relay import Superseded
+from waiting_room.queues.tenant_removal import remove_tenant
 
 
 @pytest.fixture

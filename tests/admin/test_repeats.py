@@ -8,7 +8,7 @@ import pytest
 from tests.support.api import bearer, body_of, problem_of
 from waiting_room.errors import Conflict
 from waiting_room.model import idempotency
-from waiting_room.model.keys import KeyRequest
+from waiting_room.tenants.key_models import KeyRequest
 from waiting_room.tenants.key_registry import Keys
 from waiting_room.tokens import Keyring
 

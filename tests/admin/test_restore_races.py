@@ -12,8 +12,8 @@ from tests.support.commands import json_of, run_command
 from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import queue_keys
-from waiting_room.maintenance.recovery import Recovery
 from waiting_room.model.queue import QueueSettings
+from waiting_room.recovery.restore import Recovery
 from waiting_room.services import open_services
 
 

@@ -4,8 +4,9 @@ from sqlalchemy import event
 
 from tests.admin.stores import relay, sql, tables_holding
 from tests.support.api import bearer, eventually, problem_of
-from waiting_room.maintenance import loops, retention
-from waiting_room.maintenance.retention import enforce_retention
+from waiting_room.history import retention
+from waiting_room.history.retention import enforce_retention
+from waiting_room.runtime import maintenance as loops
 
 PHONE = {"platform": "fcm", "token": "phone"}
 

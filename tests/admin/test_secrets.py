@@ -9,10 +9,10 @@ from tests.support.api import Api, eventually
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.providers import Apns, apns_credentials
 from tests.support.receiver import Receiver
-from waiting_room.notifications.credentials import ApnsCredentials
-from waiting_room.notifications.endpoints import Endpoints
-from waiting_room.notifications.lanes import ChannelName
-from waiting_room.notifications.push_settings import PushSettings
+from waiting_room.dispatchers.channels.credentials import ApnsCredentials
+from waiting_room.dispatchers.endpoints import Endpoints
+from waiting_room.dispatchers.lanes import ChannelName
+from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.tokens import Keyring
 

@@ -5,7 +5,7 @@ import pytest
 from tests.admin.stores import valkey_of
 from tests.support.api import body_of
 from tests.support.commands import json_of, run_command
-from waiting_room.maintenance.recovery import Recovery
+from waiting_room.recovery.restore import Recovery
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from tests.support.api import bearer, body_of, eventually, problem_of
 from tests.support.receiver import Receiver
 from waiting_room.api.subjects import subjects_of
 from waiting_room.errors import Unavailable
-from waiting_room.maintenance.recovery import Recovery
 from waiting_room.queues import subjects
+from waiting_room.recovery.restore import Recovery
 
 KEPT = "SELECT id, place, status FROM tickets WHERE queue_id = $1 ORDER BY seq"
 

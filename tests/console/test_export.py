@@ -5,8 +5,8 @@ import io
 import json
 from datetime import datetime, timedelta
 
+from waiting_room.history import export
 from waiting_room.services import open_services
-from waiting_room.store import export
 
 
 def rows_of(text):

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.api import body_of
+from waiting_room.history.rollup import wait_range_start
+from waiting_room.history.writer import HistoryBatch
 from waiting_room.model.ticket import Ticket
 from waiting_room.model.times import format_ms
 from waiting_room.services import open_services
-from waiting_room.store.history_writer import HistoryBatch
-from waiting_room.store.rollup import wait_range_start
 
 START_MS = 1_700_000_400_000
 DAY_MS = 86_400_000

@@ -9,7 +9,7 @@ import pytest
 from tests.support.api import bearer, body_of, problem_of
 from tests.support.guides import text_of
 from tests.support.programs import require
-from waiting_room.store.reports import Point, Report
+from waiting_room.history.reports import Point, Report
 
 
 async def test_the_overview_lists_live_counts_newest_first(api, stranger):

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.programs import require
-from waiting_room.store.export import cell_of
-from waiting_room.store.spreadsheet import as_text
+from waiting_room.history.export import cell_of
+from waiting_room.history.spreadsheet import as_text
 
 HARMLESS = [
     *("9f3c2a10-77aa-4b1e-9c55-0123456789ab", "12345678-1234-1234-1234-123456789012", "1e5a"),

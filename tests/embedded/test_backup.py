@@ -11,7 +11,7 @@ from tests.embedded.users import ask_postgres
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, Deployment, environment
 from tests.support.stores import ValkeyServer
-from waiting_room.store.migrate import known_revisions
+from waiting_room.stores.postgres.migrate import known_revisions
 from waiting_room_admin.backup import archive
 
 NAME = 'Čaj & "kava" \\N \\. 🎟'

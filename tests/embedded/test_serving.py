@@ -19,7 +19,7 @@ from tests.support.deployment import PROGRAM, Deployment, environment
 from tests.support.guides import text_of
 from tests.support.programs import require
 from tests.topologies.sale import answered
-from waiting_room.embedded import lease, open_stores
+from waiting_room.stores.embedded import lease, open_stores
 
 GUIDE = text_of("operations.md#backup-and-restore")
 BACKING_UP, MOVING = re.findall(r"```sh\n(.*?)waiting-room serve", GUIDE, re.DOTALL)

@@ -19,11 +19,11 @@ from tests.embedded.users import (
     processes_in,
     stores_of,
 )
-from waiting_room.embedded import lease, open_stores
-from waiting_room.embedded.keeper import KEEPER_LOCK, USERS_LOCK
-from waiting_room.embedded.locks import is_free
-from waiting_room.embedded.valkey_server import Valkey
 from waiting_room.settings import Settings
+from waiting_room.stores.embedded import lease, open_stores
+from waiting_room.stores.embedded.keeper import KEEPER_LOCK, USERS_LOCK
+from waiting_room.stores.embedded.locks import is_free
+from waiting_room.stores.embedded.valkey_server import Valkey
 
 
 @pytest.fixture(scope="module")

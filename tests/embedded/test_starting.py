@@ -11,14 +11,14 @@ from tests.embedded.users import ask_postgres
 from tests.support.commands import refusal_of
 from tests.support.deployment import Deployment
 from tests.support.stores import ValkeyServer, free_port
-from waiting_room.store.migrate import known_revisions
+from waiting_room.stores.postgres.migrate import known_revisions
 
 EMBEDDED = {"valkey_url": None, "database_url": None, "secret": None}
 MIGRATE = """
 import asyncio, sys
 import alembic.command
-from waiting_room.store.database import Database
-from waiting_room.store.migrate import migrate
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.migrate import migrate
 async def main():
     database = Database(sys.argv[1])
     print(flush=True)

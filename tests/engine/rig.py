@@ -11,7 +11,7 @@ from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.model.ids import member_of, new_id
 from waiting_room.model.queue import QueueSettings
 from waiting_room.model.times import from_ms
-from waiting_room.valkey_client import ValkeyClient
+from waiting_room.stores.valkey import ValkeyClient
 
 TENANT = "n0000000000000001"
 START_MS = 1_900_000_000_000

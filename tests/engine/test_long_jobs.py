@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from waiting_room.capacity.scripts import queue_keys
-from waiting_room.maintenance.sweeper import FAR_AHEAD_RECORDS, LONGEST_REST_SECONDS, rest_after
+from waiting_room.capacity.sweeper import FAR_AHEAD_RECORDS, LONGEST_REST_SECONDS, rest_after
 from waiting_room.model.ids import member_of
 
 DEVICE = {"installation_id": "1", "platform": "fcm", "token": "phone", "digest": "d"}

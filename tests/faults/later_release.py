@@ -5,7 +5,7 @@ from pathlib import Path
 
 import waiting_room
 from waiting_room.model.ticket import Ticket
-from waiting_room.store.migrate import known_revisions
+from waiting_room.stores.postgres.migrate import known_revisions
 
 LUA = """
 local earlier_snapshot, earlier_create_ticket = snapshot, create_ticket

@@ -16,9 +16,9 @@ from tests.support.commands import json_of
 from tests.support.deployment import Deployment
 from tests.support.sentinel import wait_for
 from tests.support.stores import PostgresServer
-from waiting_room.embedded.postgres_server import run_tool
-from waiting_room.embedded.privileges import hand_over
-from waiting_room.valkey_client import BINDING_KEY
+from waiting_room.stores.embedded.postgres_server import run_tool
+from waiting_room.stores.embedded.privileges import hand_over
+from waiting_room.stores.valkey import BINDING_KEY
 
 LISTENERS = "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%' OR query = 'SELECT 1'"
 

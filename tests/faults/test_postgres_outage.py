@@ -18,8 +18,8 @@ from tests.faults.rig import (
 )
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 from tests.support.receiver import Receiver
-from waiting_room.metrics.stores import store_metrics
-from waiting_room.store.database import Database, DatabaseUnavailable
+from waiting_room.runtime.metrics.stores import store_metrics
+from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
 
 SETTINGS = {"max_backlog": 30}
 

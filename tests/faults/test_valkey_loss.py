@@ -20,8 +20,8 @@ from tests.faults.rig import (
 from tests.support.api import bearer, body_of, eventually, in_seconds, problem_of
 from waiting_room.capacity.scripts import queue_keys
 from waiting_room.errors import Unavailable
-from waiting_room.maintenance.loops import restore_before_serving
-from waiting_room.queues.relay import lock_history
+from waiting_room.history.relay import lock_history
+from waiting_room.runtime.maintenance import restore_before_serving
 from waiting_room.tenants.registry import CACHE_SECONDS
 
 LOSSES = ["flush", "come_back_empty", "roll_back"]

@@ -15,10 +15,10 @@ from waiting_room.capacity.scripts import LUA
 from waiting_room.errors import InvalidCredentials, InvalidRequest
 from waiting_room.model import ids
 from waiting_room.model.ticket import Ticket
+from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tokens import Tokens
 from waiting_room.tokens.fast_hs256 import FastHs256
 from waiting_room.tokens.keyring import Keyring
-from waiting_room.valkey_client import ValkeyClient
 from waiting_room.web.paging import PageQuery
 
 thorough = settings(max_examples=200 * int(os.environ.get("FUZZ_ROUNDS", 1)))

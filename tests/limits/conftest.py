@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.worker import worker_on
-from waiting_room.app import http_limits
 from waiting_room.gateway import pings
+from waiting_room.web.fast import http_limits
 
 
 @pytest.fixture

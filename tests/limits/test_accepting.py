@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import uvicorn
 import uvloop
 
-from waiting_room.web.server import Server
+from waiting_room.web.fast.server import Server
 
 CROWD = 200
 

@@ -13,8 +13,8 @@ import pytest
 
 from tests.support.api import Api, eventually
 from tests.support.worker import raw_client, read_to_end
-from waiting_room.app import http_limits
 from waiting_room.errors import Unavailable
+from waiting_room.web.fast import http_limits
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
 LAST = HEALTH[:-2] + b"Connection: close\r\n\r\n"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.api import Api, problem_of
 from tests.support.worker import raw_client, read_to_end
-from waiting_room.app.http_limits import MOST_PIPELINED
+from waiting_room.web.fast.http_limits import MOST_PIPELINED
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
 BODY_FOLLOWS = b" HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n"
@@ -97,7 +97,7 @@ async def test_requests_sent_ahead_of_their_replies_have_a_limit(worker):
 async def test_a_fault_of_ours_on_a_fast_path_is_a_500(worker, tenant, monkeypatch, step):
     async with Api(worker.url, tenant) as api:
         queue_id = await api.create_queue()
-        monkeypatch.setattr("waiting_room.app.fast_join.KEY_SECONDS", 60)
+        monkeypatch.setattr("waiting_room.web.fast.join.KEY_SECONDS", 60)
         ticket = await api.join(queue_id)
         monkeypatch.setattr(f"waiting_room.api.{step}", None)
         if step.startswith("join"):

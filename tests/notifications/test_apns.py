@@ -9,10 +9,10 @@ from tests.notifications.pushes import push_to
 from tests.support.api import eventually
 from tests.support.providers import GO_AWAY, RESET, apns_credentials, apns_error, pem
 from tests.support.receiver import DROP, HANG, Reply
-from waiting_room.dispatchers.apns import ApnsChannel
 from waiting_room.dispatchers.channel import Verdict
+from waiting_room.dispatchers.channels.apns import ApnsChannel
+from waiting_room.dispatchers.channels.credentials import ApnsCredentials
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.notifications.credentials import ApnsCredentials
 
 PHONE = "ab" * 32
 

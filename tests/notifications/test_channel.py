@@ -12,14 +12,14 @@ from tests.notifications.pushes import push_to
 from tests.support.api import eventually
 from tests.support.providers import apns_credentials, fcm_credentials
 from tests.support.receiver import DROP, HANG, Reply
-from waiting_room.dispatchers.apns import ApnsChannel
 from waiting_room.dispatchers.channel import Channel, Verdict, retry_after_seconds
-from waiting_room.dispatchers.fcm import FcmChannel
+from waiting_room.dispatchers.channels.apns import ApnsChannel
+from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
+from waiting_room.dispatchers.channels.fcm import FcmChannel
+from waiting_room.dispatchers.channels.webhook import WebhookCall, WebhookChannel
+from waiting_room.dispatchers.lanes import ChannelName
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.webhook import WebhookCall, WebhookChannel
 from waiting_room.errors import SetupError
-from waiting_room.notifications.credentials import ApnsCredentials, FcmCredentials
-from waiting_room.notifications.lanes import ChannelName
 
 SECRET = "whsec_" + "a" * 32
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.support.api import body_of, eventually, problem_of
 from tests.support.providers import apns_credentials, apple_key, fcm_credentials, google_key, pem
-from waiting_room.notifications.credentials import ApnsCredentials, FcmCredentials
+from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
 
 AUDITED = "SELECT * FROM audit WHERE tenant_id = $1 AND audit::text LIKE $2"
 AS_SAVED = {

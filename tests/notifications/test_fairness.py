@@ -19,14 +19,14 @@ from tests.notifications.dispatching import (
 from tests.support.api import eventually
 from tests.support.providers import apns_error
 from tests.support.receiver import HANG, Receiver, Reply
+from waiting_room.dispatchers import outbox
 from waiting_room.dispatchers.breaker import Breaker
+from waiting_room.dispatchers.deliveries import Deliveries
 from waiting_room.dispatchers.fan_out import FanOut
+from waiting_room.dispatchers.health import lane_health
 from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
-from waiting_room.notifications import outbox
-from waiting_room.notifications.deliveries import Deliveries
-from waiting_room.notifications.health import lane_health
 
 LAST_SEQ = 2**62
 

@@ -7,11 +7,11 @@ from tests.notifications.pushes import push_to
 from tests.support.api import eventually
 from tests.support.providers import GO_AWAY, RESET, Http2Front, fcm_credentials, fcm_error
 from tests.support.receiver import DROP, HANG, Reply
-from waiting_room.dispatchers import fcm as fcm_module
 from waiting_room.dispatchers.channel import Verdict
-from waiting_room.dispatchers.fcm import FcmChannel
+from waiting_room.dispatchers.channels import fcm as fcm_module
+from waiting_room.dispatchers.channels.credentials import FcmCredentials
+from waiting_room.dispatchers.channels.fcm import FcmChannel
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.notifications.credentials import FcmCredentials
 
 CREDENTIALS = FcmCredentials.model_validate(fcm_credentials())
 

@@ -4,9 +4,10 @@ import uuid
 from collections import Counter
 
 from tests.notifications.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
-from waiting_room.dispatchers.ledger import SQL, Allowance
+from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import JITTER, Backoff
+from waiting_room.dispatchers.sql import SQL
 
 
 async def claim(ledger, lease_seconds):

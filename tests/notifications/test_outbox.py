@@ -13,8 +13,8 @@ from tests.notifications.dispatching import (
     one_delivery,
 )
 from tests.support.api import eventually
-from waiting_room.notifications import outbox
-from waiting_room.notifications.lanes import WAKE_UP
+from waiting_room.dispatchers import outbox
+from waiting_room.dispatchers.lanes import WAKE_UP
 
 LAST_SEQ = 2**62
 

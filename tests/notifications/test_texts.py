@@ -3,7 +3,7 @@ import re
 import pytest
 
 from waiting_room import i18n
-from waiting_room.notifications.texts import (
+from waiting_room.dispatchers.texts import (
     BUILT_IN,
     Facts,
     PushMessages,

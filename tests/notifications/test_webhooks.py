@@ -12,7 +12,7 @@ from tests.notifications.dispatching import (
 )
 from tests.support.api import body_of, eventually, problem_of
 from tests.support.receiver import HANG, Reply
-from waiting_room.notifications.endpoints import MOST_ENDPOINTS, EventType
+from waiting_room.dispatchers.endpoints import MOST_ENDPOINTS, EventType
 
 
 def is_signed_with(secret, request):

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.openapi.documents import operations, resolve
 from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
-from waiting_room.model.tenant import KEY_ROLES
+from waiting_room.tenants.tenant import KEY_ROLES
 
 RELEASED = Path(__file__).parent.parent / "released"
 LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")

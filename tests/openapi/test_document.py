@@ -14,10 +14,10 @@ from tests.openapi.documents import operations
 from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
 from waiting_room.api.openapi.particulars import BY_HANDLER
-from waiting_room.app.application import create_app
 from waiting_room.gateway.messages import Close
 from waiting_room.model import Input, Output
 from waiting_room.settings import Role
+from waiting_room.web.application import create_app
 from waiting_room.web.credentials import OPERATOR
 from waiting_room.web.routes import ANY_METHOD, Routes
 from waiting_room_admin.console.site import console_routes

@@ -8,7 +8,7 @@ from jsonschema import ValidationError
 from tests.notifications.dispatching import add_webhook, fill, phone, save_credentials
 from tests.openapi.documents import operations, resolve, validate
 from tests.support.api import Socket, body_of, eventually
-from waiting_room.notifications.endpoints import EventType
+from waiting_room.dispatchers.endpoints import EventType
 
 
 async def test_socket_messages(api, document):

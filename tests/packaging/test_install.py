@@ -22,7 +22,7 @@ from tests.support.api import Api, eventually
 from tests.support.deployment import environment
 from tests.support.programs import require
 from tests.support.stores import free_port
-from waiting_room.embedded.folder import user_folder
+from waiting_room.stores.embedded.folder import user_folder
 
 UV = Path(sys.executable).with_name("uv")
 PACKAGES = "waiting_room", "admin/waiting_room_admin"

@@ -12,7 +12,7 @@ import pytest
 from tests.released.record import WITHOUT_DISPATCHERS
 from tests.support.api import Api, bearer, body_of, eventually
 from waiting_room.capacity.scripts import CLOCK
-from waiting_room.valkey_client import ValkeyClient
+from waiting_room.stores.valkey import ValkeyClient
 
 RELEASES = sorted(Path(__file__).parent.glob("v*"))
 

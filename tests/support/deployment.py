@@ -16,9 +16,9 @@ import httpx
 import psutil
 
 from tests.support.stores import free_port
+from waiting_room.runtime.preparation import prepare_stores
 from waiting_room.services import open_services
 from waiting_room.settings import PREFIX, Settings
-from waiting_room.supervisor.preparation import prepare_stores
 
 PROGRAM = str(Path(sys.executable).with_name("waiting-room"))
 START_SECONDS = 90

@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode
 import valkey
 
 from tests.support.stores import ValkeyServer
-from waiting_room.embedded.folder import write_private
-from waiting_room.embedded.server import HOST
+from waiting_room.stores.embedded.folder import write_private
+from waiting_room.stores.embedded.server import HOST
 
 NAME = "sale"
 PATIENCE_SECONDS = 60

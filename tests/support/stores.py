@@ -11,10 +11,10 @@ from typing import ClassVar
 
 import psutil
 
-from waiting_room.embedded import server
-from waiting_room.embedded.locks import wait_until
-from waiting_room.embedded.postgres_server import DATABASE, Postgres, run_tool
-from waiting_room.embedded.valkey_server import Valkey
+from waiting_room.stores.embedded import server
+from waiting_room.stores.embedded.locks import wait_until
+from waiting_room.stores.embedded.postgres_server import DATABASE, Postgres, run_tool
+from waiting_room.stores.embedded.valkey_server import Valkey
 
 _ports_given = set()
 

@@ -5,10 +5,10 @@ import socket
 from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
 
-from waiting_room.app.http_limits import enforce_deadlines
-from waiting_room.app.worker import create_server
 from waiting_room.gateway.hub import Hub
 from waiting_room.services import open_services
+from waiting_room.web.fast.http_limits import enforce_deadlines
+from waiting_room.web.worker import create_server
 
 
 @asynccontextmanager

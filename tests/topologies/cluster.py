@@ -6,7 +6,7 @@ from valkey.crc import VALKEY_CLUSTER_HASH_SLOTS, key_slot
 
 from tests.support.sentinel import Member, data_lines, is_in_step, url_of, wait_for
 from tests.support.stores import free_port
-from waiting_room.embedded.server import HOST
+from waiting_room.stores.embedded.server import HOST
 
 PRIMARIES = 3
 

@@ -11,7 +11,7 @@ from tests.support.sentinel import crash_in_step, url_of, wait_for
 from tests.topologies.cluster import ValkeyCluster, slot_of
 from tests.topologies.sale import CAPACITY, Sale, instances_in
 from waiting_room.capacity.scripts import queue_keys
-from waiting_room.valkey_client import ValkeyClient
+from waiting_room.stores.valkey import ValkeyClient
 
 ROLES = "api,maintenance", "gateway,dispatchers", "api,gateway,maintenance"
 

@@ -8,7 +8,7 @@ from tests.support.api import Api, body_of, eventually
 from tests.support.deployment import Deployment
 from tests.support.sentinel import NAME, SentinelGroup, crash_in_step, wait_for
 from tests.topologies.sale import CAPACITY, Sale, answered, instances_in
-from waiting_room.valkey_client import ValkeyClient, ValkeyUnavailable
+from waiting_room.stores.valkey import ValkeyClient, ValkeyUnavailable
 
 PASSWORD = "p@ss/w+rd #1"
 

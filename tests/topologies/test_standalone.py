@@ -17,7 +17,7 @@ from tests.support.sentinel import Member, url_of
 from tests.topologies.certificates import Certificates
 from tests.topologies.sale import answered, instances_in
 from tests.topologies.test_url import GUIDE
-from waiting_room.valkey_client import ValkeyClient, ValkeyUnavailable
+from waiting_room.stores.valkey import ValkeyClient, ValkeyUnavailable
 
 
 class Client(ValkeyClient):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.guides import text_of
 from waiting_room.errors import SetupError
 from waiting_room.settings import Settings
-from waiting_room.valkey_client.url import parse
+from waiting_room.stores.valkey.url import parse
 
 GUIDE = text_of("settings.md#valkeys-address")
 

@@ -1,6 +1,6 @@
 """How a tenant's waiting page looks."""
 
-from waiting_room.model.branding import SECTION, Branding
+from waiting_room.tenants.branding import SECTION, Branding
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN, SUPPORT
 from waiting_room.web.replies import Reply, json_reply, no_content

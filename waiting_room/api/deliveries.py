@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from waiting_room.notifications.deliveries import Deliveries, Delivery
-from waiting_room.notifications.lanes import DeliveryStatus
+from waiting_room.dispatchers.deliveries import Deliveries, Delivery
+from waiting_room.dispatchers.lanes import DeliveryStatus
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import OPERATOR, SUPPORT
 from waiting_room.web.paging import Page, PageQuery

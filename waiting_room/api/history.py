@@ -1,9 +1,9 @@
 """A queue's history, from Postgres. It follows the live line by a fraction of a second."""
 
+from waiting_room.history.reader import STATUSES, event_of, past_ticket_of
 from waiting_room.model.event import Event
 from waiting_room.model.ticket import TicketStatus
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.store.history import STATUSES, event_of, past_ticket_of
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.paging import Page, PageQuery

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from waiting_room.model.keys import AuditEntry, CreatedKey, KeyDetails, KeyRequest
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.key_models import AuditEntry, CreatedKey, KeyDetails, KeyRequest
 from waiting_room.tenants.key_registry import Keys
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN

@@ -4,7 +4,7 @@ from waiting_room.api.queues import Queue, Stats, queue_of, stats_of
 from waiting_room.errors import Unavailable
 from waiting_room.model import Output
 from waiting_room.model.queue import QueueView
-from waiting_room.store.overview import newest_queues
+from waiting_room.queues.overview import newest_queues
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.paging import Page, PageQuery

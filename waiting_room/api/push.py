@@ -1,14 +1,14 @@
 """A tenant's push credentials and texts."""
 
-from waiting_room.notifications.credentials import (
+from waiting_room.dispatchers.channels.credentials import (
     ApnsAccount,
     ApnsCredentials,
     FcmAccount,
     FcmCredentials,
 )
-from waiting_room.notifications.lanes import ChannelName
-from waiting_room.notifications.push_settings import PushSettings, public_view
-from waiting_room.notifications.texts import PushMessages
+from waiting_room.dispatchers.lanes import ChannelName
+from waiting_room.dispatchers.push_settings import PushSettings, public_view
+from waiting_room.dispatchers.texts import PushMessages
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN, OPERATOR, SUPPORT
 from waiting_room.web.replies import Reply, json_reply, no_content

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
+from waiting_room.history import reports
+from waiting_room.history.export import tickets_csv
+from waiting_room.history.reports import LONGEST_SERIES_SECONDS, Report, Series
 from waiting_room.model import Query
 from waiting_room.model.fields import Time
 from waiting_room.model.times import format_ms, to_ms
-from waiting_room.store import reports
-from waiting_room.store.export import tickets_csv
-from waiting_room.store.reports import LONGEST_SERIES_SECONDS, Report, Series
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.replies import NO_STORE, Reply, json_reply

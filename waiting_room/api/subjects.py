@@ -1,14 +1,14 @@
 """One person's data: exporting it, and erasing it."""
 
 from waiting_room.capacity.records import RecordStream
+from waiting_room.dispatchers.deliveries import Deliveries, Delivery
+from waiting_room.history.reader import event_of, past_ticket_of
 from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.fields import Time
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.notifications.deliveries import Deliveries, Delivery
 from waiting_room.queues.subjects import Subjects
 from waiting_room.services import Services
-from waiting_room.store.history import event_of, past_ticket_of
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.paging import PageQuery

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
+from waiting_room.dispatchers.endpoints import Endpoints, EventType
 from waiting_room.model.fields import Input, Output, Time
-from waiting_room.notifications.endpoints import Endpoints, EventType
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.idempotency import REPLAYED, replay_name

@@ -9,7 +9,7 @@ from waiting_room.capacity.scripts import Scripts, queue_keys
 from waiting_room.capacity.settings_version import SettingsVersion, read_settings
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.model.queue import QueueView, Totals
-from waiting_room.valkey_client import Script, ValkeyUnavailable
+from waiting_room.stores.valkey import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
 """Lets maintenance find every queue while Postgres is down."""

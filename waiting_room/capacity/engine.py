@@ -11,8 +11,8 @@ from waiting_room.model.ids import member_of, new_member, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, Device, Standing, token_digest
 from waiting_room.model.times import format_ms
+from waiting_room.stores.valkey import OutOfMemory
 from waiting_room.tokens import TicketClaims
-from waiting_room.valkey_client import OutOfMemory
 
 
 class Join(TypedDict, total=False):

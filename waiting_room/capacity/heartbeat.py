@@ -9,7 +9,7 @@ import msgpack
 
 from waiting_room.capacity.clock import Clock, Reading, Setting, is_in_doubt, monotonic_us, wall_us
 from waiting_room.errors import Unavailable
-from waiting_room.valkey_client import ValkeyUnavailable
+from waiting_room.stores.valkey import ValkeyUnavailable
 
 MAX_ROUNDS = 5
 THIRD_CLOCK_SECONDS = 1

@@ -12,7 +12,7 @@ import msgpack
 from waiting_room.capacity.heartbeat import Heartbeat
 from waiting_room.errors import NotFound, Problem, Unavailable
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.valkey_client import TIMEOUT_SECONDS, Script, ValkeyClient
+from waiting_room.stores.valkey import TIMEOUT_SECONDS, Script, ValkeyClient
 
 LUA = Path(__file__).parent / "lua"
 ARGS = (LUA / "includes" / "args.lua").read_text()

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import suppress
 
+from waiting_room.dispatchers.lanes import WAKE_UP
 from waiting_room.dispatchers.ledger import Ledger
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.errors import Unavailable
-from waiting_room.notifications.lanes import WAKE_UP
 
 
 class FanOut:

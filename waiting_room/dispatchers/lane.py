@@ -9,12 +9,12 @@ from typing import Any
 from waiting_room.dispatchers.breaker import Breaker
 from waiting_room.dispatchers.channel import Verdict
 from waiting_room.dispatchers.courier import Courier
+from waiting_room.dispatchers.lanes import ChannelName, Lane
 from waiting_room.dispatchers.ledger import Allowance, Claim, Ledger
 from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import Backoff, settle
 from waiting_room.errors import Unavailable
-from waiting_room.notifications.lanes import ChannelName, Lane
 
 CLAIM_BATCH = 128
 MAX_HELD = 2_000

@@ -5,17 +5,16 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import asyncpg
 import orjson
 
+from waiting_room.dispatchers.lanes import ChannelName, Lane
+from waiting_room.dispatchers.sql import SQL
 from waiting_room.logs import OutageLog
-from waiting_room.notifications.lanes import ChannelName, Lane
-from waiting_room.store.database import TIMEOUT_SECONDS, Database, DatabaseUnavailable
+from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database, DatabaseUnavailable
 
-SQL = {path.stem: path.read_text() for path in (Path(__file__).parent / "sql").glob("*.sql")}
 MOST_CONNECTIONS = 4
 PLAN_SECONDS = 1
 """How long a query plan is kept. One made for a tiny table may read all of a sudden backlog."""

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 from waiting_room.dispatchers.channel import Outcome, Verdict
 from waiting_room.dispatchers.courier import OpenChannels
+from waiting_room.dispatchers.lanes import ChannelName
 from waiting_room.dispatchers.ledger import Claim, Ledger
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push import Push
+from waiting_room.dispatchers.push_data import PushData
+from waiting_room.dispatchers.push_settings import no_credentials
 from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.dispatchers.texts import Facts, PushMessages, write_alert, write_link
 from waiting_room.errors import NotFound
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.stored import read_stored
 from waiting_room.model.ticket import Standing
 from waiting_room.model.times import from_ms
-from waiting_room.notifications.lanes import ChannelName
-from waiting_room.notifications.push_data import PushData
-from waiting_room.notifications.push_settings import no_credentials
-from waiting_room.notifications.texts import Facts, PushMessages, write_alert, write_link
 from waiting_room.services import Services
 
 MILESTONE_LIFETIME = timedelta(minutes=15)

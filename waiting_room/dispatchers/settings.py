@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, FilePath, HttpUrl, PositiveFloat, model_validator
 
-from waiting_room.notifications.lanes import ChannelName, Lane
+from waiting_room.dispatchers.lanes import ChannelName, Lane
 from waiting_room.settings import PREFIX, CommaSeparated, EnvironmentSettings
 
 # Loading a claimed batch and recording its results take a part of the lease too.

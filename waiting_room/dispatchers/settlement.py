@@ -11,9 +11,9 @@ import structlog
 
 from waiting_room.dispatchers.channel import Outcome, Verdict
 from waiting_room.dispatchers.courier import Courier
+from waiting_room.dispatchers.lanes import DeliveryStatus
 from waiting_room.dispatchers.ledger import Claim
 from waiting_room.errors import Unavailable
-from waiting_room.notifications.lanes import DeliveryStatus
 from waiting_room.tokens.keyring import UnreadableCiphertext
 
 log = structlog.get_logger(__name__)

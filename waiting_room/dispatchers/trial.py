@@ -5,14 +5,14 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 from waiting_room.dispatchers.channel import Outcome
+from waiting_room.dispatchers.lanes import ChannelName
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push import Push
+from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import UNREADABLE
+from waiting_room.dispatchers.texts import Facts, write_alert
 from waiting_room.model.ticket import Device
-from waiting_room.notifications.lanes import ChannelName
-from waiting_room.notifications.push_settings import PushSettings
-from waiting_room.notifications.texts import Facts, write_alert
 from waiting_room.services import Services
 from waiting_room.tokens.keyring import UnreadableCiphertext
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import orjson
 
 from waiting_room.dispatchers.channel import Outcome
+from waiting_room.dispatchers.channels.webhook import WebhookCall, WebhookChannel
 from waiting_room.dispatchers.courier import OpenChannels
+from waiting_room.dispatchers.endpoints import Endpoints
 from waiting_room.dispatchers.ledger import Claim, Ledger
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.webhook import WebhookCall, WebhookChannel
 from waiting_room.model.event import Event, EventData
 from waiting_room.model.ids import event_id_of
-from waiting_room.notifications.endpoints import Endpoints
 from waiting_room.services import Services
 
 

@@ -13,6 +13,7 @@ import structlog
 from waiting_room.dispatchers.courier import Courier, OpenChannels
 from waiting_room.dispatchers.fan_out import FanOut
 from waiting_room.dispatchers.lane import LaneWorker
+from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, ChannelName, lane_name
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
 from waiting_room.dispatchers.push_courier import PushCourier
 from waiting_room.dispatchers.recorder import Recorder
@@ -20,9 +21,8 @@ from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.settlement import Backoff
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 from waiting_room.errors import Unavailable
-from waiting_room.notifications.lanes import FAN_OUT, WAKE_UP, ChannelName, lane_name
 from waiting_room.services import Services
-from waiting_room.store.database import TIMEOUT_SECONDS
+from waiting_room.stores.postgres.database import TIMEOUT_SECONDS
 
 log = structlog.get_logger(__name__)
 

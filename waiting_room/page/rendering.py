@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from waiting_room.i18n import translations
-from waiting_room.model.branding import Branding
 from waiting_room.page.assets import Content, assets_version
 from waiting_room.page.colors import palette
 from waiting_room.page.screens import REFUSALS, SCREENS, Screen
+from waiting_room.tenants.branding import Branding
 
 DOMAIN = "page"
 # Asked for together, rather than one round trip after another. The solver is not among them.

@@ -11,15 +11,15 @@ from starlette.routing import Route
 from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import InvalidRequest, NotFound, Unavailable
 from waiting_room.i18n import negotiate
-from waiting_room.model.branding import Branding
 from waiting_room.model.ids import QUEUE_ID
-from waiting_room.model.logo import Logo
 from waiting_room.model.queue import QueueSettings
-from waiting_room.model.tenant import Tenant
 from waiting_room.page.assets import Content, assets, assets_version
 from waiting_room.page.rendering import Page, Variant, logo_version, render
 from waiting_room.page.screens import SCREENS
 from waiting_room.services import Services
+from waiting_room.tenants.branding import Branding
+from waiting_room.tenants.logo import Logo
+from waiting_room.tenants.tenant import Tenant
 
 FOR_EVER = "public, max-age=31536000, immutable"
 # The page holds nothing personal, so a CDN may take a rush of visitors off the service.

@@ -17,12 +17,12 @@ from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
+from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.stored import read_stored
-from waiting_room.queues.relay import HistoryIsOlder
-from waiting_room.store.database import Database
-from waiting_room.store.tables import QueueRow
+from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.removals import Removals
 

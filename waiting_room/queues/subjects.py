@@ -13,12 +13,12 @@ from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.queues.comparison import Comparison
-from waiting_room.queues.relay import HistoryIsOlder
+from waiting_room.history.relay import HistoryIsOlder
+from waiting_room.history.sql import SQL
 from waiting_room.queues.tombstones import Tombstones
-from waiting_room.store.database import Database
-from waiting_room.store.statements import SQL
-from waiting_room.store.tables import EventRow, QueueRow, TicketRow
+from waiting_room.recovery.comparison import Comparison
+from waiting_room.stores.postgres.columns import EventRow, QueueRow, TicketRow
+from waiting_room.stores.postgres.database import Database
 
 CATCH_UP_SECONDS = 10
 QUEUES_AT_ONCE = 8

@@ -7,10 +7,10 @@ from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
+from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
 from waiting_room.model.times import from_ms
-from waiting_room.store.accountability_tables import TombstoneRow
-from waiting_room.store.database import Database
-from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
+from waiting_room.stores.postgres.accountability_tables import TombstoneRow
+from waiting_room.stores.postgres.database import Database
 from waiting_room.tokens import Keyring
 
 TOMBSTONE_LIFE = timedelta(days=2)

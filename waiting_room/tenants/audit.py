@@ -15,11 +15,11 @@ from sqlmodel import col, select
 
 from waiting_room.errors import Unavailable
 from waiting_room.model.ids import new_id
-from waiting_room.store.accountability_tables import AuditRow
-from waiting_room.store.database import Database
-from waiting_room.store.statements import SQL
-from waiting_room.store.tables import KeyRow
-from waiting_room.valkey_client import Script, ValkeyClient
+from waiting_room.stores.postgres.accountability_tables import AuditRow
+from waiting_room.stores.postgres.columns import KeyRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.valkey import Script, ValkeyClient
+from waiting_room.tenants.sql import SQL
 
 log = structlog.get_logger(__name__)
 

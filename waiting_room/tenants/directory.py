@@ -9,10 +9,10 @@ import secrets
 from sqlmodel import col, select, union_all
 
 from waiting_room.cache import Cache
-from waiting_room.store.database import Database
-from waiting_room.store.history import VISITOR_TIMEOUT_SECONDS
-from waiting_room.store.tables import QueueRow, TenantRow
-from waiting_room.valkey_client import Script, ValkeyClient
+from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
+from waiting_room.stores.postgres.columns import QueueRow, TenantRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.valkey import Script, ValkeyClient
 
 KEPT_SECONDS = 1
 STAMP_KEY = "wr:directory"

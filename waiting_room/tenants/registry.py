@@ -11,14 +11,14 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from waiting_room.cache import Cache
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
 from waiting_room.model.ids import new_id
-from waiting_room.model.tenant import TIMES_DISABLED, Key, Tenant
-from waiting_room.store.database import Database
-from waiting_room.store.tables import TenantRow
+from waiting_room.stores.postgres.columns import TenantRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
 from waiting_room.tenants.mirror import Mirror
 from waiting_room.tenants.removals import Removals
-from waiting_room.valkey_client import ValkeyClient
+from waiting_room.tenants.tenant import TIMES_DISABLED, Key, Tenant
 
 CACHE_SECONDS = 1.0
 """With the reconciler's second, this bounds how long a revoked key goes on working."""

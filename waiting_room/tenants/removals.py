@@ -3,7 +3,7 @@
 import hashlib
 import time
 
-from waiting_room.valkey_client import Script, ValkeyClient
+from waiting_room.stores.valkey import Script, ValkeyClient
 
 KEY = "wr:removed"
 MAX_KEPT = 20_000

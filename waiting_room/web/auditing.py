@@ -5,8 +5,8 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from waiting_room.model.tenant import Key
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.tenant import Key
 from waiting_room.web.call import Call
 from waiting_room.web.idempotency import REPLAYED
 from waiting_room.web.replies import Reply

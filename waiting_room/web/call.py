@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
-from waiting_room.model.tenant import Key
 from waiting_room.services import Services
+from waiting_room.tenants.tenant import Key
 from waiting_room.tokens import SessionClaims, TicketClaims
 
 

@@ -10,9 +10,9 @@ import time
 from starlette.requests import cookie_parser
 
 from waiting_room.errors import Forbidden, InvalidCredentials, NotFound
-from waiting_room.model.tenant import Key, Tenant
 from waiting_room.tenants.registry import CACHE_SECONDS
 from waiting_room.tenants.sign_outs import SignIn, SignOuts
+from waiting_room.tenants.tenant import Key, Tenant
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 from waiting_room.web.call import Call
 

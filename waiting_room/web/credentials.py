@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from waiting_room.errors import Forbidden, InvalidCredentials
 from waiting_room.model.ids import queue_id_of
-from waiting_room.model.tenant import Key, KeyRole
+from waiting_room.tenants.tenant import Key, KeyRole
 from waiting_room.tokens import SessionClaims, TicketClaims
 from waiting_room.web.call import Call
 from waiting_room.web.console_cookie import key_of_cookie, sent_cookie

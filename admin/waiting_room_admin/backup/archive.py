@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from pydantic import BaseModel, ValidationError
 
 from waiting_room.errors import SetupError
-from waiting_room.store.migrate import known_revisions
+from waiting_room.stores.postgres.migrate import known_revisions
 
 FORMAT = 1
 MANIFEST, SECRET = "manifest.json", "secret"

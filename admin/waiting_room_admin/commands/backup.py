@@ -11,23 +11,23 @@ from zipfile import ZipFile
 import typer
 from pydantic import SecretStr
 
-from waiting_room.embedded import folder, open_stores
-from waiting_room.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.errors import NotFound, SetupError
+from waiting_room.history.relay import BATCH_SIZE
 from waiting_room.logs import configure_logs
-from waiting_room.queues.comparison import BEHIND_KEY, COMPARED_KEY
-from waiting_room.queues.relay import BATCH_SIZE
+from waiting_room.recovery.comparison import BEHIND_KEY, COMPARED_KEY
+from waiting_room.runtime.ownership import ForeignStores, check_pair, tenants_in
+from waiting_room.runtime.preparation import bind_stores, reporting_store_errors
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
-from waiting_room.supervisor.binding import read_valkey
-from waiting_room.supervisor.ownership import ForeignStores, check_pair, tenants_in
-from waiting_room.supervisor.preparation import bind_stores, reporting_store_errors
+from waiting_room.stores.binding import read_valkey
+from waiting_room.stores.embedded import folder, open_stores
+from waiting_room.stores.embedded.stores import reporting_folder_errors, require_data
+from waiting_room.stores.valkey import BINDING_KEY
+from waiting_room.stores.valkey.requirements import require_fit
 from waiting_room.tenants import removals
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.mirror import TENANTS_KEY, mirror_key
 from waiting_room.tokens import Keyring
-from waiting_room.valkey_client import BINDING_KEY
-from waiting_room.valkey_client.requirements import require_fit
 from waiting_room_admin.backup import archive, tables
 from waiting_room_admin.backup.archive import Manifest
 from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from waiting_room.dispatchers.deliveries import Deliveries
+from waiting_room.dispatchers.health import LaneHealth, lane_health
+from waiting_room.dispatchers.lanes import ChannelName, DeliveryStatus, Lane
 from waiting_room.errors import SetupError
 from waiting_room.model.ids import TICKET_ID
-from waiting_room.notifications.deliveries import Deliveries
-from waiting_room.notifications.health import LaneHealth, lane_health
-from waiting_room.notifications.lanes import ChannelName, DeliveryStatus, Lane
 from waiting_room.services import Services
 from waiting_room_admin.command_line import AsJson, DataDir, Yes, audit, read_stores, with_services
 from waiting_room_admin.terminal import confirm, show_record, show_table

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from waiting_room.logs import configure_logs
+from waiting_room.runtime.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room.settings import Settings
-from waiting_room.supervisor.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room_admin.demo.interrupts import raise_on_interrupt, run_until_interrupted
 from waiting_room_admin.demo.sale import ADMISSIONS_PER_SECOND
 from waiting_room_admin.demo.service import temporary_service

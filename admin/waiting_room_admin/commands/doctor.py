@@ -6,10 +6,10 @@ from functools import partial
 
 import typer
 
-from waiting_room.embedded.stores import start_failures
+from waiting_room.runtime.listeners import raise_open_file_limit
 from waiting_room.services import Services
 from waiting_room.settings import Settings
-from waiting_room.supervisor.listeners import raise_open_file_limit
+from waiting_room.stores.embedded.stores import start_failures
 from waiting_room_admin.command_line import AsJson, DataDir, with_services
 from waiting_room_admin.doctor.findings import Finding, judge
 from waiting_room_admin.doctor.history_checks import check_history

@@ -2,11 +2,11 @@
 
 import typer
 
+from waiting_room.dispatchers.resealing import Resealed, reseal, survey
 from waiting_room.errors import SetupError
-from waiting_room.notifications.resealing import Resealed, reseal, survey
+from waiting_room.runtime import ownership
+from waiting_room.runtime.preparation import bind_stores, prepare_stores, reporting_store_errors
 from waiting_room.services import Services
-from waiting_room.supervisor import ownership
-from waiting_room.supervisor.preparation import bind_stores, prepare_stores, reporting_store_errors
 from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services
 from waiting_room_admin.terminal import confirm, show_record
 

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from waiting_room.logs import configure_logs
+from waiting_room.runtime.serve import serve
 from waiting_room.settings import Role, Settings
-from waiting_room.supervisor.serve import serve
 from waiting_room_admin.command_line import DataDir
 from waiting_room_admin.console.site import console_routes
 

@@ -4,7 +4,7 @@ import time
 
 from waiting_room.errors import InvalidCredentials
 from waiting_room.model import Output
-from waiting_room.model.tenant import TIMES_DISABLED, KeyRole
+from waiting_room.tenants.tenant import TIMES_DISABLED, KeyRole
 from waiting_room.web import console_cookie
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, SUPPORT, bearer

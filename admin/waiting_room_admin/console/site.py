@@ -13,11 +13,11 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from waiting_room.dispatchers.endpoints import EventType
 from waiting_room.entry.identity import IdentityConfig
 from waiting_room.i18n import LANGUAGES
-from waiting_room.model.branding import Texts, Wording
 from waiting_room.model.queue import QueueSettings
-from waiting_room.notifications.endpoints import EventType
+from waiting_room.tenants.branding import Texts, Wording
 from waiting_room.web.asgi import starlette_routes
 from waiting_room_admin.console import session
 

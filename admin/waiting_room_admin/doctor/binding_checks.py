@@ -3,9 +3,9 @@
 from sqlalchemy.exc import DBAPIError
 
 from waiting_room.errors import Unavailable
+from waiting_room.runtime.ownership import Mismatch
+from waiting_room.runtime.preparation import check_stores
 from waiting_room.services import Services
-from waiting_room.supervisor.ownership import Mismatch
-from waiting_room.supervisor.preparation import check_stores
 from waiting_room_admin.doctor.findings import Finding
 
 

@@ -1,7 +1,7 @@
 """Whether history knows every queue that Valkey serves, and keeps up with it."""
 
 from waiting_room.errors import Unavailable
-from waiting_room.queues.comparison import is_older
+from waiting_room.recovery.comparison import is_older
 from waiting_room.services import Services
 from waiting_room_admin.doctor.findings import Finding, judge
 

@@ -8,9 +8,9 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import select
 
-from waiting_room.store.database import Database, DatabaseUnavailable
-from waiting_room.store.migrate import current_revision, known_revisions
-from waiting_room.store.notification_tables import PushAccountRow, WebhookRow
+from waiting_room.dispatchers.tables import PushAccountRow, WebhookRow
+from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
+from waiting_room.stores.postgres.migrate import current_revision, known_revisions
 from waiting_room.tokens import Keyring
 from waiting_room_admin.doctor.findings import Finding, judge, judge_clock
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from waiting_room.valkey_client import ValkeyClient, ValkeyUnavailable
-from waiting_room.valkey_client.requirements import (
+from waiting_room.stores.valkey import ValkeyClient, ValkeyUnavailable
+from waiting_room.stores.valkey.requirements import (
     EVICTION_FIX,
     RIGHTS_FIX,
     UNREACHABLE_FIX,

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from waiting_room.errors import SetupError
-from waiting_room.supervisor.listeners import raise_open_file_limit
+from waiting_room.runtime.listeners import raise_open_file_limit
 from waiting_room_admin.simulation.plan import Kind
 
 SPARE_FILES = 100

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from tests.faults.run.records import Event, Ticket
 from tests.support.sentinel import wait_for
-from waiting_room.store.database import Database, DatabaseUnavailable
-from waiting_room.store.history import History, event_of, past_ticket_of
+from waiting_room.history.reader import History, event_of, past_ticket_of
+from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
 
 
 def _seconds(timestamp):

@@ -8,7 +8,7 @@ import asyncpg
 
 from tests.support.sentinel import wait_for
 from tests.support.stores import PostgresServer
-from waiting_room.embedded.postgres_server import run_tool
+from waiting_room.stores.embedded.postgres_server import run_tool
 
 OTHERS = "FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
 

@@ -7,10 +7,10 @@ from pydantic import RootModel
 from waiting_room.api.openapi.operations import path_parameters
 from waiting_room.api.openapi.problems import problem
 from waiting_room.api.openapi.schemas import Json, Schemas, Use, content, parameter
+from waiting_room.dispatchers.push_data import PushData
 from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.ticket_replies import TicketReply
-from waiting_room.notifications.push_data import PushData
 
 SOCKET_PATH = "/tickets/{ticketId}/ws"
 CLOSE_CODES = {

@@ -1,0 +1,66 @@
+"""Does what time makes due: ends sessions and waits, opens and closes, admits at a pace."""
+
+import time
+from collections.abc import Callable
+
+from waiting_room.capacity.control import Swept
+from waiting_room.capacity.scripts import Restoring
+from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
+from waiting_room.errors import NotFound, Unavailable
+from waiting_room.history.relay import BATCH_SIZE
+from waiting_room.services import Services
+
+FAR_AHEAD_RECORDS = 2 * BATCH_SIZE
+"""With this many waiting for history, sweeping faster would not finish the job sooner."""
+LONGEST_REST_SECONDS = 0.05
+
+
+def rest_after(swept: Swept, took_seconds: float) -> float:
+    """Between the batches of a long job. Back to back, they would keep Valkey from other queues."""
+    if swept.is_closed:
+        # No haste: a read ends a closed line's ticket by itself.
+        return min(3 * took_seconds, LONGEST_REST_SECONDS)
+    if swept.backlog > FAR_AHEAD_RECORDS:
+        return min(took_seconds, LONGEST_REST_SECONDS)
+    return 0
+
+
+class Sweeper:
+    def __init__(
+        self, services: Services, *, relay: Callable[[str], None], recover: Callable[[str], None]
+    ) -> None:
+        self._services = services
+        self._relay = relay
+        self._recover = recover
+        self._tenant_ids: dict[str, str] = {}
+
+    async def sweep(self, queue_id: str) -> float | None:
+        """Sweeps one batch. Returns the seconds until more is due, or None for an idle queue."""
+        control = self._services.queues.control
+        channels, began = await self._push_channels(queue_id), time.monotonic()
+        try:
+            swept = await control.sweep(queue_id, channels)
+        except Restoring:
+            self._recover(queue_id)
+            return None
+        except NotFound:
+            return None
+        if swept.backlog:
+            self._relay(queue_id)
+        elif swept.is_deleted:
+            await control.forget(queue_id)
+        if swept.due_in_ms is None:
+            self._tenant_ids.pop(queue_id, None)
+            return None
+        self._tenant_ids[queue_id] = swept.tenant_id
+        return swept.due_in_ms / 1000 or rest_after(swept, time.monotonic() - began)
+
+    async def _push_channels(self, queue_id: str) -> list[str] | None:
+        """None when they are not known. Every device then holds its place, to be safe."""
+        if queue_id not in self._tenant_ids:
+            return None
+        try:
+            tenant = await self._services.tenants.get(self._tenant_ids[queue_id])
+        except (Unavailable, NotFound):
+            return None
+        return list(tenant.config.get(PUSH_CHANNELS, ()))

@@ -1,0 +1,1 @@
+"""The ways of telling someone, one file for each."""

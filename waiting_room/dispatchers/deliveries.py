@@ -1,0 +1,172 @@
+"""The delivery log: reading it, retrying from it and clearing it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import product
+from typing import Any
+
+from sqlalchemy import ColumnElement, Delete, Update, delete, func, union_all, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from waiting_room.dispatchers.lanes import WAKE_UP, ChannelName, DeliveryStatus, Lane, lane_name
+from waiting_room.dispatchers.tables import DeliveryRow, FanOutRow
+from waiting_room.errors import NotFound
+from waiting_room.model.fields import Output, Time
+from waiting_room.model.ids import event_id_of
+from waiting_room.stores.postgres.columns import EventRow
+from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database
+
+BULK_TIMEOUT_SECONDS = 600
+_DELIVERY_ID = re.compile(r"d([0-7][0-9a-f]{15})")
+
+
+class Delivery(Output):
+    id: str
+    event_id: str
+    event_type: str
+    """As in `/events`, or `position.reached` for a milestone."""
+    ticket_id: str
+    queue_id: str
+    channel: ChannelName
+    recipient: str
+    """The webhook's id, or the device's installation id."""
+    status: DeliveryStatus
+    attempts: int
+    last_error: str | None
+    """Why the last attempt failed or was skipped."""
+    next_attempt_at: Time | None
+    created_at: Time
+    finished_at: Time | None
+
+    @property
+    def number(self) -> int:
+        return int(self.id[1:], 16)
+
+
+def _delivery_of(row: DeliveryRow, event: EventRow) -> Delivery:
+    is_waiting = row.status == DeliveryStatus.PENDING and row.lease is None
+    derived = {
+        "id": f"d{row.id:016x}",
+        "event_id": event_id_of(event.queue_id, event.seq),
+        "event_type": event.type,
+        "ticket_id": event.ticket_id,
+        "next_attempt_at": row.due_at if is_waiting else None,
+    }
+    return Delivery.model_validate(row.model_dump() | derived)
+
+
+def _with_events(rows: Any) -> Any:
+    return select(rows, EventRow).join(
+        EventRow, (rows.queue_id == EventRow.queue_id) & (rows.event_seq == EventRow.seq)
+    )
+
+
+async def _count_by_tenant(connection: AsyncConnection, change: Delete | Update) -> dict[str, int]:
+    tenant_id = change.returning(col(DeliveryRow.tenant_id)).cte().c.tenant_id
+    counts = await connection.execute(select(tenant_id, func.count()).group_by(tenant_id))
+    return dict(counts.all())
+
+
+class Deliveries:
+    """The deliveries of one tenant, or with None those of all, which is for the operator."""
+
+    def __init__(self, database: Database, tenant_id: str | None) -> None:
+        self._database = database
+        self._tenant_id = tenant_id
+        self._scope = [] if tenant_id is None else [col(DeliveryRow.tenant_id) == tenant_id]
+
+    async def page(
+        self,
+        *,
+        limit: int,
+        after_number: int = 0,
+        status: DeliveryStatus | None = None,
+        ticket_id: str | None = None,
+        newest_first: bool = False,
+    ) -> Sequence[Delivery]:
+        def in_order(query: Any, rows: Any = DeliveryRow) -> Any:
+            return query.order_by(rows.id.desc() if newest_first else rows.id).limit(limit)
+
+        statuses = [status] if status else list(DeliveryStatus)
+        wanted, number = [*self._scope], col(DeliveryRow.id)
+        if after_number:
+            wanted.append(number < after_number if newest_first else number > after_number)
+        if ticket_id is not None:
+            wanted += [col(EventRow.ticket_id) == ticket_id, col(DeliveryRow.status).in_(statuses)]
+            query = in_order(_with_events(DeliveryRow).where(*wanted))
+        else:
+            # The index keeps each status in order, so a page merges a short run of each.
+            runs = (select(DeliveryRow).where(*wanted, DeliveryRow.status == s) for s in statuses)
+            merged = aliased(DeliveryRow, union_all(*map(in_order, runs)).subquery())
+            query = in_order(_with_events(merged), merged)
+        # No index has all tenants' deliveries by status.
+        timeout = TIMEOUT_SECONDS if self._scope else BULK_TIMEOUT_SECONDS
+        async with self._database.session(timeout) as session:
+            return [_delivery_of(*pair) for pair in await session.exec(query)]
+
+    async def retry(self, delivery_id: str) -> tuple[str, Delivery]:
+        """Makes it due now with all its attempts, unless it was delivered. Gives its tenant too."""
+        match = _DELIVERY_ID.fullmatch(delivery_id)
+        this_one = col(DeliveryRow.id) == (int(match[1], 16) if match else 0)
+        await self._requeue(this_one, col(DeliveryRow.status) != DeliveryStatus.DELIVERED)
+        query = _with_events(DeliveryRow).where(*self._scope, this_one)
+        async with self._database.session() as session:
+            found = (await session.exec(query)).first()
+        if found is None:
+            raise NotFound("There is no such delivery.")
+        return found[0].tenant_id, _delivery_of(*found)
+
+    async def retry_all(self, status: DeliveryStatus) -> dict[str, int]:
+        """How many, by tenant."""
+        return await self._requeue(col(DeliveryRow.status) == status, timeout=BULK_TIMEOUT_SECONDS)
+
+    async def flush(self, status: DeliveryStatus, older_than: timedelta) -> dict[str, int]:
+        """How many, by tenant."""
+        statement = delete(DeliveryRow).where(
+            *self._scope,
+            col(DeliveryRow.status) == status,
+            col(DeliveryRow.created_at) <= func.now() - older_than,
+        )
+        async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
+            counts: Counter[str] = Counter()
+            if status == DeliveryStatus.PENDING:
+                counts = await self._flush_fan_outs(connection, older_than)
+            return dict(counts + Counter(await _count_by_tenant(connection, statement)))
+
+    async def _flush_fan_outs(
+        self, connection: AsyncConnection, older_than: timedelta
+    ) -> Counter[str]:
+        owner, size = col(FanOutRow.tenant_id), func.cardinality(FanOutRow.event_seqs)
+        statement = delete(FanOutRow).where(col(FanOutRow.created_at) <= func.now() - older_than)
+        if self._tenant_id is not None:
+            statement = statement.where(owner == self._tenant_id)
+        counts: Counter[str] = Counter()
+        for tenant_id, count in await connection.execute(statement.returning(owner, size)):
+            counts[tenant_id] += count
+        return counts
+
+    async def _requeue(
+        self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS
+    ) -> dict[str, int]:
+        # A row that a worker holds is being tried right now.
+        statement = (
+            update(DeliveryRow)
+            .where(*self._scope, *which, col(DeliveryRow.lease).is_(None))
+            .values(
+                status=DeliveryStatus.PENDING,
+                due_at=func.now(),
+                forgiven_attempts=DeliveryRow.attempts,
+                finished_at=None,
+            )
+        )
+        wake_ups = [
+            func.pg_notify(WAKE_UP, lane_name(*each)) for each in product(ChannelName, Lane)
+        ]
+        async with self._database.transaction(timeout) as connection:
+            counts = await _count_by_tenant(connection, statement)
+            await connection.execute(select(*wake_ups))
+        return counts

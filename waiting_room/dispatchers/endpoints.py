@@ -1,0 +1,186 @@
+"""A tenant's webhook endpoints and their signing secrets."""
+
+import base64
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+from sqlalchemy import func, update
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.dispatchers.tables import WebhookRow
+from waiting_room.errors import Conflict, NotFound
+from waiting_room.model.idempotency import check_secret_replay, idempotency_key_used
+from waiting_room.model.ids import id_for_request
+from waiting_room.model.stored import read_stored
+from waiting_room.stores.postgres.columns import TenantRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
+
+EventType = Literal[
+    "ticket.joined",
+    "ticket.admitted",
+    "ticket.completed",
+    "ticket.session_expired",
+    "ticket.cancelled",
+    "ticket.expired",
+]
+
+MOST_ENDPOINTS = 50
+MOST_EARLIER_SECRETS = 9
+
+
+class Origin(BaseModel):
+    """The request that made a secret, if it had an `Idempotency-Key`."""
+
+    request_name: str
+    at: datetime
+
+
+class SigningSecrets(BaseModel):
+    version: Literal[1] = 1
+    current: str
+    earlier: dict[str, datetime] = {}
+    """Each with the time at which it stops signing, oldest first."""
+    origin: Origin | None = None
+
+    def in_use(self) -> list[str]:
+        now = datetime.now(UTC)
+        return [self.current, *(each for each, until in self.earlier.items() if until > now)]
+
+
+class ShownSecret(NamedTuple):
+    row: WebhookRow
+    secret: str
+    is_new: bool
+    """False for the repeat of a request."""
+
+
+def sealing_context(tenant_id: str, webhook_id: str) -> str:
+    return f"webhook/{tenant_id}/{webhook_id}"
+
+
+def _new_secrets(request_name: str | None, earlier: dict[str, datetime]) -> SigningSecrets:
+    return SigningSecrets(
+        current="whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
+        earlier=earlier,
+        origin=Origin(request_name=request_name, at=datetime.now(UTC)) if request_name else None,
+    )
+
+
+class Endpoints:
+    def __init__(self, database: Database, keyring: Keyring, tenant_id: str) -> None:
+        self._database = database
+        self._keyring = keyring
+        self._tenant_id = tenant_id
+
+    async def create(
+        self, url: str, events: Sequence[EventType], request_name: str | None = None
+    ) -> ShownSecret:
+        """The caller has checked the URL."""
+        row = WebhookRow(
+            id=id_for_request("w", self._tenant_id, request_name),
+            tenant_id=self._tenant_id,
+            url=url,
+            events=list(dict.fromkeys(events)),
+        )
+        secret = self._seal(row, _new_secrets(request_name, {}))
+        owned = select(func.count()).where(WebhookRow.tenant_id == self._tenant_id)
+        async with self._database.session() as session:
+            # The lock keeps two requests from both taking the last free place.
+            await session.get(TenantRow, self._tenant_id, with_for_update={"key_share": True})
+            if earlier := await session.get(WebhookRow, row.id):
+                is_unchanged = (earlier.url, earlier.events) == (row.url, row.events)
+                if is_unchanged and (shown := self._replay(earlier, request_name)):
+                    return shown
+                raise idempotency_key_used("webhook")
+            if (await session.exec(owned)).one() >= MOST_ENDPOINTS:
+                detail = f"A tenant may have {MOST_ENDPOINTS} webhooks. Delete one first."
+                raise Conflict(detail, code="too_many_webhooks")
+            session.add(row)
+            await session.flush()
+            await session.refresh(row)
+        return ShownSecret(row, secret, is_new=True)
+
+    async def page(self, *, after_number: int, limit: int) -> Sequence[WebhookRow]:
+        query = (
+            select(WebhookRow)
+            .where(WebhookRow.tenant_id == self._tenant_id, WebhookRow.number > after_number)
+            .order_by(col(WebhookRow.number))
+            .limit(limit)
+        )
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def delete(self, webhook_id: str) -> None:
+        async with self._database.session() as session:
+            await session.delete(await self._locked(session, webhook_id))
+
+    async def enable(self, webhook_id: str) -> WebhookRow:
+        async with self._database.session() as session:
+            row = await self._locked(session, webhook_id)
+            row.disabled_at = None
+        return row
+
+    async def disable(self, webhook_id: str) -> None:
+        statement = (
+            update(WebhookRow)
+            .where(col(WebhookRow.tenant_id) == self._tenant_id, col(WebhookRow.id) == webhook_id)
+            .values(disabled_at=func.coalesce(WebhookRow.disabled_at, func.now()))
+        )
+        async with self._database.transaction() as connection:
+            await connection.execute(statement)
+
+    async def rotate(
+        self, webhook_id: str, overlap: timedelta, request_name: str | None = None
+    ) -> ShownSecret:
+        """Several secrets may overlap, so repeating a request whose reply was lost is safe."""
+        now = datetime.now(UTC)
+        async with self._database.session() as session:
+            row = await self._locked(session, webhook_id)
+            if shown := self._replay(row, request_name):
+                return shown
+            try:
+                old = self.unseal(row.id, row.sealed)
+                ends = old.earlier | {old.current: now + overlap}
+            except UnreadableCiphertext:
+                ends = {}  # the root secret was lost, and rotating is the way out
+            capped = {secret: min(until, now + overlap) for secret, until in ends.items()}
+            earlier = {secret: until for secret, until in capped.items() if until > now}
+            if len(earlier) > MOST_EARLIER_SECRETS:
+                detail = "Too many secrets still overlap. Wait, or send overlapSeconds 0."
+                raise Conflict(detail, code="too_many_secrets")
+            secret = self._seal(row, _new_secrets(request_name, earlier))
+        return ShownSecret(row, secret, is_new=True)
+
+    def _replay(self, row: WebhookRow, request_name: str | None) -> ShownSecret | None:
+        """The current secret, if the named request made it."""
+        try:
+            signing = self.unseal(row.id, row.sealed)
+        except UnreadableCiphertext:
+            return None
+        if signing.origin is None or signing.origin.request_name != request_name:
+            return None
+        check_secret_replay("secret", signing.origin.at)
+        return ShownSecret(row, signing.current, is_new=False)
+
+    def unseal(self, webhook_id: str, sealed: str) -> SigningSecrets:
+        text = self._keyring.decrypt(sealed, context=sealing_context(self._tenant_id, webhook_id))
+        return read_stored(SigningSecrets, text)
+
+    def _seal(self, row: WebhookRow, signing: SigningSecrets) -> str:
+        context = sealing_context(self._tenant_id, row.id)
+        row.sealed = self._keyring.encrypt(signing.model_dump_json(), context=context)
+        return signing.current
+
+    async def _locked(self, session: AsyncSession, webhook_id: str) -> WebhookRow:
+        query = select(WebhookRow).where(
+            WebhookRow.tenant_id == self._tenant_id, WebhookRow.id == webhook_id
+        )
+        row = (await session.exec(query.with_for_update())).first()
+        if row is None:
+            raise NotFound("There is no such webhook.")
+        return row

@@ -1,0 +1,99 @@
+"""A tenant's stored push settings: credentials, encrypted, and its own texts."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import delete
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
+from waiting_room.dispatchers.lanes import ChannelName
+from waiting_room.dispatchers.tables import PushAccountRow, PushMessagesRow
+from waiting_room.dispatchers.texts import PushMessages
+from waiting_room.errors import NotFound
+from waiting_room.model.stored import read_stored, revise_stored
+from waiting_room.stores.postgres.columns import TenantRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants import Tenants
+from waiting_room.tokens import Keyring
+
+# The section of a tenant's configuration from which the sweeper learns whose place a device holds.
+PUSH_CHANNELS = "pushChannels"
+
+
+def sealing_context(tenant_id: str, channel: str) -> str:
+    return f"push/{tenant_id}/{channel}"
+
+
+def no_credentials(channel: ChannelName) -> str:
+    return f"The tenant has no {channel} credentials. Save them with PUT /push/{channel}."
+
+
+def public_view(row: PushAccountRow) -> dict[str, Any]:
+    return row.public_part | {"updated_at": row.updated_at}
+
+
+class PushSettings:
+    def __init__(
+        self, database: Database, tenants: Tenants, keyring: Keyring, tenant_id: str
+    ) -> None:
+        self._database = database
+        self._tenants = tenants
+        self._keyring = keyring
+        self._tenant_id = tenant_id
+
+    async def account(self, channel: ChannelName) -> PushAccountRow:
+        async with self._database.session() as session:
+            row = await session.get(PushAccountRow, (self._tenant_id, channel))
+        if row is None:
+            raise NotFound(no_credentials(channel))
+        return row
+
+    async def save_account(
+        self, channel: ChannelName, credentials: FcmCredentials | ApnsCredentials
+    ) -> PushAccountRow:
+        context = sealing_context(self._tenant_id, channel)
+        row = PushAccountRow(
+            tenant_id=self._tenant_id,
+            channel=channel,
+            public_part=credentials.public_part(),
+            sealed=self._keyring.encrypt(credentials.model_dump_json(), context=context),
+            updated_at=datetime.now(UTC),
+        )
+        async with self._tenants.change(self._tenant_id) as (session, tenant):
+            await session.merge(row)
+            await _list_channels(session, tenant)
+        return row
+
+    async def delete_account(self, channel: ChannelName) -> None:
+        async with self._tenants.change(self._tenant_id) as (session, tenant):
+            if row := await session.get(PushAccountRow, (self._tenant_id, channel)):
+                await session.delete(row)
+            await _list_channels(session, tenant)
+
+    async def messages(self) -> PushMessages:
+        async with self._database.session() as session:
+            row = await session.get(PushMessagesRow, self._tenant_id)
+        return read_stored(PushMessages, row.document if row else {})
+
+    async def save_messages(self, messages: PushMessages) -> None:
+        async with self._database.session() as session:
+            row = await session.get(PushMessagesRow, self._tenant_id, with_for_update=True)
+            document = {"document": revise_stored(row.document if row else None, messages)}
+            await session.exec(
+                insert(PushMessagesRow)
+                .values(tenant_id=self._tenant_id, **document)
+                .on_conflict_do_update(index_elements=["tenant_id"], set_=document)
+            )
+
+    async def delete_messages(self) -> None:
+        statement = delete(PushMessagesRow).where(col(PushMessagesRow.tenant_id) == self._tenant_id)
+        async with self._database.transaction() as connection:
+            await connection.execute(statement)
+
+
+async def _list_channels(session: AsyncSession, tenant: TenantRow) -> None:
+    channels = select(PushAccountRow.channel).where(PushAccountRow.tenant_id == tenant.id)
+    tenant.config = tenant.config | {PUSH_CHANNELS: sorted(await session.exec(channels))}

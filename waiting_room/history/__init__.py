@@ -1,0 +1,1 @@
+"""What happened in each queue: its tickets, events and sums, kept in Postgres."""

@@ -1,0 +1,157 @@
+"""Reads history, and removes an ended ticket's device. Every query names its tenant."""
+
+from collections.abc import Sequence
+from typing import cast, get_args
+
+import orjson
+from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from waiting_room.model.event import Event, EventData
+from waiting_room.model.ids import event_id_of
+from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
+from waiting_room.model.ticket_replies import PastTicket
+from waiting_room.model.times import optional_ms, to_ms
+from waiting_room.stores.postgres.columns import DeviceRow, EventRow, TicketRow
+from waiting_room.stores.postgres.database import Database
+
+VISITOR_TIMEOUT_SECONDS = 1.5
+"""For reads that a visitor waits on."""
+STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
+FOLLOW_INDEXES = text(
+    "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"
+)
+"""The statistics may not know of a new line yet, and each page would then read all of it."""
+
+
+def ticket_of(row: TicketRow) -> Ticket:
+    return Ticket(
+        id=row.id,
+        joined_at_ms=to_ms(row.joined_at),
+        place=row.place,
+        subject=row.subject,
+        metadata=None if row.metadata_ is None else orjson.dumps(row.metadata_).decode(),
+        draw=row.draw,
+        milestone=row.milestone,
+        status=cast(TicketStatus, row.status),
+        reason=row.reason,
+        admitted_at_ms=optional_ms(row.admitted_at),
+        session_expires_at_ms=optional_ms(row.session_expires_at),
+        window_ends_at_ms=optional_ms(row.window_ends_at),
+        claim_by_ms=optional_ms(row.claim_by),
+        idle_by_ms=optional_ms(row.idle_by),
+        label=row.label,
+        ended_at_ms=optional_ms(row.ended_at),
+    )
+
+
+def past_ticket_of(row: TicketRow) -> PastTicket:
+    return PastTicket.model_validate(
+        row.model_dump() | {"metadata": row.metadata_, "priority": priority_of(row.place)}
+    )
+
+
+def event_of(event: EventRow, ticket: TicketRow) -> Event:
+    return Event(
+        id=event_id_of(event.queue_id, event.seq),
+        type=event.type,
+        timestamp=event.at,
+        data=EventData(
+            ticket_id=ticket.id,
+            queue_id=ticket.queue_id,
+            subject=ticket.subject,
+            reason=event.reason,
+            metadata=ticket.metadata_,
+        ),
+    )
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def tickets_by_id(self, tenant_id: str, ticket_ids: Sequence[str]) -> dict[str, Ticket]:
+        query = select(TicketRow).where(
+            TicketRow.tenant_id == tenant_id, col(TicketRow.id).in_(ticket_ids)
+        )
+        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
+            return {row.id: ticket_of(row) for row in await session.exec(query)}
+
+    async def tickets(
+        self,
+        tenant_id: str,
+        queue_id: str,
+        *,
+        after_seq: int,
+        limit: int,
+        statuses: Sequence[TicketStatus] = STATUSES,
+        subject: str | None = None,
+    ) -> Sequence[TicketRow]:
+        """In order of joining. Rows are committed in that order, so paging by it leaves no gap."""
+        query = (
+            select(TicketRow)
+            .where(TicketRow.tenant_id == tenant_id, TicketRow.queue_id == queue_id)
+            .where(TicketRow.seq > after_seq)
+            .order_by(col(TicketRow.seq))
+            .limit(limit)
+        )
+        if subject is not None:
+            query = query.where(TicketRow.subject == subject, col(TicketRow.status).in_(statuses))
+        else:
+            runs = union_all(*(query.where(TicketRow.status == status) for status in statuses))
+            merged = aliased(TicketRow, runs.subquery())
+            query = select(merged).order_by(col(merged.seq)).limit(limit)
+        async with self._database.session() as session:
+            if subject is None:
+                await (await session.connection()).execute(FOLLOW_INDEXES)
+            return (await session.exec(query)).all()
+
+    async def events(
+        self, tenant_id: str, queue_id: str, *, after_seq: int, limit: int, ticket_id: str | None
+    ) -> Sequence[tuple[EventRow, TicketRow]]:
+        """The public events, oldest first, each with its ticket."""
+        query = (
+            select(EventRow, TicketRow)
+            .join(TicketRow, col(TicketRow.id) == EventRow.ticket_id)
+            .where(TicketRow.tenant_id == tenant_id)
+            .where(EventRow.seq > after_seq, col(EventRow.type).startswith("ticket."))
+            .order_by(col(EventRow.seq))
+            .limit(limit)
+        )
+        if ticket_id is None:
+            query = query.where(EventRow.queue_id == queue_id)
+        else:
+            # Given the events' queue, a planner that takes it for small would read all of it.
+            query = query.where(EventRow.ticket_id == ticket_id, TicketRow.queue_id == queue_id)
+        async with self._database.session() as session:
+            if ticket_id is None:
+                await (await session.connection()).execute(FOLLOW_INDEXES)
+            return (await session.exec(query)).all()
+
+    async def devices(self, tenant_id: str, ticket_ids: Sequence[str]) -> Sequence[DeviceRow]:
+        ids = literal(list(ticket_ids), ARRAY(Text))
+        # As a join, this may be planned to run once for each of the tenant's tickets.
+        owner = select(TicketRow.tenant_id).where(TicketRow.id == DeviceRow.ticket_id)
+        query = (
+            select(DeviceRow)
+            .where(col(DeviceRow.ticket_id) == any_(ids), owner.scalar_subquery() == tenant_id)
+            .order_by(col(DeviceRow.registered_at))
+        )
+        async with self._database.session() as session:
+            return (await session.exec(query)).all()
+
+    async def remove_device(
+        self, tenant_id: str, ticket_id: str, installation_id: str, token: str | None
+    ) -> None:
+        """For a ticket that has left Valkey. The devices of any other change through the engine."""
+        owned = select(TicketRow.id).where(
+            TicketRow.tenant_id == tenant_id, TicketRow.id == ticket_id
+        )
+        statement = delete(DeviceRow).where(
+            col(DeviceRow.ticket_id).in_(owned), col(DeviceRow.installation_id) == installation_id
+        )
+        if token is not None:
+            statement = statement.where(col(DeviceRow.token) == token)
+        async with self._database.transaction() as connection:
+            await connection.execute(statement)

@@ -1,1 +1,0 @@
-"""Push credentials and texts, webhook endpoints, and the table of deliveries."""

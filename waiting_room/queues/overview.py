@@ -1,0 +1,45 @@
+"""Lists that reach across all of a tenant's queues."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from waiting_room.stores.postgres.columns import QueueRow, TicketRow
+from waiting_room.stores.postgres.database import Database
+
+TIMEOUT_SECONDS = 1.5
+"""Short, since Valkey can answer in its place."""
+
+
+async def newest_queues(
+    database: Database, tenant_id: str, *, before_number: int | None, limit: int
+) -> Sequence[tuple[int, str]]:
+    """Each queue's number and id."""
+    query = (
+        select(QueueRow.number, QueueRow.id)
+        .where(QueueRow.tenant_id == tenant_id, col(QueueRow.deleted_at).is_(None))
+        .order_by(col(QueueRow.number).desc())
+        .limit(limit)
+    )
+    if before_number:
+        query = query.where(QueueRow.number < before_number)
+    async with database.session(TIMEOUT_SECONDS) as session:
+        return (await session.exec(query)).all()
+
+
+async def newest_tickets(
+    database: Database, tenant_id: str, subject: str, *, before_seq: int | None, limit: int
+) -> Sequence[TicketRow]:
+    """One subject's, in all queues. Every queue's sequence numbers follow the clock."""
+    query = (
+        select(TicketRow)
+        .join(QueueRow, col(QueueRow.id) == TicketRow.queue_id)
+        .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
+        .where(col(QueueRow.deleted_at).is_(None))
+        .order_by(col(TicketRow.seq).desc())
+        .limit(limit)
+    )
+    if before_seq:
+        query = query.where(TicketRow.seq < before_seq)
+    async with database.session() as session:
+        return (await session.exec(query)).all()

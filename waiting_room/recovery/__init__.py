@@ -1,0 +1,1 @@
+"""Noticing that a store has lost something, and making the two agree again."""

@@ -1,0 +1,174 @@
+"""Notices a Postgres that has come back from an older snapshot, and brings its rows up to date.
+
+Valkey learns of a version, an epoch or a relayed record only after Postgres has committed it. So
+if Valkey is read first and still knows of more, Postgres has lost it. Everything is compared once
+Postgres is no longer the server and database that it was. Tenants and settings are written back
+here, and tickets by `write_back`.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Sequence
+
+import orjson
+import structlog
+from sqlalchemy import update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, select
+
+from waiting_room.cache import Cache
+from waiting_room.capacity.inspection import Inspection, QueueCopy
+from waiting_room.history.relay import HistoryIsOlder
+from waiting_room.queues.registry import Queues
+from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.statements import identity_of
+from waiting_room.stores.valkey import Script, ValkeyClient
+from waiting_room.tenants import Tenants
+from waiting_room.tenants.directory import Directory
+from waiting_room.tenants.removals import Removals
+
+log = structlog.get_logger(__name__)
+
+COMPARED_KEY = "wr:compared"
+"""The identity of the Postgres that was last compared."""
+BEHIND_KEY = "wr:behind"
+"""The queues whose tickets are still to be written back."""
+WRITE = Script("#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], ARGV[2])")
+QUEUES_AT_ONCE = 16
+WAIT_SECONDS = 8
+
+
+def is_older(row: QueueRow | None, copy: QueueCopy | None) -> bool:
+    # A copy with a negative epoch is half rebuilt from history.
+    if copy is None or copy.epoch < 0:
+        return False
+    return row is None or copy.version > row.version or copy.is_ahead_of(row.epoch, row.relayed_seq)
+
+
+class Comparison:
+    def __init__(
+        self,
+        database: Database,
+        valkey: ValkeyClient,
+        inspection: Inspection,
+        tenants: Tenants,
+        queues: Queues,
+        directory: Directory,
+    ) -> None:
+        self._database = database
+        self._valkey = valkey
+        self._inspection = inspection
+        self._tenants = tenants
+        self._queues = queues
+        self._directory = directory
+        self._removals = Removals(valkey)
+        self._runs = Cache(self._compare_with, ttl_seconds=WAIT_SECONDS, size=1)
+
+    async def ensure(self) -> None:
+        """Returns once Postgres has every tenant and queue of Valkey's, with its settings."""
+        async with self._database.transaction() as connection:
+            identity = await identity_of(connection)
+        compared = await self._valkey.command("GET", COMPARED_KEY)
+        if compared is None:
+            # This Valkey is new or emptied, so it knows of nothing that Postgres does not.
+            await self._valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
+        elif compared.decode() != identity:
+            try:
+                async with asyncio.timeout(WAIT_SECONDS):
+                    await self._runs.get(identity)
+                self._runs.forget(identity)
+            except TimeoutError:
+                raise HistoryIsOlder from None
+
+    async def doubt(self) -> None:
+        """Has the next `ensure` compare everything."""
+        await self._valkey.run(WRITE, [COMPARED_KEY], "SET", "")
+
+    async def behind(self) -> list[str]:
+        return [each.decode() for each in await self._valkey.command("SMEMBERS", BEHIND_KEY)]
+
+    async def caught_up(self, queue_id: str) -> None:
+        await self._valkey.command("SREM", BEHIND_KEY, queue_id)
+
+    async def pairs(
+        self, queue_ids: Sequence[str]
+    ) -> AsyncIterator[tuple[str, QueueRow | None, QueueCopy | None]]:
+        """Each queue as both stores have it."""
+        for start in range(0, len(queue_ids), QUEUES_AT_ONCE):
+            some = queue_ids[start : start + QUEUES_AT_ONCE]
+            copies = await asyncio.gather(*map(self._inspection.summary, some))
+            async with self._database.session() as session:
+                found = await session.exec(select(QueueRow).where(col(QueueRow.id).in_(some)))
+                rows = {row.id: row for row in found}
+            for queue_id, copy in zip(some, copies, strict=True):
+                yield queue_id, rows.get(queue_id), copy
+
+    async def compare_one(self, queue_id: str) -> tuple[QueueRow | None, bool]:
+        """Returns the row as it was, and whether that or the queue's history was out of date."""
+        [(_, row, copy)] = [pair async for pair in self.pairs([queue_id])]
+        return row, await self._compare(queue_id, row, copy)
+
+    async def _compare(self, queue_id: str, row: QueueRow | None, copy: QueueCopy | None) -> bool:
+        is_behind = is_older(row, copy)
+        if is_behind and copy:
+            if row is None or copy.version > row.version:
+                await self._adopt(queue_id, copy)
+            await self._valkey.run(WRITE, [BEHIND_KEY], "SADD", queue_id)
+        is_deleted = copy.is_deleted if copy else await self._removals.has(queue_id)
+        if is_deleted and not (row and row.deleted_at):
+            await self._queues.mark_deleted(queue_id)
+            return True
+        return is_behind
+
+    async def _compare_with(self, identity: str) -> None:
+        await self.compare_all()
+        await self._valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
+
+    async def compare_all(self) -> None:
+        tenant_ids = {row.id for row in await self._tenants.all()}
+        for tenant_id in tenant_ids | await self._tenants.mirror.tenant_ids():
+            await self._tenants.sync(tenant_id)
+        known = {*await self._queues.all_ids(), *await self._queues.control.enlisted()}
+        async for pair in self.pairs(sorted(known)):
+            await self._compare(*pair)
+
+    async def _adopt(self, queue_id: str, copy: QueueCopy) -> None:
+        if await self._tenants.sync(copy.tenant_id) is None:
+            # Its tenant was removed, and Valkey is the store that went back in time.
+            await self._queues.control.forget(queue_id)
+            return
+        settings = orjson.loads(copy.document)
+        values = {
+            "settings": settings,
+            "external_id": settings["externalId"],
+            "version": copy.version,
+            "synced_version": copy.version,
+            # The row's own may have been published since the snapshot.
+            "seed": secrets.token_hex(32),
+        }
+        # In the snapshot, a queue that has since been deleted or changed may hold the external id.
+        others = update(QueueRow).where(
+            col(QueueRow.tenant_id) == copy.tenant_id,
+            col(QueueRow.external_id) == (settings["externalId"] or ""),
+            col(QueueRow.id) != queue_id,
+        )
+        adoption = insert(QueueRow).values(
+            id=queue_id,
+            tenant_id=copy.tenant_id,
+            rehearsal=settings["rehearsal"],
+            levers={},
+            totals={},
+            epoch=0,
+            relayed_seq=0,
+            **values,
+        )
+        async with self._database.transaction() as connection:
+            await connection.execute(others.values(external_id=None))
+            await connection.execute(
+                adoption.on_conflict_do_update(
+                    index_elements=["id"], set_=values, where=col(QueueRow.version) < copy.version
+                )
+            )
+        await self._directory.changed()
+        log.warning("queue_written_back", queue_id=queue_id)

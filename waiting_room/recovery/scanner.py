@@ -1,0 +1,83 @@
+"""Looks at every queue, after anything that may have lost a wake-up, and now and then in any case.
+
+It also puts back what Valkey must hold for the service to do without Postgres.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from waiting_room.errors import NotFound
+from waiting_room.runtime.schema_mark import note_migrated
+from waiting_room.services import Services
+
+FULL_SCAN_SECONDS = 600
+SCANNED_PER_SECOND = 2000
+SCANNED_AT_ONCE = 16
+
+
+class Scanner:
+    def __init__(
+        self, services: Services, *, sweep: Callable[[str], None], restore: Callable[[str], None]
+    ) -> None:
+        self._services = services
+        self._sweep = sweep
+        self._restore = restore
+        self._due_at = 0.0
+        self._up_since_ms = 0
+        self._is_history_due = False
+        self._enlisted: set[str] = set()
+
+    def scan_soon(self) -> None:
+        self._due_at = 0
+
+    async def scan_valkey_if_due(self) -> None:
+        # The heartbeat starts anew when Valkey is emptied, which drops no connection.
+        up_since_ms = self._services.scripts.up_since_ms
+        if time.monotonic() < self._due_at and up_since_ms == self._up_since_ms:
+            return
+        self._enlisted = set(await self._services.queues.control.enlisted())
+        self._due_at, self._up_since_ms = time.monotonic() + FULL_SCAN_SECONDS, up_since_ms
+        self._is_history_due = True
+        await self._scan(sorted(self._enlisted))
+
+    async def scan_history_if_due(self) -> None:
+        """A loop of its own, so that a Postgres that hangs holds up no other scan."""
+        if not self._is_history_due:
+            return
+        self._is_history_due = False
+        try:
+            await self._scan_history()
+        except Exception:
+            self._is_history_due = True
+            raise
+
+    async def _scan_history(self) -> None:
+        services = self._services
+        await self._scan(
+            [each for each in await services.queues.all_ids() if each not in self._enlisted]
+        )
+        for row in await services.tenants.all():
+            with suppress(NotFound):
+                await services.tenants.get(row.id, max_age_seconds=0)
+        await note_migrated(services)
+        await services.comparison.compare_all()
+
+    async def _scan(self, queue_ids: Sequence[str]) -> None:
+        idle = []
+        for start in range(0, len(queue_ids), SCANNED_AT_ONCE):
+            some = queue_ids[start : start + SCANNED_AT_ONCE]
+            reads = map(self._services.inspection.summary, some)
+            copies = await asyncio.gather(*reads, return_exceptions=True)
+            for queue_id, copy in zip(some, copies, strict=True):
+                # The sweeper tries again and again if a server does not answer.
+                if isinstance(copy, BaseException) or (copy and copy.is_serving):
+                    self._sweep(queue_id)
+                elif copy and copy.waiting + copy.active == 0:
+                    idle.append(queue_id)
+                else:
+                    self._restore(queue_id)
+            await asyncio.sleep(SCANNED_AT_ONCE / SCANNED_PER_SECOND)
+        for queue_id in idle:
+            self._restore(queue_id)

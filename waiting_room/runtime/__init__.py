@@ -1,0 +1,1 @@
+"""The processes: `serve` checks the stores, then keeps one running for each job."""

@@ -1,0 +1,102 @@
+"""What runs in each of the supervisor's processes."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import structlog
+import uvloop
+
+from waiting_room.logs import configure_logs
+from waiting_room.runtime.guard import Guard
+from waiting_room.services import Services, open_services
+from waiting_room.settings import Settings
+from waiting_room.stores.binding import Binding
+
+log = structlog.get_logger(__name__)
+
+WATCH_SECONDS = 0.05
+REPORTED_STALL_SECONDS = 1.0
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    run: Callable[[Services, asyncio.Event], Awaitable[None]]
+    """Runs until the event is set. If it returns earlier, a new process takes over."""
+    listener: socket.socket | None = None
+    serves_visitors: bool = False
+    keeps_history: bool = False
+
+
+def run_job(
+    job: Job,
+    settings: Settings,
+    binding: Binding,
+    supervisor_pid: int,
+    listeners: Sequence[socket.socket],
+) -> None:
+    # Ctrl-C reaches the whole process group, but the order of stopping is the supervisor's.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGQUIT, lambda *_: os._exit(0))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    for listener in listeners:
+        if listener is not job.listener:
+            listener.close()
+    configure_logs(settings.log_level)
+    # Requests make few cycles, and a full collection walks every socket's objects.
+    gc.set_threshold(10_000, 20, 100)
+    uvloop.run(_run(job, settings, binding, supervisor_pid))
+
+
+async def _run(job: Job, settings: Settings, binding: Binding, supervisor_pid: int) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop_without_draining() -> None:
+        settings.drain_seconds = settings.reconnect_spread_seconds = 0
+        stopping.set()
+
+    loop.add_signal_handler(signal.SIGTERM, stopping.set)
+    loop.add_signal_handler(signal.SIGQUIT, stop_without_draining)
+    watch = _Watch(supervisor_pid, stop_without_draining)
+    watching = asyncio.create_task(watch.run())
+    log.info("process_started", job=job.name)
+    try:
+        async with open_services(settings, serving=job.serves_visitors) as services:
+            guard = Guard(services, binding, keeps_history=job.keeps_history)
+            guarding = asyncio.create_task(guard.run())
+            try:
+                await job.run(services, stopping)
+            finally:
+                guarding.cancel()
+                await asyncio.wait([guarding])
+    finally:
+        watching.cancel()
+        stall_ms = round(watch.longest_stall_seconds * 1000)
+        log.info("process_stopped", job=job.name, longest_stall_ms=stall_ms)
+
+
+class _Watch:
+    """Notices when the supervisor is gone, and measures how late the event loop runs."""
+
+    def __init__(self, supervisor_pid: int, on_orphaned: Callable[[], None]) -> None:
+        self._supervisor_pid = supervisor_pid
+        self._on_orphaned = on_orphaned
+        self.longest_stall_seconds = 0.0
+
+    async def run(self) -> None:
+        while os.getppid() == self._supervisor_pid:
+            began = time.monotonic()
+            await asyncio.sleep(WATCH_SECONDS)
+            stall_seconds = time.monotonic() - began - WATCH_SECONDS
+            self.longest_stall_seconds = max(self.longest_stall_seconds, stall_seconds)
+            if stall_seconds > REPORTED_STALL_SECONDS:
+                log.warning("event_loop_stalled", stall_ms=round(stall_seconds * 1000))
+        self._on_orphaned()

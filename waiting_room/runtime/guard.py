@@ -1,0 +1,106 @@
+"""Repeats the start's checks while a process runs, since stores get changed and swapped."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from waiting_room.errors import SetupError, Unavailable
+from waiting_room.runtime import ownership
+from waiting_room.services import Services
+from waiting_room.stores.binding import (
+    Binding,
+    read_postgres,
+    read_valkey,
+    write_postgres,
+    write_valkey,
+)
+from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.migrate import migrate
+from waiting_room.stores.valkey.requirements import UnfitValkey, require_fit
+
+log = structlog.get_logger(__name__)
+
+CHECK_SECONDS = 1.0
+
+
+class Guard:
+    def __init__(self, services: Services, binding: Binding, *, keeps_history: bool) -> None:
+        """The process that `keeps_history` also keeps the binding in Postgres."""
+        self._services = services
+        self._binding = binding
+        self._keeps_history = keeps_history
+        self._valkey = services.valkey.for_checks()
+        services.valkey.pin(binding.deployment_id)
+        services.database.deployment_id = binding.deployment_id
+        services.database.needs_primary = True
+
+    async def run(self) -> None:
+        # Not pinned, so that it can look into a database that has lost its binding.
+        database = Database(self._services.settings.database_url or "")
+        database.needs_primary = True
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(_repeat(self._check_valkey, self._refuse_valkey))
+                if self._keeps_history:
+                    await _repeat(lambda: self._check_postgres(database), self._refuse_postgres)
+        finally:
+            await database.close()
+
+    async def _check_valkey(self) -> None:
+        held = await read_valkey(self._valkey)
+        if held is None:
+            await ownership.check_unbound_valkey(self._valkey, self._services.database)
+        if held != self._binding:
+            self._learn(await write_valkey(self._valkey, self._binding))
+        usable = self._binding.secret_ids | self._binding.retired_ids
+        ownership.require_known(self._services.keyring, usable)
+        await require_fit(self._valkey)
+
+    def _refuse_valkey(self, fault: SetupError | None) -> None:
+        # What a Valkey that may evict has acknowledged should reach history all the sooner.
+        goes_on = fault is None or (self._keeps_history and isinstance(fault, UnfitValkey))
+        self._services.valkey.refusal = None if goes_on else str(fault)
+
+    async def _check_postgres(self, database: Database) -> None:
+        held = await read_postgres(database)
+        if held == self._binding:
+            return
+        if held is None:
+            await ownership.check_pair(self._valkey, database)
+            await migrate(database)
+        self._learn(await write_postgres(database, self._binding))
+
+    def _learn(self, held: Binding) -> None:
+        if held.deployment_id != self._binding.deployment_id:
+            raise ownership.ForeignStores
+        self._binding = self._binding.merged(held)
+
+    def _refuse_postgres(self, fault: SetupError | None) -> None:
+        if fault:
+            self._services.database.drop_connections()
+
+
+async def _repeat(
+    check: Callable[[], Awaitable[None]], act: Callable[[SetupError | None], None]
+) -> None:
+    """A store that does not answer leaves the last verdict standing."""
+    last_cause = None
+    while True:
+        try:
+            await check()
+        except SetupError as fault:
+            act(fault)
+            if str(fault) != last_cause:
+                log.error("store_refused", cause=str(fault))
+            last_cause = str(fault)
+        except Unavailable:
+            pass
+        except Exception:
+            log.exception("store_check_failed")
+        else:
+            act(None)
+            if last_cause:
+                log.info("store_accepted")
+            last_cause = None
+        await asyncio.sleep(CHECK_SECONDS)

@@ -1,0 +1,82 @@
+"""What the stores say at the moment of a scrape. Every instance reports the same figures."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from waiting_room.dispatchers.health import LaneHealth, lane_health
+from waiting_room.errors import Unavailable
+from waiting_room.model.queue import QueueView
+from waiting_room.services import Services
+
+POSTGRES_SECONDS = 2
+QUEUE_LABELS = ("tenant", "queue")
+QUEUE_GAUGES: dict[str, tuple[str, Callable[[QueueView], float | None]]] = {
+    "waiting": ("People in line.", lambda view: view.snapshot.waiting),
+    "sessions": ("Live sessions.", lambda view: view.snapshot.active),
+    "capacity": ("The most sessions at once.", lambda view: view.snapshot.capacity),
+    "admitting": (
+        "1 while the queue is open and admits by itself, at no set pace.",
+        lambda view: (
+            (view.snapshot.status, view.snapshot.mode, view.snapshot.admit_per_minute)
+            == ("open", "capacity", None)
+        ),
+    ),
+    "relay_backlog": ("Records that history does not hold yet.", lambda view: view.backlog),
+    "relay_lag_seconds": ("The age of the oldest of them.", lambda view: view.lag_ms / 1000),
+}
+LANE_GAUGES = {
+    "deliveries_pending": ("Deliveries not yet settled.", "depth"),
+    "oldest_pending_delivery_seconds": ("The age of the oldest.", "oldest_pending_seconds"),
+    "delivery_overdue_seconds": ("How long one has been due with no attempt.", "overdue_seconds"),
+    "delivery_workers": ("Dispatchers that serve the lane.", "workers"),
+}
+
+
+async def store_metrics(services: Services) -> list[Metric]:
+    up = GaugeMetricFamily("waiting_room_store_up", "1 if the store answered.", labels=["store"])
+    queues: list[Metric] = []
+    lanes: list[Metric] = []
+    with suppress(Unavailable):
+        queues = list(_queue_metrics(*await _read_queues(services)))
+    with suppress(Unavailable, TimeoutError):
+        async with asyncio.timeout(POSTGRES_SECONDS):
+            lanes = list(_lane_metrics(await lane_health(services.database)))
+    up.add_metric(["valkey"], bool(queues))
+    up.add_metric(["postgres"], bool(lanes))
+    return [up, *queues, *lanes]
+
+
+async def _read_queues(services: Services) -> tuple[list[QueueView], int]:
+    """The queues that anyone has joined, and how many are being restored."""
+    control = services.queues.control
+    views = await control.describe_many(None, await control.enlisted())
+    return [view for view in views if view and view.totals.joined], views.count(None)
+
+
+def _queue_metrics(views: Sequence[QueueView], restoring: int) -> Iterator[Metric]:
+    yield GaugeMetricFamily("waiting_room_queues_restoring", "Queues that answer 503.", restoring)
+    for name, (meaning, value_of) in QUEUE_GAUGES.items():
+        gauge = GaugeMetricFamily(f"waiting_room_{name}", meaning, labels=QUEUE_LABELS)
+        for view in views:
+            if (value := value_of(view)) is not None:
+                gauge.add_metric([view.tenant_id, view.id], value)
+        yield gauge
+    tickets = CounterMetricFamily(
+        "waiting_room_tickets", "Joins, admissions and ends.", labels=[*QUEUE_LABELS, "event"]
+    )
+    for view in views:
+        for event, count in view.totals:
+            tickets.add_metric([view.tenant_id, view.id, event], count)
+    yield tickets
+
+
+def _lane_metrics(lanes: Sequence[LaneHealth]) -> Iterator[Metric]:
+    for name, (meaning, field) in LANE_GAUGES.items():
+        gauge = GaugeMetricFamily(f"waiting_room_{name}", meaning, labels=["channel", "lane"])
+        for lane in lanes:
+            gauge.add_metric([lane.channel, lane.lane], getattr(lane, field) or 0)
+        yield gauge

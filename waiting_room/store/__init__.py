@@ -1,1 +1,0 @@
-"""Postgres: the truth for tenants, settings and history."""

@@ -1,0 +1,141 @@
+"""The connections to one server."""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from valkey.asyncio import Connection, Valkey
+from valkey.exceptions import ConnectionError, ReadOnlyError, ResponseError
+
+from waiting_room.stores.valkey.fast_replies import FastReplies
+from waiting_room.stores.valkey.url import Address, Login
+
+MOST_CONCURRENT_COMMANDS = 32
+_REPLY_TYPES: dict[Any, Any] = dict(Valkey().response_callbacks)
+"""By command, what turns its reply into the Python type that suits it."""
+BINDING_KEY = "wr:binding"
+# Its header makes a replica refuse it.
+WHOSE_PRIMARY = "#!lua flags=allow-oom\nreturn redis.call('HGET', KEYS[1], 'deployment')"
+
+
+@dataclass
+class Owner:
+    """The deployment whose primary each new connection must reach, once that is known."""
+
+    deployment_id: str | None = None
+
+
+class _Connection(Connection):
+    """Shares one TLS context. The library's own class loads every root certificate each time."""
+
+    def __init__(self, node: "Node", tls: ssl.SSLContext | None, **options: Any) -> None:
+        # Deadlines are the caller's, and cover connecting and waiting for a turn too.
+        super().__init__(socket_timeout=None, lib_name=None, lib_version=None, **options)
+        self._node = node
+        self._tls = tls
+        self._demotions = node.demotions
+        self._replies: FastReplies | None = None
+
+    def _connection_arguments(self) -> Mapping[str, Any]:
+        return {**super()._connection_arguments(), "ssl": self._tls}
+
+    @property
+    def is_stale(self) -> bool:
+        """The server was demoted since this opened, so its address may lead elsewhere now."""
+        return self._demotions != self._node.demotions
+
+    async def opened(self) -> FastReplies:
+        """Connects, unless the last connection is still good."""
+        if self._replies is None or self._replies.is_closed or self.is_stale:
+            await self.close()
+            self._demotions = self._node.demotions
+            await self.connect()  # type: ignore[no-untyped-call]
+            assert self._writer
+            replies = FastReplies(cast(asyncio.Transport, self._writer.transport))
+            if deployment_id := self._node.owner.deployment_id:
+                await _check_server(replies, deployment_id)
+            self._replies = replies
+        return self._replies
+
+    async def close(self) -> None:
+        self._replies = None
+        # Over TLS, waiting would be for the server's goodbye, which a frozen one never says.
+        await self.disconnect(nowait=True)
+
+
+async def _check_server(replies: FastReplies, deployment_id: str) -> None:
+    replies.send("EVAL", WHOSE_PRIMARY, 1, BINDING_KEY)
+    try:
+        found = await replies.read()
+    except ReadOnlyError:
+        raise ConnectionError("it is a read-only replica") from None
+    except ResponseError:
+        return  # In a cluster, another node may hold the key.
+    if found not in (None, deployment_id.encode()):
+        raise ConnectionError("it belongs to another deployment")
+
+
+class Node:
+    def __init__(self, address: Address, login: Login, owner: Owner) -> None:
+        self.address = address
+        self.owner = owner
+        self.demotions = 0
+        self._login = login
+        self._connections: list[_Connection] = []
+        self._idle: list[_Connection] = []
+        # Per server, so that one that hangs holds up no command meant for another.
+        self._turns = asyncio.Semaphore(MOST_CONCURRENT_COMMANDS)
+
+    async def execute(self, *words: Any, asking: bool = False) -> Any:
+        """Sends the command once. `asking` is for a slot that the server is still importing.
+
+        A connection is closed when a command is interrupted, and opens for the next one, so no
+        reply is ever left for another command to read.
+        """
+        async with self._turns:
+            if self._idle:
+                connection = self._idle.pop()
+            else:
+                self._connections.append(connection := self.new_connection())
+            try:
+                replies = await connection.opened()
+                if asking:
+                    replies.send("ASKING")
+                    await replies.read()
+                replies.send(*words)
+                reply = await replies.read()
+            except BaseException as error:
+                if isinstance(error, ReadOnlyError) and not connection.is_stale:
+                    self.demotions += 1
+                if not isinstance(error, ResponseError):
+                    await connection.close()
+                raise
+            finally:
+                self._idle.append(connection)
+        return _REPLY_TYPES[words[0]](reply) if words[0] in _REPLY_TYPES else reply
+
+    def new_connection(self) -> _Connection:
+        """Outside the pool, and not yet open. The caller closes it."""
+        return _Connection(
+            self, host=self.address.host, port=self.address.port, **vars(self._login)
+        )
+
+    async def close(self) -> None:
+        for connection in self._connections:
+            await connection.close()
+
+
+class Nodes(dict[Address, Node]):
+    """Makes a server's node when it is first asked for."""
+
+    def __init__(self, login: Login, owner: Owner) -> None:
+        self._login = login
+        self._owner = owner
+
+    def __missing__(self, address: Address) -> Node:
+        return self.setdefault(address, Node(address, self._login, self._owner))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(node.close() for node in self.values()))

@@ -1,1 +1,0 @@
-"""`serve`: checks and prepares the stores, then keeps one process running for each job."""

@@ -1,0 +1,52 @@
+"""Keys and audit entries, as the API and the commands take and show them."""
+
+from typing import Any
+
+from pydantic import ValidationInfo, field_validator
+
+from waiting_room.model.fields import Input, Name, Output, Time
+from waiting_room.tenants.tenant import KeyKind, KeyRole
+
+
+class KeyRequest(Input):
+    kind: KeyKind
+    name: Name | None = None
+    """Says who or what holds the key. The audit log shows it."""
+    role: KeyRole | None = None
+    """For an API key, where the default is `admin`."""
+
+    @field_validator("role")
+    @classmethod
+    def _only_for_api_keys(cls, role: KeyRole | None, info: ValidationInfo) -> KeyRole | None:
+        if role and info.data.get("kind") == "publishable":
+            raise ValueError("is for API keys only: a publishable key may only join")
+        return role
+
+
+class KeyDetails(Output):
+    id: str
+    kind: KeyKind
+    name: str | None
+    role: KeyRole | None
+    last_characters: str
+    created_at: Time
+    revoked_at: Time | None
+
+
+class CreatedKey(KeyDetails):
+    key: str
+    """Shown only this once."""
+
+
+class AuditEntry(Output):
+    id: str
+    at: Time
+    key_id: str | None
+    """Null for a command."""
+    key_name: str | None
+    action: str
+    """A route, such as `PATCH /queues/{queueId}`, or a command, such as `queue:update`."""
+    target: str | None
+    """The id of what was changed or created."""
+    changes: dict[str, Any]
+    """The fields that were sent. Values that could be secret or personal are left out."""

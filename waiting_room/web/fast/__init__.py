@@ -1,0 +1,1 @@
+"""Everything that extends uvicorn: its limits, and the requests served without ASGI."""
