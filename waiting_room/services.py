@@ -14,7 +14,6 @@ from waiting_room.dispatchers import outbox
 from waiting_room.entry.challenge import Challenges
 from waiting_room.entry.identity import Identities
 from waiting_room.errors import Unavailable
-from waiting_room.history.clock import postgres_time_us
 from waiting_room.history.reader import History
 from waiting_room.history.relay import Relay
 from waiting_room.outbound import Outbound
@@ -26,6 +25,7 @@ from waiting_room.queues.tombstones import Tombstones
 from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.missing import explain_missing
 from waiting_room.settings import Settings
+from waiting_room.stores.postgres.clock import postgres_time_us
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants

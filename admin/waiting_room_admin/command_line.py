@@ -15,6 +15,7 @@ from waiting_room.errors import SetupError
 from waiting_room.logs import configure_logs
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
+from waiting_room.queues.tables import QueueRow
 from waiting_room.runtime.preparation import (
     check_reachable_stores,
     check_stores,
@@ -25,7 +26,6 @@ from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.stores.embedded import open_stores
 from waiting_room.stores.embedded.stores import require_data
-from waiting_room.stores.postgres.columns import QueueRow
 from waiting_room.stores.postgres.database import DatabaseUnavailable
 from waiting_room.stores.postgres.migrate import known_revisions, revision_of
 from waiting_room.stores.valkey import ValkeyUnavailable

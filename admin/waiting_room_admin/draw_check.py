@@ -15,9 +15,10 @@ from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.history.sql import SQL
+from waiting_room.history.tables import EventRow
 from waiting_room.model.queue import QueueView
 from waiting_room.model.ticket import LANE, TOP_PRIORITY, priority_of
-from waiting_room.stores.postgres.columns import EventRow, QueueRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 DRAW_RANGE = 2**40

@@ -15,9 +15,9 @@ from sqlmodel import col, select
 from waiting_room.dispatchers.lanes import WAKE_UP, ChannelName, DeliveryStatus, Lane, lane_name
 from waiting_room.dispatchers.tables import DeliveryRow, FanOutRow
 from waiting_room.errors import NotFound
+from waiting_room.history.tables import EventRow
 from waiting_room.model.fields import Output, Time
 from waiting_room.model.ids import event_id_of
-from waiting_room.stores.postgres.columns import EventRow
 from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database
 
 BULK_TIMEOUT_SECONDS = 600

@@ -16,8 +16,8 @@ from waiting_room.errors import Conflict, NotFound
 from waiting_room.model.idempotency import check_secret_replay, idempotency_key_used
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.stored import read_stored
-from waiting_room.stores.postgres.columns import TenantRow
 from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
 EventType = Literal[

@@ -14,9 +14,9 @@ from waiting_room.dispatchers.tables import PushAccountRow, PushMessagesRow
 from waiting_room.dispatchers.texts import PushMessages
 from waiting_room.errors import NotFound
 from waiting_room.model.stored import read_stored, revise_stored
-from waiting_room.stores.postgres.columns import TenantRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants import Tenants
+from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens import Keyring
 
 # The section of a tenant's configuration from which the sweeper learns whose place a device holds.

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from sqlmodel import col, select
 
 from waiting_room.history.reader import FOLLOW_INDEXES
+from waiting_room.history.tables import TicketRow
 from waiting_room.model.ticket import LIVE_STATUSES
-from waiting_room.stores.postgres.columns import TicketRow
 from waiting_room.stores.postgres.database import Database
 
 EVERY_EVENTS = 10_000

@@ -9,8 +9,8 @@ from sqlmodel import col
 
 from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES
 from waiting_room.history.spreadsheet import as_text
+from waiting_room.history.tables import TicketRow
 from waiting_room.model.ticket import LANE, TOP_PRIORITY
-from waiting_room.stores.postgres.columns import TicketRow
 from waiting_room.stores.postgres.database import Database
 
 PAGE_SIZE = 1000

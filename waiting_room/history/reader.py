@@ -8,16 +8,14 @@ from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
+from waiting_room.history.tables import DeviceRow, EventRow, TicketRow
 from waiting_room.model.event import Event, EventData
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
 from waiting_room.model.ticket_replies import PastTicket
 from waiting_room.model.times import optional_ms, to_ms
-from waiting_room.stores.postgres.columns import DeviceRow, EventRow, TicketRow
-from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 
-VISITOR_TIMEOUT_SECONDS = 1.5
-"""For reads that a visitor waits on."""
 STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
 FOLLOW_INDEXES = text(
     "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"

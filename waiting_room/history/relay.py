@@ -16,7 +16,7 @@ from waiting_room.capacity.records import Entry, RecordStream
 from waiting_room.errors import Unavailable
 from waiting_room.history import dead_entries
 from waiting_room.history.writer import HistoryBatch
-from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 BATCH_SIZE = 2000

@@ -13,11 +13,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import col
 
 from waiting_room.history.sql import SQL
+from waiting_room.queues.tables import QueueRow, TombstoneRow
 from waiting_room.queues.tombstones import TOMBSTONE_LIFE
 from waiting_room.services import Services
-from waiting_room.stores.postgres.accountability_tables import AuditRow, TombstoneRow
-from waiting_room.stores.postgres.columns import QueueRow
 from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants.tables import AuditRow
 
 log = structlog.get_logger(__name__)
 

@@ -19,10 +19,11 @@ from waiting_room.history.reader import STATUSES
 from waiting_room.history.relay import Relay, lock_history
 from waiting_room.history.rollup_tables import ALL_TIME, COARSE_SECONDS, FINE_SECONDS
 from waiting_room.history.sql import SQL
+from waiting_room.history.tables import DeviceRow, TicketRow
 from waiting_room.history.writer import write_tickets
 from waiting_room.model.ids import member_of, ticket_id_of
 from waiting_room.model.ticket import LIVE_STATUSES, Ticket, token_digest
-from waiting_room.stores.postgres.columns import DeviceRow, QueueRow, TicketRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 log = structlog.get_logger(__name__)

@@ -1,12 +1,11 @@
 """Whether a token whose ticket neither store has may seat it again."""
 
 from waiting_room.capacity.inspection import Inspection
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.model.ids import queue_id_of
+from waiting_room.queues.tables import QueueRow
 from waiting_room.queues.tombstones import Tombstones
-from waiting_room.stores.postgres.columns import QueueRow
-from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.tokens import TicketClaims
 
 

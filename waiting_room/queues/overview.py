@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from waiting_room.stores.postgres.columns import QueueRow, TicketRow
+from waiting_room.history.tables import TicketRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 TIMEOUT_SECONDS = 1.5

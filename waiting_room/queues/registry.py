@@ -21,7 +21,7 @@ from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.stored import read_stored
-from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.removals import Removals

@@ -12,10 +12,13 @@ from waiting_room.capacity.control import Lever, QueueControl
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import Unavailable
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
 from waiting_room.history.relay import HistoryIsOlder, Relay, Superseded
-from waiting_room.stores.postgres.columns import QueueRow
-from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
+from waiting_room.queues.tables import QueueRow
+from waiting_room.stores.postgres.database import (
+    VISITOR_TIMEOUT_SECONDS,
+    Database,
+    DatabaseUnavailable,
+)
 
 RECORD_SECONDS = 10
 BATCH_SECONDS = 3

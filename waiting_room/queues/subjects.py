@@ -15,9 +15,10 @@ from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.history.sql import SQL
+from waiting_room.history.tables import EventRow, TicketRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.recovery.comparison import Comparison
-from waiting_room.stores.postgres.columns import EventRow, QueueRow, TicketRow
 from waiting_room.stores.postgres.database import Database
 
 CATCH_UP_SECONDS = 10

@@ -5,9 +5,10 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col
 
 from waiting_room.history.retention import drop_queue
+from waiting_room.queues.tables import QueueRow
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import QueueRow, RemovedTenantRow, TenantRow
 from waiting_room.tenants.removals import Removals, removal_digest
+from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
 
 REMOVE_SECONDS = 600
 

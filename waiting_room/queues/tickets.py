@@ -9,11 +9,12 @@ from waiting_room.cache import Recent
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS, History
+from waiting_room.history.reader import History
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import Absent, Standing, Ticket
 from waiting_room.model.times import format_ms
 from waiting_room.queues.lost_tickets import LostTickets
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS
 from waiting_room.tokens import TicketClaims, Tokens
 
 REMEMBERED_SECONDS = 2

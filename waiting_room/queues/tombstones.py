@@ -7,10 +7,9 @@ from sqlalchemy import func
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
 from waiting_room.model.times import from_ms
-from waiting_room.stores.postgres.accountability_tables import TombstoneRow
-from waiting_room.stores.postgres.database import Database
+from waiting_room.queues.tables import TombstoneRow
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.tokens import Keyring
 
 TOMBSTONE_LIFE = timedelta(days=2)

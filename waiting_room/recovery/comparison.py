@@ -20,7 +20,7 @@ from waiting_room.cache import Cache
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.queues.registry import Queues
-from waiting_room.stores.postgres.columns import QueueRow
+from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.postgres.statements import identity_of
 from waiting_room.stores.valkey import Script, ValkeyClient

@@ -8,8 +8,8 @@ from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES
 from waiting_room.history.sql import SQL
 from waiting_room.model.ticket import Ticket, token_digest
 from waiting_room.queues.registry import version_of
+from waiting_room.queues.tables import QueueRow
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import QueueRow
 
 READ_SIZE = 5000
 LOAD_SIZE = 250

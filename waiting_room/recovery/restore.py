@@ -16,9 +16,9 @@ from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.relay import Superseded, lock_history
 from waiting_room.history.write_back import write_back
 from waiting_room.queues.registry import is_being_created, version_of
+from waiting_room.queues.tables import QueueRow
 from waiting_room.recovery.rebuild import Rebuild
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import QueueRow
 
 log = structlog.get_logger(__name__)
 

@@ -18,11 +18,11 @@ from waiting_room.stores.binding import (
     write_postgres,
     write_valkey,
 )
-from waiting_room.stores.postgres.columns import TenantRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import BINDING_KEY, ValkeyClient
 from waiting_room.stores.valkey.requirements import PATIENCE_SECONDS
 from waiting_room.tenants.mirror import mirror_key
+from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens import Keyring
 
 NEIGHBOUR = (Path(__file__).parent / "lua" / "neighbour.lua").read_text()

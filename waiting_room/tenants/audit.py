@@ -15,11 +15,10 @@ from sqlmodel import col, select
 
 from waiting_room.errors import Unavailable
 from waiting_room.model.ids import new_id
-from waiting_room.stores.postgres.accountability_tables import AuditRow
-from waiting_room.stores.postgres.columns import KeyRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import Script, ValkeyClient
 from waiting_room.tenants.sql import SQL
+from waiting_room.tenants.tables import AuditRow, KeyRow
 
 log = structlog.get_logger(__name__)
 

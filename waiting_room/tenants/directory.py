@@ -9,10 +9,10 @@ import secrets
 from sqlmodel import col, select, union_all
 
 from waiting_room.cache import Cache
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
-from waiting_room.stores.postgres.columns import QueueRow, TenantRow
-from waiting_room.stores.postgres.database import Database
+from waiting_room.queues.tables import QueueRow
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.stores.valkey import Script, ValkeyClient
+from waiting_room.tenants.tables import TenantRow
 
 KEPT_SECONDS = 1
 STAMP_KEY = "wr:directory"

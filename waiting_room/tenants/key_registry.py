@@ -9,11 +9,11 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.errors import Conflict, NotFound
 from waiting_room.model.idempotency import check_secret_replay, idempotency_key_used
-from waiting_room.stores.postgres.columns import KeyRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants.key_models import KeyRequest
 from waiting_room.tenants.keys import NewKey, derive_key, make_key
 from waiting_room.tenants.registry import Tenants
+from waiting_room.tenants.tables import KeyRow
 from waiting_room.tokens.keyring import Keyring
 
 MOST_KEYS = 200

@@ -7,7 +7,7 @@ import secrets
 from typing import NamedTuple
 
 from waiting_room.model.ids import id_for_request, new_id
-from waiting_room.stores.postgres.columns import KeyRow
+from waiting_room.tenants.tables import KeyRow
 from waiting_room.tenants.tenant import KeyKind, KeyRole
 
 _KEY = re.compile(rb"wr_[sp]k_([0-9a-f]{16})[0-9a-f]{48}")

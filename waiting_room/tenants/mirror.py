@@ -13,13 +13,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import col, select
 
 from waiting_room.errors import Unavailable
-from waiting_room.history.reader import VISITOR_TIMEOUT_SECONDS
 from waiting_room.model.stored import read_stored
-from waiting_room.stores.postgres.columns import RemovedTenantRow, TenantRow
-from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.stores.valkey import Script, ValkeyClient
 from waiting_room.tenants.removals import removal_digest
 from waiting_room.tenants.sql import SQL
+from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
 from waiting_room.tenants.tenant import Tenant
 
 log = structlog.get_logger(__name__)

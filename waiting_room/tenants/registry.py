@@ -11,13 +11,13 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from waiting_room.cache import Cache
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
 from waiting_room.model.ids import new_id
-from waiting_room.stores.postgres.columns import TenantRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
 from waiting_room.tenants.mirror import Mirror
 from waiting_room.tenants.removals import Removals
+from waiting_room.tenants.tables import TenantRow
 from waiting_room.tenants.tenant import TIMES_DISABLED, Key, Tenant
 
 CACHE_SECONDS = 1.0

@@ -15,9 +15,9 @@ from sqlmodel import col, select
 
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.model.stored import read_stored, revise_stored
-from waiting_room.stores.postgres.columns import KeyRow
 from waiting_room.stores.valkey import Script, ValkeyClient
 from waiting_room.tenants.registry import Tenants
+from waiting_room.tenants.tables import KeyRow
 from waiting_room.tenants.tenant import TIMES_DISABLED, Tenant
 
 LUA = Path(__file__).parent / "lua"

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import KeyRow
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_models import AuditEntry, KeyDetails, KeyRequest
 from waiting_room.tenants.key_registry import Keys
+from waiting_room.tenants.tables import KeyRow
 from waiting_room.tenants.tenant import KeyKind, KeyRole
 from waiting_room_admin.command_line import (
     AsJson,

@@ -12,8 +12,8 @@ from waiting_room.errors import NotFound, SetupError
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.times import to_ms
 from waiting_room.queues.registry import settings_of
+from waiting_room.queues.tables import QueueRow
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import QueueRow
 from waiting_room_admin.command_line import (
     AsJson,
     DataDir,

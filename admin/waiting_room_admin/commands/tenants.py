@@ -11,9 +11,9 @@ from waiting_room.errors import NotFound, SetupError
 from waiting_room.model.times import format_time
 from waiting_room.queues.tenant_removal import remove_tenant
 from waiting_room.services import Services
-from waiting_room.stores.postgres.columns import TenantRow
 from waiting_room.stores.valkey.client import ValkeyUnavailable
 from waiting_room.tenants.registry import NewTenant
+from waiting_room.tenants.tables import TenantRow
 from waiting_room_admin.command_line import (
     AsJson,
     DataDir,

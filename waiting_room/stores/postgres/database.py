@@ -17,6 +17,8 @@ from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
 
 TIMEOUT_SECONDS = 5.0
+VISITOR_TIMEOUT_SECONDS = 1.5
+"""For reads that a visitor waits on."""
 CLOSE_SECONDS = 0.2
 """Long enough to cancel a query on the server. A missed deadline is reported this much later."""
 # Connection failures, rolled-back conflicts, a lack of resources, and a server that is stopping.
