@@ -28,7 +28,7 @@ from bench.harness.processes import MIB, Processes, cost_of, started, until
 from bench.harness.remote import Remote, remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import COMMAND, Service, running_service
-from tests.support import providers, receiver
+from support import providers, receiver
 from waiting_room.dispatchers.endpoints import MOST_ENDPOINTS
 from waiting_room.settings import PREFIX
 from waiting_room.stores.embedded.server import clean_environment, free_port

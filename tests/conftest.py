@@ -12,11 +12,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support", "tests.integrations", "tests.topologies")
+pytest.register_assert_rewrite(
+    "support", "tests.support", "tests.integrations", "tests.stores.valkey"
+)
 
 from tests.support.api import Api  # noqa: E402
 from tests.support.deployment import Deployment  # noqa: E402
 from tests.support.stores import PostgresServer, ValkeyServer  # noqa: E402
+from tests.support.untended import untended_deployment  # noqa: E402
+from waiting_room.services import open_services  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -111,3 +115,21 @@ def own_deployment(new_folder, postgres):
         own = Deployment(new_folder(), valkey.url, postgres.create_database())
         own.valkey = valkey
         yield own
+
+
+@pytest.fixture(scope="session")
+def untended(new_folder, postgres):
+    with untended_deployment(new_folder, postgres) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+async def untended_api(untended):
+    async with Api(untended.url, untended.create_tenant()) as client:
+        yield client
+
+
+@pytest.fixture
+async def untended_services(untended):
+    async with open_services(untended.settings) as services:
+        yield services

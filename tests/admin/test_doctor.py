@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.admin.stores import sql, valkey_of
 from tests.support.commands import json_of, refusal_of, run_command
+from tests.support.inspecting import sql, valkey_of
 from tests.support.stores import free_port
 from waiting_room_admin.commands import doctor
 from waiting_room_admin.doctor.findings import judge_clock

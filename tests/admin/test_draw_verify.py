@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.admin.stores import relay, sql
 from tests.support.api import body_of, eventually, in_seconds
 from tests.support.commands import json_of, refusal_of, run_command
+from tests.support.inspecting import relay, sql
 from waiting_room_admin import draw_check
 
 CROWD, CAPACITY = 12, 4

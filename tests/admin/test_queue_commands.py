@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from tests.admin.stores import valkey_of
 from tests.support.api import body_of, in_seconds
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, environment
+from tests.support.inspecting import valkey_of
 from tests.support.stores import free_port
 from waiting_room.capacity.scripts import queue_keys
 

@@ -5,10 +5,10 @@ import secrets
 
 from standardwebhooks import Webhook
 
+from support.providers import Apns, apns_credentials
+from support.receiver import Receiver
 from tests.support.api import Api, eventually
 from tests.support.commands import json_of, refusal_of, run_command
-from tests.support.providers import Apns, apns_credentials
-from tests.support.receiver import Receiver
 from waiting_room.dispatchers.channels.credentials import ApnsCredentials
 from waiting_room.dispatchers.endpoints import Endpoints
 from waiting_room.dispatchers.lanes import ChannelName

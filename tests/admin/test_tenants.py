@@ -1,11 +1,11 @@
 import subprocess
 from types import SimpleNamespace
 
-from tests.admin.stores import keys_holding, tables_holding
+from support.receiver import Receiver
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM
-from tests.support.receiver import Receiver
+from tests.support.inspecting import keys_holding, tables_holding
 
 REFUSED = (401, "invalid_credentials")
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.admin.stores import sql
 from tests.faults.proxy import HOST, Proxy
 from tests.faults.rig import ForgetfulValkey, answered, positions
 from tests.support.api import Api, body_of, eventually
 from tests.support.commands import json_of
 from tests.support.deployment import Deployment
+from tests.support.inspecting import sql
 from tests.support.sentinel import wait_for
 from tests.support.stores import PostgresServer
 from waiting_room.stores.embedded.postgres_server import run_tool

@@ -9,9 +9,9 @@ from datetime import datetime
 import psutil
 import pytest
 
+from support.receiver import HANG, Receiver
 from tests.faults.rig import FINISH, LOAD, UNAVAILABLE, positions, until_serving
 from tests.support.api import Api, eventually, problem_of
-from tests.support.receiver import HANG, Receiver
 
 SETTINGS = {"dispatch_timeout_seconds": 1, "dispatch_lease_seconds": 3}
 

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from tests.admin.stores import sql
 from tests.faults.rig import FINISH, until_serving
 from tests.support.api import Api, body_of, eventually, problem_of
+from tests.support.inspecting import sql
 from waiting_room.capacity.engine import Join
 from waiting_room.model.queue import QueueSettings
 

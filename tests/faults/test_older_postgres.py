@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.admin.stores import sql
 from tests.faults.rig import answered, positions, stopped, until_serving
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 from tests.support.commands import json_of, run_command
+from tests.support.inspecting import sql
 from waiting_room.queues.tenant_removal import remove_tenant
 from waiting_room.tenants.registry import CACHE_SECONDS
 

@@ -6,6 +6,7 @@ from collections import Counter
 import asyncpg
 import pytest
 
+from support.receiver import Receiver
 from tests.faults.rig import (
     EVENT_TYPES,
     UNAVAILABLE,
@@ -17,7 +18,6 @@ from tests.faults.rig import (
     until_serving,
 )
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
-from tests.support.receiver import Receiver
 from waiting_room.runtime.metrics.stores import store_metrics
 from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
 

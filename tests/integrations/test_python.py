@@ -11,7 +11,7 @@ from werkzeug.test import Client, create_environ
 
 from tests.integrations.room import PAGE
 from tests.integrations.servers import wait_until
-from tests.topologies.certificates import Certificates
+from tests.stores.valkey.certificates import Certificates
 from waiting_room_middleware import asgi, wsgi
 
 UNUSED = {"url": "http://127.0.0.1:9", "queue": "q0123456789abcdef"}

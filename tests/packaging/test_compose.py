@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.embedded.users import eventually
 from tests.packaging.checkout import CHECKOUT, DOCKERFILE
+from tests.stores.embedded.users import eventually
 from tests.support.deployment import Deployment
 from tests.support.programs import require
 from tests.support.stores import PostgresServer, free_port

@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests import test_story
-from tests.embedded.users import processes_in
 from tests.packaging.checkout import CHECKOUT, copy_as_the_dockerfile_does
+from tests.stores.embedded.users import processes_in
 from tests.support.api import Api, eventually
 from tests.support.deployment import environment
 from tests.support.programs import require

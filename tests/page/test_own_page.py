@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.client.conftest import PACKAGE
+from tests.page.client.conftest import PACKAGE
 from tests.support.browser import new_page
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

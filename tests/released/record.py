@@ -11,9 +11,9 @@ import tempfile
 from base64 import b64encode
 from pathlib import Path
 
+from support.providers import apns_credentials, fcm_credentials
 from tests.support.api import Api, body_of, in_seconds
 from tests.support.deployment import Deployment
-from tests.support.providers import apns_credentials, fcm_credentials
 from tests.support.stores import PostgresServer, ValkeyServer
 
 SECRET = "the-secret-of-the-released-fixtures"

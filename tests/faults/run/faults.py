@@ -6,11 +6,11 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 
+from support.receiver import DROP, Reply
 from tests.faults.proxy import HOST
 from tests.faults.rig import frozen, stopped
 from tests.faults.run.history import held_by
 from tests.faults.run.records import LostStretch, Span
-from tests.support.receiver import DROP, Reply
 from tests.support.sentinel import NAME, PATIENCE_SECONDS, wait_for
 
 STEP_SECONDS = (2, 10, 3600)

@@ -8,6 +8,7 @@ from random import Random
 import httpx
 from pydantic.alias_generators import to_snake
 
+from support.receiver import Receiver, Reply
 from tests.faults.rig import EVENT_TYPES
 from tests.faults.run.checker import whole_history
 from tests.faults.run.faults import Faults, noted_in, rounds
@@ -16,7 +17,6 @@ from tests.faults.run.records import Outcome, QueueRecord
 from tests.faults.run.staff import Staff
 from tests.faults.run.visitor import Visitor
 from tests.support.api import Api, body_of, eventually
-from tests.support.receiver import Receiver, Reply
 
 PATIENCE_SECONDS = 90
 # Visitors, and settings. The first line is long, and the second mostly empty.

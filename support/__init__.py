@@ -1,0 +1,1 @@
+"""Stand-ins for outside providers, on loopback, which the tests and the benchmarks share."""

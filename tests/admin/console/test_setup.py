@@ -1,0 +1,127 @@
+"""Keys, webhooks, deliveries, branding and identity, each used in Chromium."""
+
+import pytest
+from playwright.async_api import expect
+
+from support.receiver import Receiver, Reply
+from tests.support.api import body_of
+from tests.support.browser import PHONE
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+LOGO = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9"><circle r="4"/></svg>'
+
+
+async def take_secret(operator):
+    secret = await operator.dialog.locator("code").inner_text()
+    await operator.press("I have saved it")
+    return secret
+
+
+async def test_a_new_support_key_only_looks(admin, backend):
+    queue_id = await backend.create_queue()
+    await admin.visit("keys")
+    await expect(admin.row("Publishable")).to_contain_text("wr_pk_…")
+    await admin.press("New key")
+    await admin.fill({"Name": "Help desk"})
+    await admin.field("Role").select_option("support")
+    await admin.check_accessibility()
+    await admin.submit()
+    key = await take_secret(admin)
+    await admin.row("Publishable").get_by_role("button").click()
+    await admin.confirm("can no longer join")
+    await expect(admin.row("Publishable")).to_have_count(0)
+
+    await admin.press("Sign out")
+    await expect(admin.field("API key")).to_be_visible()
+    await admin.sign_in(key)
+    sections = admin.page.get_by_role("navigation", name="Sections").get_by_role("link")
+    await expect(sections).to_have_text(["Queues", "Look up", "Deliveries"])
+    await admin.visit(f"queue/{queue_id}/settings")
+    await expect(admin.field("Capacity")).to_be_disabled()
+    await expect(admin.button("Pause")).to_have_count(0)
+    await admin.visit("keys")
+    await admin.sees("your key's role may not see it")
+
+
+async def test_a_failed_delivery_is_found_and_retried(admin, backend):
+    async with Receiver() as receiver:
+        receiver.answer(Reply(410))
+        await admin.visit("webhooks")
+        await admin.press("New endpoint")
+        await admin.fill({"URL": "shop"})
+        await admin.submit()
+        await admin.sees_fault("URL", "https")
+        await admin.fill({"URL": receiver.url})
+        await admin.submit()
+        assert (await take_secret(admin)).startswith("whsec_")
+
+        ticket = await backend.join(await backend.create_queue())
+        await admin.visit(f"ticket/{ticket['id']}")
+        await expect(admin.page.locator(".delivery")).to_contain_text("answered 410")
+        await admin.follow("Webhooks")
+        await admin.press("Enable")
+        await admin.confirm()
+        await admin.follow("Deliveries")
+        await expect(admin.row("Failed")).to_contain_text("1 attempt")
+        await admin.check_accessibility()
+        await admin.press("Retry")
+        await admin.sees("No failed deliveries")
+        await admin.page.get_by_label("Status").select_option("delivered")
+        await expect(admin.row("Delivered")).to_contain_text("ticket.admitted")
+        sent = [request.json["data"]["ticketId"] for request in receiver.received]
+        assert sent == [ticket["id"]] * 2
+
+
+async def test_branding_shows_in_the_preview(admin, backend):
+    queue_id = await backend.create_queue()
+    await admin.visit("branding")
+    await admin.page.get_by_text("Every language").click()
+    await admin.fill({"Organisation": "Riverside FC", "Backdrop colour": "blue"})
+    await admin.fill({"Waiting: title": "Hold tight"})
+    logo = {"name": "crest.svg", "mimeType": "image/svg+xml", "buffer": LOGO}
+    await admin.page.get_by_label("Logo: choose a file").set_input_files(logo)
+    await expect(admin.button("Remove logo")).to_be_visible()
+    await admin.press("Save and preview")
+    await admin.sees_fault("Backdrop colour", "hexadecimal")
+    await admin.fill({"Backdrop colour": "0B3D91"})
+    await admin.press("Save and preview")
+
+    await expect(admin.page.frame_locator("iframe").locator("body")).to_contain_text("Hold tight")
+    await admin.check_accessibility()
+    saved = body_of(await backend.get("/branding"))
+    assert (saved["name"], saved["colors"]["primary"]) == ("Riverside FC", "#0b3d91")
+    assert saved["logo"].startswith("data:image/svg+xml")
+    assert (await backend.stats(queue_id))["totals"]["joined"] == 0
+
+
+async def test_an_identity_provider_is_set_and_removed(admin, backend):
+    await admin.visit("identity")
+    await admin.fill({"Issuer": "https://id.example", "Audience": "shop", "JWKS URL": "keys"})
+    await admin.press("Save")
+    await admin.sees_fault("JWKS URL", "https")
+    await admin.fill({"JWKS URL": "http://127.0.0.1:1/keys"})
+    await admin.press("Save")
+    await admin.sees("Saved.")
+    assert body_of(await backend.get("/identity"))["audience"] == "shop"
+    await admin.press("Remove")
+    await admin.confirm()
+    await admin.sees("No provider is set")
+
+
+async def test_it_fits_a_phone_in_the_dark(admin, backend):
+    queue_id = await backend.create_queue(name="W" * 200, message="w" * 1000)
+    await backend.join(queue_id, subject="s" * 200)
+    await admin.page.set_viewport_size(PHONE)
+    await admin.page.emulate_media(color_scheme="dark")
+    for address, landmark in [
+        ("queues", "td"),
+        (f"queue/{queue_id}", "canvas"),
+        (f"queue/{queue_id}/tickets", "td"),
+        ("audit", ".changes li"),
+    ]:
+        await admin.visit(address)
+        await admin.page.locator(landmark).first.wait_for()
+        assert await admin.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        if landmark == "canvas":
+            await admin.check_accessibility()
