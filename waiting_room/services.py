@@ -18,19 +18,20 @@ from waiting_room.history.reader import History
 from waiting_room.history.relay import Relay
 from waiting_room.outbound import Outbound
 from waiting_room.queues.lost_tickets import LostTickets
-from waiting_room.queues.registry import Queues
+from waiting_room.queues.registry import Queues, queue_directory
 from waiting_room.queues.steering import Steering
+from waiting_room.queues.subjects import Subjects
 from waiting_room.queues.tickets import Tickets
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.missing import explain_missing
+from waiting_room.recovery.restore import Recovery
 from waiting_room.settings import Settings
 from waiting_room.stores.postgres.clock import postgres_time_us
 from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.removals import Removals
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
-from waiting_room.tenants.directory import Directory
-from waiting_room.tenants.removals import Removals
 from waiting_room.tokens import Keyring, Tokens
 
 
@@ -52,27 +53,39 @@ class Services:
         self.valkey = ValkeyClient(settings.valkey_url)
         self.database = Database(settings.database_url)
         self.history = History(self.database)
-        self.directory = Directory(self.database, self.valkey)
-        self.tenants = Tenants(self.database, self.valkey, self.directory)
+        self.tenants = Tenants(self.database, self.valkey)
+        directory = queue_directory(self.database, self.valkey)
 
         self.scripts = Scripts(
             self.valkey,
-            partial(explain_missing, self.directory, self.valkey),
+            partial(explain_missing, directory, self.valkey),
             third_clock=partial(postgres_time_us, self.database),
         )
         self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
-        self.relay = Relay(self.database, RecordStream(self.scripts), outbox.enqueue)
+        records = RecordStream(self.scripts)
+        self.relay = Relay(self.database, records, outbox.enqueue)
         self.queues = Queues(
-            self.database, control, self.inspection, self.directory, Removals(self.valkey)
+            self.database, control, self.inspection, directory, Removals(self.valkey)
         )
         self.steering = Steering(self.database, control, self.inspection, self.relay)
         self.comparison = Comparison(
-            self.database, self.valkey, self.inspection, self.tenants, self.queues, self.directory
+            self.database, self.valkey, self.inspection, self.tenants, self.queues
         )
         self.tombstones = Tombstones(self.database, self.keyring)
         lost = LostTickets(self.database, self.inspection, self.tombstones)
         self.tickets = Tickets(self.engine, self.history, self.tokens, lost)
+        self.subjects = Subjects(
+            self.database,
+            self.engine,
+            self.inspection,
+            records,
+            self.tombstones,
+            self.comparison.behind,
+        )
+        self.recovery = Recovery(
+            self.database, self.scripts, self.queues, self.relay, self.comparison
+        )
 
     async def close(self) -> None:
         await self.outbound.aclose()

@@ -12,7 +12,6 @@ import typer
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.relay import Superseded
 from waiting_room.model.queue import QueueView
-from waiting_room.recovery.restore import Recovery
 from waiting_room.services import Services
 
 Result = TypeVar("Result")
@@ -46,4 +45,4 @@ async def once_restored(
                 typer.echo(f"Waiting for {queue_id} to be restored.", err=True)
             await asyncio.sleep(RETRY_SECONDS)
         with suppress(Restoring):
-            await Recovery(services).recover(queue_id)
+            await services.recovery.recover(queue_id)

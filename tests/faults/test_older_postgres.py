@@ -139,7 +139,11 @@ async def test_tenants_and_queues_made_or_removed_since_stay_so(rig, api, snapsh
     with snapshot():
         await answered(lambda: api.get("/queues"))
         assert (await api.delete(f"/queues/{deleted}")).status_code == 204
-        rig.deployment.run(lambda services: remove_tenant(services, leaving.id))
+        rig.deployment.run(
+            lambda services: remove_tenant(
+                services.database, services.tenants, services.queues, leaving.id
+            )
+        )
         async with Api(api.url, rig.deployment.create_tenant()) as newcomer:
             queue_id = await newcomer.create_queue(**body)
             ticket = await newcomer.join(queue_id)
@@ -163,7 +167,11 @@ async def test_tenants_and_queues_made_or_removed_since_stay_so(rig, api, snapsh
 async def test_an_older_valkey_does_not_bring_back_a_removed_tenant(rig, api):
     await api.create_queue()
     rig.valkey.save()
-    rig.deployment.run(lambda services: remove_tenant(services, api.tenant.id))
+    rig.deployment.run(
+        lambda services: remove_tenant(
+            services.database, services.tenants, services.queues, api.tenant.id
+        )
+    )
     rig.valkey.roll_back()
     await eventually(lambda: not rig.valkey.command("EXISTS", f"wr:tenant:{api.tenant.id}"))
     await asyncio.sleep(CACHE_SECONDS)

@@ -27,7 +27,6 @@ from tests.support.commands import json_of, run_command
 from tests.support.worker import worker_on
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.history import relay
-from waiting_room.recovery.restore import Recovery
 from waiting_room.runtime.metrics.stores import store_metrics
 from waiting_room_admin.commands import watch
 
@@ -101,7 +100,7 @@ class Sale:
 
     async def lose_valkey(self):
         await self.services.queues.control.forget(self.id)
-        await Recovery(self.services).recover(self.id)
+        await self.services.recovery.recover(self.id)
 
     async def get(self, path, **query):
         return body_of(await self.api.get(f"/queues/{self.id}/{path}", params=query))

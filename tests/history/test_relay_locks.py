@@ -59,7 +59,14 @@ async def test_a_second_relay_waits_and_writes_nothing_twice(held, untended, unt
 async def test_removing_the_tenant_leaves_nothing_of_it(held, untended, untended_services):
     owner = "SELECT tenant_id FROM queues WHERE id = $1"
     [(tenant_id,)] = await sql(untended, owner, held.queue_id)
-    removal = asyncio.create_task(remove_tenant(untended_services, tenant_id))
+    removal = asyncio.create_task(
+        remove_tenant(
+            untended_services.database,
+            untended_services.tenants,
+            untended_services.queues,
+            tenant_id,
+        )
+    )
     await eventually(lambda: someone_waits_for_a_lock(untended))
     held.go_on.set()
     with pytest.raises(Superseded):

@@ -5,8 +5,8 @@ from sqlalchemy import event
 from tests.support.api import bearer, eventually, problem_of
 from tests.support.inspecting import relay, sql, tables_holding
 from waiting_room.history import retention
-from waiting_room.history.retention import enforce_retention
 from waiting_room.runtime import maintenance as loops
+from waiting_room.runtime.maintenance import enforce_retention
 
 PHONE = {"platform": "fcm", "token": "phone"}
 

@@ -17,7 +17,7 @@ ASKED = 60
 async def counted(untended, untended_api, monkeypatch):
     """A client whose worker lists its queries in `.queries`, and forgets nothing with time."""
     monkeypatch.setattr("waiting_room.queues.tickets.REMEMBERED_SECONDS", 600)
-    monkeypatch.setattr("waiting_room.tenants.directory.KEPT_SECONDS", 600)
+    monkeypatch.setattr("waiting_room.stores.directory.KEPT_SECONDS", 600)
     async with worker_on(untended) as worker, Api(worker.url, untended_api.tenant) as api:
         api.queries, api.services = [], worker.services
         engine = worker.services.database.engine.sync_engine
@@ -27,14 +27,14 @@ async def counted(untended, untended_api, monkeypatch):
         yield api
 
 
-async def test_made_up_queues_and_keys_share_one_query(counted):
+async def test_made_up_queues_and_keys_share_one_query_each(counted):
     for _ in range(ASKED):
         assert (await counted.get(f"/queues/{new_id('q')}/status")).status_code == 404
         key = bearer(f"wr_pk_{secrets.token_hex(32)}")
         assert (
             await counted.post(f"/queues/{new_id('q')}/tickets", headers=key)
         ).status_code == 401
-    assert len(counted.queries) == 1
+    assert len(counted.queries) == 2
 
 
 async def test_a_queue_made_and_lost_since_that_query_is_not_taken_for_made_up(

@@ -5,7 +5,6 @@ import pytest
 from tests.support.api import body_of
 from tests.support.commands import json_of, run_command
 from tests.support.inspecting import valkey_of
-from waiting_room.recovery.restore import Recovery
 
 
 @pytest.mark.parametrize(
@@ -23,7 +22,7 @@ async def test_an_acknowledged_control_outlasts_valkey(
 
     with valkey_of(untended) as valkey:
         valkey.delete(*valkey.keys(f"*{queue_id}*"))
-    await Recovery(untended_services).recover(queue_id)
+    await untended_services.recovery.recover(queue_id)
     assert body_of(await untended_api.get(f"/queues/{queue_id}"))["status"] == status
 
 

@@ -6,10 +6,8 @@ import pytest
 from support.receiver import Receiver
 from tests.support.api import bearer, body_of, eventually, problem_of
 from tests.support.inspecting import keys_holding, relay, sql, tables_holding, valkey_of
-from waiting_room.api.subjects import subjects_of
 from waiting_room.errors import Unavailable
 from waiting_room.queues import subjects
-from waiting_room.recovery.restore import Recovery
 
 KEPT = "SELECT id, place, status FROM tickets WHERE queue_id = $1 ORDER BY seq"
 
@@ -45,7 +43,7 @@ async def roll_back(deployment, services, api, queue_id):
 
     async def is_restored():
         try:
-            await Recovery(services).recover(queue_id)
+            await services.recovery.recover(queue_id)
         except Unavailable:
             return False
         return (await api.get(f"/queues/{queue_id}/stats")).is_success
@@ -183,7 +181,7 @@ async def test_an_erasure_that_gave_up_waiting_is_still_carried_out(
     await api.join(queue_id, **join)
     monkeypatch.setattr(subjects, "CATCH_UP_SECONDS", 0)
     with pytest.raises(Unavailable, match="Repeat the request"):
-        await subjects_of(services).erase(api.tenant.id, join["subject"])
+        await services.subjects.erase(api.tenant.id, join["subject"])
     await relay(services, queue_id)
     assert not await tables_holding(untended, mark)
     assert not keys_holding(untended, mark)

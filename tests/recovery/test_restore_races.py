@@ -13,7 +13,6 @@ from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import queue_keys
 from waiting_room.model.queue import QueueSettings
-from waiting_room.recovery.restore import Recovery
 from waiting_room.services import open_services
 
 
@@ -99,7 +98,7 @@ async def test_a_backup_goes_on_when_a_restore_overtakes_its_relay(
         records = await peek(stream, *arguments)
         move_from_another_node(untended, queue_id)
         async with open_services(untended.settings) as services:
-            await Recovery(services).recover(queue_id)
+            await services.recovery.recover(queue_id)
         return records
 
     monkeypatch.setattr(RecordStream, "peek", overtaken)
@@ -121,7 +120,7 @@ async def test_a_new_queue_that_maintenance_sees_first_is_created_all_the_same(
     async def after_maintenance(version):
         monkeypatch.setattr(queues.control, "create", create)
         with suppress(TimeoutError):
-            await Recovery(untended_services).recover(version.queue_id)
+            await untended_services.recovery.recover(version.queue_id)
         await create(version)
 
     monkeypatch.setattr(Restoration, "finish", never_finish)

@@ -1,9 +1,9 @@
 """Finding a person's tickets without knowing their queue."""
 
 from waiting_room.history.reader import past_ticket_of
+from waiting_room.history.subjects import newest_tickets
 from waiting_room.model.fields import Subject
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.queues.overview import newest_tickets
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.paging import Page, PageQuery

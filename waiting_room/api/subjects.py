@@ -1,14 +1,12 @@
 """One person's data: exporting it, and erasing it."""
 
-from waiting_room.capacity.records import RecordStream
 from waiting_room.dispatchers.deliveries import Deliveries, Delivery
 from waiting_room.history.reader import event_of, past_ticket_of
+from waiting_room.history.subjects import events_of, tickets_of
 from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.fields import Time
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.queues.subjects import Subjects
-from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.paging import PageQuery
@@ -42,26 +40,16 @@ class SubjectExport(Output):
     """Not null if the subject has more tickets."""
 
 
-def subjects_of(services: Services) -> Subjects:
-    return Subjects(
-        services.database,
-        services.engine,
-        services.inspection,
-        RecordStream(services.scripts),
-        services.tombstones,
-        services.comparison,
-    )
-
-
 @routes.add("GET", "/subjects/{subject:text}", by=ADMIN, replies={200: SubjectExport})
 async def export_subject(call: Call, query: PageQuery) -> Reply:
     """Exports a person's tickets in every queue, with their events, devices and deliveries."""
-    subjects, subject = subjects_of(call.services), call.params["subject"]
-    found = await subjects.tickets(
-        call.tenant_id, subject, after_seq=query.after, limit=query.fetch
+    database, subject = call.services.database, call.params["subject"]
+    await call.services.subjects.catch_up(call.tenant_id)
+    found = await tickets_of(
+        database, call.tenant_id, subject, after_seq=query.after, limit=query.fetch
     )
     rows, cursor = query.split(found, lambda row: row.seq)
-    events = await subjects.events(rows)
+    events = await events_of(database, rows)
     devices = await call.services.history.devices(call.tenant_id, [row.id for row in rows])
     deliveries = Deliveries(call.services.database, call.tenant_id)
     tickets = [
@@ -85,5 +73,5 @@ async def export_subject(call: Call, query: PageQuery) -> Reply:
 @routes.add("DELETE", "/subjects/{subject:text}", by=ADMIN, replies={204: None})
 async def erase_subject(call: Call) -> Reply:
     """Cancels a person's live tickets and erases their data. After a 503, repeat it."""
-    await subjects_of(call.services).erase(call.tenant_id, call.params["subject"])
+    await call.services.subjects.erase(call.tenant_id, call.params["subject"])
     return no_content()

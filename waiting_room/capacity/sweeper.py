@@ -1,17 +1,14 @@
 """Does what time makes due: ends sessions and waits, opens and closes, admits at a pace."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from waiting_room.capacity.control import Swept
+from waiting_room.capacity.control import QueueControl, Swept
 from waiting_room.capacity.scripts import Restoring
-from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.history.relay import BATCH_SIZE
-from waiting_room.services import Services
 
-FAR_AHEAD_RECORDS = 2 * BATCH_SIZE
-"""With this many waiting for history, sweeping faster would not finish the job sooner."""
+FAR_AHEAD_RECORDS = 4000
+"""With two batches waiting for history, sweeping faster would not finish the job sooner."""
 LONGEST_REST_SECONDS = 0.05
 
 
@@ -27,16 +24,22 @@ def rest_after(swept: Swept, took_seconds: float) -> float:
 
 class Sweeper:
     def __init__(
-        self, services: Services, *, relay: Callable[[str], None], recover: Callable[[str], None]
+        self,
+        control: QueueControl,
+        *,
+        push_channels_of: Callable[[str], Awaitable[list[str]]],
+        relay: Callable[[str], None],
+        recover: Callable[[str], None],
     ) -> None:
-        self._services = services
+        self._control = control
+        self._push_channels_of = push_channels_of
         self._relay = relay
         self._recover = recover
         self._tenant_ids: dict[str, str] = {}
 
     async def sweep(self, queue_id: str) -> float | None:
         """Sweeps one batch. Returns the seconds until more is due, or None for an idle queue."""
-        control = self._services.queues.control
+        control = self._control
         channels, began = await self._push_channels(queue_id), time.monotonic()
         try:
             swept = await control.sweep(queue_id, channels)
@@ -60,7 +63,6 @@ class Sweeper:
         if queue_id not in self._tenant_ids:
             return None
         try:
-            tenant = await self._services.tenants.get(self._tenant_ids[queue_id])
+            return await self._push_channels_of(self._tenant_ids[queue_id])
         except (Unavailable, NotFound):
             return None
-        return list(tenant.config.get(PUSH_CHANNELS, ()))

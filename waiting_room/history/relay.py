@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
-from sqlmodel import col
 
 from waiting_room.capacity.records import Entry, RecordStream
 from waiting_room.errors import Unavailable
 from waiting_room.history import dead_entries
+from waiting_room.history.tables import QUEUES
 from waiting_room.history.writer import HistoryBatch
-from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 BATCH_SIZE = 2000
@@ -56,9 +55,9 @@ async def lock_history(connection: AsyncConnection, queue_id: str) -> Progress |
     """Until the transaction ends. Locking the queue's row would make a change of settings wait."""
     lock = func.pg_advisory_xact_lock(HISTORY_LOCKS, func.hashtext(queue_id))
     await connection.execute(select(lock))
-    wanted = (QueueRow.tenant_id, QueueRow.epoch, QueueRow.relayed_seq, QueueRow.totals)
-    undeletable = select(*map(col, wanted)).with_for_update(read=True, key_share=True)
-    row = (await connection.execute(undeletable.where(col(QueueRow.id) == queue_id))).first()
+    wanted = (QUEUES.c.tenant_id, QUEUES.c.epoch, QUEUES.c.relayed_seq, QUEUES.c.totals)
+    undeletable = select(*wanted).with_for_update(read=True, key_share=True)
+    row = (await connection.execute(undeletable.where(QUEUES.c.id == queue_id))).first()
     return Progress._make(row) if row else None
 
 
@@ -99,13 +98,13 @@ class Relay:
             if kind.startswith("ticket."):
                 name = kind.removeprefix("ticket.")
                 totals[name] = totals.get(name, 0) + count
-        changes = update(QueueRow).values(relayed_seq=batch.last_seq, totals=totals)
+        changes = update(QUEUES).values(relayed_seq=batch.last_seq, totals=totals)
         if batch.levers is not None:
             changes = changes.values(levers=batch.levers)
         if "queue.deleted" in counts:
-            changes = changes.values(deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
+            changes = changes.values(deleted_at=func.coalesce(QUEUES.c.deleted_at, func.now()))
         # Removing a tenant raises the epoch without waiting for this batch.
-        changes = changes.where(col(QueueRow.id) == queue_id, col(QueueRow.epoch) == queue.epoch)
+        changes = changes.where(QUEUES.c.id == queue_id, QUEUES.c.epoch == queue.epoch)
         if not (await connection.execute(changes)).rowcount:
             raise Superseded
         return Written(batch.ended, dead_entries.is_due(queue.totals, totals))

@@ -6,7 +6,7 @@ They have no foreign keys: checking them would cost as much as writing the rows.
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Text, text
+from sqlalchemy import BigInteger, Column, Index, Text, table, text
 from sqlmodel import Field, SQLModel
 
 from waiting_room.stores.postgres.columns import (
@@ -83,3 +83,17 @@ class DeviceRow(SQLModel, table=True):
     token: str = column(Text)
     locale: str | None = optional(Text)
     registered_at: datetime = column(Moment)
+
+
+QUEUES = table(
+    "queues",
+    Column("id", Id),
+    Column("tenant_id", Id),
+    Column("epoch", BigInteger),
+    Column("relayed_seq", BigInteger),
+    Column("lost_through_seq", BigInteger),
+    Column("totals", Json),
+    Column("levers", Json),
+    Column("deleted_at", Moment),
+)
+"""The part of a queue's row that says how far its history goes."""

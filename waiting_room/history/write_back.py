@@ -19,11 +19,10 @@ from waiting_room.history.reader import STATUSES
 from waiting_room.history.relay import Relay, lock_history
 from waiting_room.history.rollup_tables import ALL_TIME, COARSE_SECONDS, FINE_SECONDS
 from waiting_room.history.sql import SQL
-from waiting_room.history.tables import DeviceRow, TicketRow
+from waiting_room.history.tables import QUEUES, DeviceRow, TicketRow
 from waiting_room.history.writer import write_tickets
 from waiting_room.model.ids import member_of, ticket_id_of
 from waiting_room.model.ticket import LIVE_STATUSES, Ticket, token_digest
-from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 log = structlog.get_logger(__name__)
@@ -112,8 +111,8 @@ class _Steps:
             values = (queue_id, spans, copy.now_ms, *levels, kept_seq // 1000)
             await run(SQL["reset_levels"], values)
         await self._connection.execute(
-            update(QueueRow)
-            .where(col(QueueRow.id) == queue_id)
+            update(QUEUES)
+            .where(QUEUES.c.id == queue_id)
             .values(epoch=copy.epoch, relayed_seq=copy.seq, totals=copy.totals, levers=copy.levers)
-            .values(lost_through_seq=func.greatest(QueueRow.lost_through_seq, copy.trimmed_seq))
+            .values(lost_through_seq=func.greatest(QUEUES.c.lost_through_seq, copy.trimmed_seq))
         )

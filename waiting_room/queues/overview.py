@@ -1,10 +1,9 @@
-"""Lists that reach across all of a tenant's queues."""
+"""A tenant's queues, newest first."""
 
 from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from waiting_room.history.tables import TicketRow
 from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
@@ -25,22 +24,4 @@ async def newest_queues(
     if before_number:
         query = query.where(QueueRow.number < before_number)
     async with database.session(TIMEOUT_SECONDS) as session:
-        return (await session.exec(query)).all()
-
-
-async def newest_tickets(
-    database: Database, tenant_id: str, subject: str, *, before_seq: int | None, limit: int
-) -> Sequence[TicketRow]:
-    """One subject's, in all queues. Every queue's sequence numbers follow the clock."""
-    query = (
-        select(TicketRow)
-        .join(QueueRow, col(QueueRow.id) == TicketRow.queue_id)
-        .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
-        .where(col(QueueRow.deleted_at).is_(None))
-        .order_by(col(TicketRow.seq).desc())
-        .limit(limit)
-    )
-    if before_seq:
-        query = query.where(TicketRow.seq < before_seq)
-    async with database.session() as session:
         return (await session.exec(query)).all()

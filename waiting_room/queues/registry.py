@@ -22,9 +22,10 @@ from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
 from waiting_room.model.stored import read_stored
 from waiting_room.queues.tables import QueueRow
+from waiting_room.stores.directory import Directory
 from waiting_room.stores.postgres.database import Database
-from waiting_room.tenants.directory import Directory
-from waiting_room.tenants.removals import Removals
+from waiting_room.stores.removals import Removals
+from waiting_room.stores.valkey import ValkeyClient
 
 FIXED_SETTINGS = ("mode", "rehearsal")
 CREATION_TIME = timedelta(seconds=5)
@@ -48,6 +49,11 @@ def existing_queues() -> SelectOfScalar[QueueRow]:
     return select(QueueRow).where(col(QueueRow.deleted_at).is_(None))
 
 
+def queue_directory(database: Database, valkey: ValkeyClient) -> Directory:
+    query = select(QueueRow.id, QueueRow.tenant_id).where(col(QueueRow.deleted_at).is_(None))
+    return Directory(database, valkey, query)
+
+
 def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]) -> None:
     settings.check_consistency()
     row.settings = (row.settings or {}) | settings.model_dump(mode="json", include=set(names))
@@ -66,8 +72,8 @@ class Queues:
     ) -> None:
         self._database = database
         self._inspection = inspection
-        self._directory = directory
-        self._removals = removals
+        self.directory = directory
+        self.removals = removals
         self.control = control
         self._views = Cache(lambda queue_id: control.describe(None, queue_id), ttl_seconds=1)
 
@@ -95,7 +101,7 @@ class Queues:
             earlier = await self._earlier(row)
             await self.sync(earlier)
             return earlier.id, False
-        await self._directory.changed()
+        await self.directory.changed()
         await self.sync(row, is_new=True)
         return row.id, True
 
@@ -141,12 +147,12 @@ class Queues:
         await self.control.steer(tenant_id, queue_id, "delete", key_id=key_id)
         self._views.forget(queue_id)
         with suppress(Unavailable):
-            await self._removals.note(queue_id)
+            await self.removals.note(queue_id)
             await self.mark_deleted(queue_id)
 
     async def mark_deleted(self, queue_id: str) -> None:
         await self._update(queue_id, deleted_at=func.coalesce(QueueRow.deleted_at, func.now()))
-        await self._directory.changed()
+        await self.directory.changed()
 
     async def page(
         self, tenant_id: str, *, limit: int, after_number: int = 0, external_id: str | None = None

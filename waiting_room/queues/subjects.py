@@ -3,22 +3,19 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from sqlalchemy import func
 from sqlmodel import col, select
 
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import NotFound, Unavailable
+from waiting_room.history import subjects as history
 from waiting_room.history.relay import HistoryIsOlder
-from waiting_room.history.sql import SQL
-from waiting_room.history.tables import EventRow, TicketRow
 from waiting_room.queues.tables import QueueRow
 from waiting_room.queues.tombstones import Tombstones
-from waiting_room.recovery.comparison import Comparison
 from waiting_room.stores.postgres.database import Database
 
 CATCH_UP_SECONDS = 10
@@ -36,54 +33,26 @@ class Subjects(NamedTuple):
     inspection: Inspection
     stream: RecordStream
     tombstones: Tombstones
-    comparison: Comparison
+    queues_behind: Callable[[], Awaitable[list[str]]]
+    """Those whose history is still to be written back."""
 
-    async def tickets(
-        self, tenant_id: str, subject: str, *, after_seq: int, limit: int
-    ) -> Sequence[TicketRow]:
-        """In order of joining, up to this moment, those of deleted queues included."""
+    async def catch_up(self, tenant_id: str) -> None:
+        """Waits until history holds all that has happened in the tenant's queues so far."""
 
         async def seq_by_now(queue_id: str) -> int:
             copy = await self.inspection.summary(queue_id)
             return copy.seq if copy else 0
 
-        await self.comparison.ensure()
         await self._catch_up(tenant_id, seq_by_now)
-        query = (
-            select(TicketRow)
-            .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
-            .where(TicketRow.seq > after_seq)
-            .order_by(col(TicketRow.seq))
-        )
-        async with self.database.session() as session:
-            return (await session.exec(query.limit(limit))).all()
-
-    async def events(self, tickets: Sequence[TicketRow]) -> Sequence[EventRow]:
-        query = select(EventRow).where(
-            col(EventRow.ticket_id).in_([ticket.id for ticket in tickets]),
-            col(EventRow.type).startswith("ticket."),
-        )
-        async with self.database.session() as session:
-            return (await session.exec(query.order_by(col(EventRow.seq)))).all()
 
     async def erase(self, tenant_id: str, subject: str) -> None:
         """Returns only once neither store holds the subject. Safe to repeat."""
-        await self.comparison.ensure()
+        await self.queues_behind()  # so that Postgres knows the tenant
         await self.tombstones.add(tenant_id, subject)
         seqs = await self._catch_up(
             tenant_id, lambda queue_id: self.engine.erase_subject(tenant_id, queue_id, subject)
         )
-        first_joins = (
-            select(TicketRow.queue_id, func.min(TicketRow.seq))
-            .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
-            .group_by(TicketRow.queue_id)
-        )
-        async with self.database.transaction() as connection:
-            for queue_id, _ in await connection.execute(first_joins):
-                values = (tenant_id, queue_id, subject, seqs.get(queue_id, 0))
-                await connection.exec_driver_sql(SQL["erase_subject"], values)
-            left = (await connection.execute(first_joins)).all()
-        if any(seq <= seqs.get(queue_id, 0) for queue_id, seq in left):
+        if not await history.erase(self.database, tenant_id, subject, seqs):
             # Still live in history: Valkey lost the cancellation a moment after making it.
             raise _history_is_behind()
 
@@ -98,10 +67,11 @@ class Subjects(NamedTuple):
             except NotFound:
                 return queue_id, EVERY_SEQ
 
+        behind = await self.queues_behind()
         query = select(QueueRow.id, col(QueueRow.deleted_at).is_not(None))
         async with self.database.session() as session:
             queues = (await session.exec(query.where(QueueRow.tenant_id == tenant_id))).all()
-        if {queue_id for queue_id, _ in queues}.intersection(await self.comparison.behind()):
+        if {queue_id for queue_id, _ in queues}.intersection(behind):
             raise HistoryIsOlder
         goals: dict[str, int] = {}
         for start in range(0, len(queues), QUEUES_AT_ONCE):

@@ -1,22 +1,21 @@
 """Removes a tenant and all that it has from both stores. If it is cut short, run it again."""
 
-from sqlalchemy import delete, func, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import func, update
 from sqlmodel import col
 
 from waiting_room.history.retention import drop_queue
+from waiting_room.queues.registry import Queues
 from waiting_room.queues.tables import QueueRow
-from waiting_room.services import Services
-from waiting_room.tenants.removals import Removals, removal_digest
-from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
+from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants import Tenants
 
 REMOVE_SECONDS = 600
 
 
-async def remove_tenant(services: Services, tenant_id: str) -> None:
-    await services.comparison.ensure()
-    await services.tenants.set_disabled(tenant_id, True)
-    await Removals(services.valkey).note(tenant_id)
+async def remove_tenant(
+    database: Database, tenants: Tenants, queues: Queues, tenant_id: str
+) -> None:
+    await tenants.begin_removal(tenant_id)
     # The new epoch shuts out any relay that still carries records.
     retire = (
         update(QueueRow)
@@ -25,17 +24,15 @@ async def remove_tenant(services: Services, tenant_id: str) -> None:
         .returning(col(QueueRow.id))
     )
     while True:
-        async with services.database.transaction(REMOVE_SECONDS) as connection:
+        async with database.transaction(REMOVE_SECONDS) as connection:
             queue_ids = (await connection.scalars(retire)).all()
             if not queue_ids:
-                removal = insert(RemovedTenantRow).values(digest=removal_digest(tenant_id))
-                await connection.execute(removal.on_conflict_do_nothing())
-                await connection.execute(delete(TenantRow).where(col(TenantRow.id) == tenant_id))
+                await tenants.drop(connection, tenant_id)
                 break
         for queue_id in queue_ids:
-            await services.queues.control.forget(queue_id)
+            await queues.control.forget(queue_id)
         # A key works for a moment more, and may have made another queue by the end of this.
         for queue_id in queue_ids:
-            await drop_queue(services.database, queue_id)
-    await services.tenants.sync(tenant_id)
-    await services.directory.changed()
+            await drop_queue(database, queue_id)
+    await tenants.sync(tenant_id)
+    await queues.directory.changed()

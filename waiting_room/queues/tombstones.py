@@ -9,6 +9,7 @@ from sqlmodel import col, select
 
 from waiting_room.model.times import from_ms
 from waiting_room.queues.tables import TombstoneRow
+from waiting_room.stores.postgres.batches import drop_older
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.tokens import Keyring
 
@@ -43,6 +44,9 @@ class Tombstones:
         )
         async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
             return (await session.exec(query)).first() is not None
+
+    async def drop_old(self) -> None:
+        await drop_older(self._database, TombstoneRow.erased_at, TOMBSTONE_LIFE)
 
     def _digests(self, tenant_id: str, subject: str) -> list[str]:
         """Under the current secret first, then under each earlier one."""

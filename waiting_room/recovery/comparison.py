@@ -7,26 +7,20 @@ here, and tickets by `write_back`.
 """
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator, Sequence
 
-import orjson
 import structlog
-from sqlalchemy import update
-from sqlalchemy.dialects.postgresql import insert
-from sqlmodel import col, select
 
 from waiting_room.cache import Cache
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.history.relay import HistoryIsOlder
+from waiting_room.queues.recovered_rows import adopt_settings, rows_by_id
 from waiting_room.queues.registry import Queues
 from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.postgres.statements import identity_of
 from waiting_room.stores.valkey import Script, ValkeyClient
 from waiting_room.tenants import Tenants
-from waiting_room.tenants.directory import Directory
-from waiting_room.tenants.removals import Removals
 
 log = structlog.get_logger(__name__)
 
@@ -54,15 +48,12 @@ class Comparison:
         inspection: Inspection,
         tenants: Tenants,
         queues: Queues,
-        directory: Directory,
     ) -> None:
         self._database = database
         self._valkey = valkey
         self._inspection = inspection
         self._tenants = tenants
         self._queues = queues
-        self._directory = directory
-        self._removals = Removals(valkey)
         self._runs = Cache(self._compare_with, ttl_seconds=WAIT_SECONDS, size=1)
 
     async def ensure(self) -> None:
@@ -86,6 +77,8 @@ class Comparison:
         await self._valkey.run(WRITE, [COMPARED_KEY], "SET", "")
 
     async def behind(self) -> list[str]:
+        """The queues whose tickets are still to be written back."""
+        await self.ensure()
         return [each.decode() for each in await self._valkey.command("SMEMBERS", BEHIND_KEY)]
 
     async def caught_up(self, queue_id: str) -> None:
@@ -98,9 +91,7 @@ class Comparison:
         for start in range(0, len(queue_ids), QUEUES_AT_ONCE):
             some = queue_ids[start : start + QUEUES_AT_ONCE]
             copies = await asyncio.gather(*map(self._inspection.summary, some))
-            async with self._database.session() as session:
-                found = await session.exec(select(QueueRow).where(col(QueueRow.id).in_(some)))
-                rows = {row.id: row for row in found}
+            rows = await rows_by_id(self._database, *some)
             for queue_id, copy in zip(some, copies, strict=True):
                 yield queue_id, rows.get(queue_id), copy
 
@@ -115,7 +106,7 @@ class Comparison:
             if row is None or copy.version > row.version:
                 await self._adopt(queue_id, copy)
             await self._valkey.run(WRITE, [BEHIND_KEY], "SADD", queue_id)
-        is_deleted = copy.is_deleted if copy else await self._removals.has(queue_id)
+        is_deleted = copy.is_deleted if copy else await self._queues.removals.has(queue_id)
         if is_deleted and not (row and row.deleted_at):
             await self._queues.mark_deleted(queue_id)
             return True
@@ -138,37 +129,6 @@ class Comparison:
             # Its tenant was removed, and Valkey is the store that went back in time.
             await self._queues.control.forget(queue_id)
             return
-        settings = orjson.loads(copy.document)
-        values = {
-            "settings": settings,
-            "external_id": settings["externalId"],
-            "version": copy.version,
-            "synced_version": copy.version,
-            # The row's own may have been published since the snapshot.
-            "seed": secrets.token_hex(32),
-        }
-        # In the snapshot, a queue that has since been deleted or changed may hold the external id.
-        others = update(QueueRow).where(
-            col(QueueRow.tenant_id) == copy.tenant_id,
-            col(QueueRow.external_id) == (settings["externalId"] or ""),
-            col(QueueRow.id) != queue_id,
-        )
-        adoption = insert(QueueRow).values(
-            id=queue_id,
-            tenant_id=copy.tenant_id,
-            rehearsal=settings["rehearsal"],
-            levers={},
-            totals={},
-            epoch=0,
-            relayed_seq=0,
-            **values,
-        )
-        async with self._database.transaction() as connection:
-            await connection.execute(others.values(external_id=None))
-            await connection.execute(
-                adoption.on_conflict_do_update(
-                    index_elements=["id"], set_=values, where=col(QueueRow.version) < copy.version
-                )
-            )
-        await self._directory.changed()
+        await adopt_settings(self._database, queue_id, copy)
+        await self._queues.directory.changed()
         log.warning("queue_written_back", queue_id=queue_id)

@@ -2,8 +2,8 @@
 
 from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring, no_such_queue
 from waiting_room.errors import Problem
+from waiting_room.stores.directory import Directory
 from waiting_room.stores.valkey import ValkeyClient
-from waiting_room.tenants.directory import Directory
 
 
 async def explain_missing(

@@ -9,7 +9,7 @@ from waiting_room.history.sql import SQL
 from waiting_room.model.ticket import Ticket, token_digest
 from waiting_room.queues.registry import version_of
 from waiting_room.queues.tables import QueueRow
-from waiting_room.services import Services
+from waiting_room.stores.postgres.database import Database
 
 READ_SIZE = 5000
 LOAD_SIZE = 250
@@ -17,8 +17,8 @@ REPLAYS_KEPT_MICROSECONDS = 11 * 60 * 10**6
 
 
 class Rebuild:
-    def __init__(self, services: Services, restoration: Restoration, queue: QueueRow) -> None:
-        self._services = services
+    def __init__(self, database: Database, restoration: Restoration, queue: QueueRow) -> None:
+        self._database = database
         self._restoration = restoration
         self._queue = queue
 
@@ -43,7 +43,7 @@ class Rebuild:
     async def _pages(self, query: str, status: str, after_seq: int) -> AsyncIterator[Sequence[Any]]:
         while True:
             values = (self._queue.tenant_id, self._queue.id, status, after_seq, READ_SIZE)
-            async with self._services.database.transaction() as connection:
+            async with self._database.transaction() as connection:
                 await connection.execute(FOLLOW_INDEXES)
                 rows = (await connection.exec_driver_sql(SQL[query], values)).all()
             if rows:

@@ -4,17 +4,18 @@ import structlog
 from pydantic import ValidationError
 
 from waiting_room.capacity.scripts import Restoring
-from waiting_room.services import Services
+from waiting_room.queues.registry import Queues
+from waiting_room.tenants import Tenants
 
 log = structlog.get_logger(__name__)
 
 
-async def reconcile(services: Services) -> None:
-    for tenant_id in await services.tenants.unsynced():
-        await services.tenants.sync(tenant_id)
-    for queue in await services.queues.unsynced():
+async def reconcile(tenants: Tenants, queues: Queues) -> None:
+    for tenant_id in await tenants.unsynced():
+        await tenants.sync(tenant_id)
+    for queue in await queues.unsynced():
         try:
-            await services.queues.sync(queue)
+            await queues.sync(queue)
         except Restoring:
             continue
         except ValidationError:

@@ -11,32 +11,43 @@ from contextlib import suppress
 
 import structlog
 
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.restoration import Restoration
-from waiting_room.capacity.scripts import Restoring
-from waiting_room.history.relay import Superseded, lock_history
+from waiting_room.capacity.scripts import Restoring, Scripts
+from waiting_room.history.relay import Relay, Superseded
 from waiting_room.history.write_back import write_back
-from waiting_room.queues.registry import is_being_created, version_of
+from waiting_room.queues.recovered_rows import next_epoch, rows_by_id
+from waiting_room.queues.registry import Queues, is_being_created, version_of
 from waiting_room.queues.tables import QueueRow
+from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.rebuild import Rebuild
-from waiting_room.services import Services
+from waiting_room.stores.postgres.database import Database
 
 log = structlog.get_logger(__name__)
 
 
 class Recovery:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._relay = services.relay
+    def __init__(
+        self,
+        database: Database,
+        scripts: Scripts,
+        queues: Queues,
+        relay: Relay,
+        comparison: Comparison,
+    ) -> None:
+        self._database = database
+        self._scripts = scripts
+        self._control = queues.control
+        self._relay = relay
+        self._comparison = comparison
 
     async def catch_up(self, queue_id: str) -> QueueRow | None:
         """Gives Postgres what only Valkey still has of the queue, and returns the queue's row."""
-        services = self._services
-        row, is_behind = await services.comparison.compare_one(queue_id)
+        row, is_behind = await self._comparison.compare_one(queue_id)
         if is_behind:
-            await write_back(services.database, services.inspection, self._relay, queue_id)
-            await services.comparison.caught_up(queue_id)
-            async with services.database.session() as session:
-                return await session.get(QueueRow, queue_id)
+            await write_back(self._database, Inspection(self._scripts), self._relay, queue_id)
+            await self._comparison.caught_up(queue_id)
+            return (await rows_by_id(self._database, queue_id)).get(queue_id)
         return row
 
     async def recover(self, queue_id: str) -> bool:
@@ -49,14 +60,14 @@ class Recovery:
             with suppress(Superseded):
                 while await self._relay.relay(queue_id):
                     pass
-            await self._services.queues.control.forget(queue_id)
+            await self._control.forget(queue_id)
             return False
         if is_being_created(row):
             # Valkey has lost nothing, and a lease would make the queue's creator fail.
-            await self._services.queues.control.create(version_of(row))
+            await self._control.create(version_of(row))
 
         began = time.monotonic()
-        restoration = Restoration(self._services.scripts, queue_id)
+        restoration = Restoration(self._scripts, queue_id)
         found = await restoration.begin(row.epoch)
         if found.outcome == "healthy":
             return True
@@ -67,14 +78,14 @@ class Recovery:
             with suppress(Superseded):
                 while is_current and await self._relay.relay(queue_id):
                     await restoration.renew()
-            row = await self._next_epoch(row, found.epoch)
+            row = await next_epoch(self._database, row, found.epoch)
             is_whole = is_current and found.seq >= row.relayed_seq
             if row.deleted_at is not None:
-                await self._services.queues.control.forget(queue_id)
+                await self._control.forget(queue_id)
                 return False
             if not is_whole:
-                await Rebuild(self._services, restoration, row).run()
-            await self._services.queues.control.enlist(queue_id)
+                await Rebuild(self._database, restoration, row).run()
+            await self._control.enlist(queue_id)
             await restoration.finish(version_of(row), row.epoch)
         except BaseException:
             await restoration.abandon()
@@ -82,12 +93,3 @@ class Recovery:
         seconds = round(time.monotonic() - began, 3)
         log.info("queue_restored", queue_id=queue_id, rebuilt=not is_whole, seconds=seconds)
         return True
-
-    async def _next_epoch(self, seen: QueueRow, valkey_epoch: int) -> QueueRow:
-        async with self._services.database.session() as session:
-            await lock_history(await session.connection(), seen.id)
-            row = await session.get(QueueRow, seen.id, with_for_update={"key_share": True})
-            if row is None or row.epoch != seen.epoch:
-                raise Restoring
-            row.epoch = max(row.epoch, valkey_epoch) + 1
-        return row

@@ -1,16 +1,12 @@
-"""Looks at every queue, after anything that may have lost a wake-up, and now and then in any case.
-
-It also puts back what Valkey must hold for the service to do without Postgres.
-"""
+"""Looks at every queue, after anything that may have lost a wake-up, and now and then."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 
-from waiting_room.errors import NotFound
-from waiting_room.runtime.schema_mark import note_migrated
-from waiting_room.services import Services
+from waiting_room.capacity.inspection import Inspection
+from waiting_room.capacity.scripts import Scripts
+from waiting_room.queues.registry import Queues
 
 FULL_SCAN_SECONDS = 600
 SCANNED_PER_SECOND = 2000
@@ -19,9 +15,19 @@ SCANNED_AT_ONCE = 16
 
 class Scanner:
     def __init__(
-        self, services: Services, *, sweep: Callable[[str], None], restore: Callable[[str], None]
+        self,
+        scripts: Scripts,
+        queues: Queues,
+        *,
+        sweep: Callable[[str], None],
+        restore: Callable[[str], None],
+        after_scan: Callable[[], Awaitable[None]],
     ) -> None:
-        self._services = services
+        """`after_scan` is repeated until it succeeds, and may need Postgres."""
+        self._scripts = scripts
+        self._queues = queues
+        self._inspection = Inspection(scripts)
+        self._after_scan = after_scan
         self._sweep = sweep
         self._restore = restore
         self._due_at = 0.0
@@ -34,10 +40,10 @@ class Scanner:
 
     async def scan_valkey_if_due(self) -> None:
         # The heartbeat starts anew when Valkey is emptied, which drops no connection.
-        up_since_ms = self._services.scripts.up_since_ms
+        up_since_ms = self._scripts.up_since_ms
         if time.monotonic() < self._due_at and up_since_ms == self._up_since_ms:
             return
-        self._enlisted = set(await self._services.queues.control.enlisted())
+        self._enlisted = set(await self._queues.control.enlisted())
         self._due_at, self._up_since_ms = time.monotonic() + FULL_SCAN_SECONDS, up_since_ms
         self._is_history_due = True
         await self._scan(sorted(self._enlisted))
@@ -54,21 +60,15 @@ class Scanner:
             raise
 
     async def _scan_history(self) -> None:
-        services = self._services
-        await self._scan(
-            [each for each in await services.queues.all_ids() if each not in self._enlisted]
-        )
-        for row in await services.tenants.all():
-            with suppress(NotFound):
-                await services.tenants.get(row.id, max_age_seconds=0)
-        await note_migrated(services)
-        await services.comparison.compare_all()
+        queue_ids = await self._queues.all_ids()
+        await self._scan([each for each in queue_ids if each not in self._enlisted])
+        await self._after_scan()
 
     async def _scan(self, queue_ids: Sequence[str]) -> None:
         idle = []
         for start in range(0, len(queue_ids), SCANNED_AT_ONCE):
             some = queue_ids[start : start + SCANNED_AT_ONCE]
-            reads = map(self._services.inspection.summary, some)
+            reads = map(self._inspection.summary, some)
             copies = await asyncio.gather(*reads, return_exceptions=True)
             for queue_id, copy in zip(some, copies, strict=True):
                 # The sweeper tries again and again if a server does not answer.

@@ -13,14 +13,15 @@ import structlog
 
 from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.capacity.sweeper import Sweeper
+from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
 from waiting_room.errors import Unavailable
 from waiting_room.history.relay import BATCH_SIZE, HistoryIsOlder, Superseded
-from waiting_room.history.retention import enforce_retention
+from waiting_room.history.retention import drop_old_history
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.recovery.order import Restores
 from waiting_room.recovery.reconciler import reconcile
-from waiting_room.recovery.restore import Recovery
 from waiting_room.recovery.scanner import Scanner
+from waiting_room.runtime.schema_mark import note_migrated
 from waiting_room.runtime.turns import Turns
 from waiting_room.services import Services
 from waiting_room.tenants.audit import AuditLog
@@ -40,26 +41,43 @@ async def repeat(work: Callable[[], Awaitable[None]], *, every_seconds: float) -
         await asyncio.sleep(every_seconds)
 
 
+async def enforce_retention(services: Services) -> None:
+    await drop_old_history(services.database)
+    await services.tombstones.drop_old()
+    await AuditLog(services.database, services.valkey).drop_old()
+
+
 class Maintenance:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._recovery = Recovery(services)
+        self._recovery = services.recovery
         self._relays = Turns(self._relay_batch, concurrency=4, rest_seconds=0.1)
         self._restores = Restores(self._recover)
         self._write_backs = Turns(self._write_back, concurrency=2, rest_seconds=0.25)
-        sweeper = Sweeper(services, relay=self._relays.nudge, recover=self._restores.ask)
+        sweeper = Sweeper(
+            services.queues.control,
+            push_channels_of=self._push_channels,
+            relay=self._relays.nudge,
+            recover=self._restores.ask,
+        )
         self._sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
 
     async def run(self, stopping: asyncio.Event) -> None:
         services = self._services
-        scanner = Scanner(services, sweep=self._sweeps.nudge, restore=self._restores.add)
+        scanner = Scanner(
+            services.scripts,
+            services.queues,
+            sweep=self._sweeps.nudge,
+            restore=self._restores.add,
+            after_scan=self._refill_valkey,
+        )
         loops = [
             services.valkey.listen(WAKE_CHANNEL, self._wake, scanner.scan_soon),
             repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
             repeat(scanner.scan_history_if_due, every_seconds=0.5),
             self._restores.run(),
             repeat(self._compare_stores, every_seconds=1),
-            repeat(partial(reconcile, services), every_seconds=1),
+            repeat(partial(reconcile, services.tenants, services.queues), every_seconds=1),
             repeat(AuditLog(services.database, services.valkey).drain, every_seconds=2),
             repeat(SignOuts(services.valkey, services.tenants).save_all, every_seconds=1),
             repeat(partial(enforce_retention, services), every_seconds=60),
@@ -80,8 +98,15 @@ class Maintenance:
         elif QUEUE_ID.fullmatch(queue_id):
             self._sweeps.nudge(queue_id)
 
+    async def _push_channels(self, tenant_id: str) -> list[str]:
+        return list((await self._services.tenants.get(tenant_id)).config.get(PUSH_CHANNELS, ()))
+
+    async def _refill_valkey(self) -> None:
+        """Puts back what Valkey must hold for the service to do without Postgres."""
+        await self._services.comparison.compare_all()
+        await note_migrated(self._services)
+
     async def _compare_stores(self) -> None:
-        await self._services.comparison.ensure()
         for queue_id in await self._services.comparison.behind():
             self._write_backs.nudge(queue_id)
 
@@ -112,7 +137,7 @@ class Maintenance:
 
 async def restore_before_serving(services: Services, seconds: float) -> None:
     """Spares the first visitors after a restart their 503. Maintenance does whatever is left."""
-    recovery = Recovery(services)
+    recovery = services.recovery
     with suppress(Unavailable, TimeoutError):
         async with asyncio.timeout(seconds):
             for queue_id in await services.queues.all_ids():

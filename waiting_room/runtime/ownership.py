@@ -4,8 +4,6 @@ import secrets
 from collections.abc import Collection
 from pathlib import Path
 
-from sqlmodel import col, select
-
 from waiting_room.capacity.control import QUEUES_KEY
 from waiting_room.capacity.scripts import HEARTBEAT_KEY
 from waiting_room.dispatchers.resealing import survey
@@ -22,7 +20,7 @@ from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import BINDING_KEY, ValkeyClient
 from waiting_room.stores.valkey.requirements import PATIENCE_SECONDS
 from waiting_room.tenants.mirror import mirror_key
-from waiting_room.tenants.tables import TenantRow
+from waiting_room.tenants.registry import has_any_tenant
 from waiting_room.tokens import Keyring
 
 NEIGHBOUR = (Path(__file__).parent / "lua" / "neighbour.lua").read_text()
@@ -98,9 +96,10 @@ async def tenants_in(valkey: ValkeyClient) -> list[str]:
 
 
 async def _has_any_tenant(database: Database, tenant_ids: Collection[str]) -> bool:
-    query = select(TenantRow.id).where(col(TenantRow.id).in_(tenant_ids)).limit(1)
     async with database.transaction() as connection:
-        return await has_table(connection, "tenants") and bool(await connection.scalar(query))
+        return await has_table(connection, "tenants") and await has_any_tenant(
+            connection, tenant_ids
+        )
 
 
 def require_known(keyring: Keyring, secret_ids: frozenset[str]) -> None:

@@ -10,8 +10,8 @@ from functools import partial
 
 from starlette.routing import BaseRoute
 
-from waiting_room import dispatchers
 from waiting_room.api import route_table
+from waiting_room.dispatchers import worker as dispatchers
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.gateway.hub import socket_limit
 from waiting_room.logs import outages_unlogged

@@ -4,7 +4,7 @@ Entries wait in Valkey for Postgres, so that what works without Postgres never w
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from sqlmodel import col, select
 
 from waiting_room.errors import Unavailable
 from waiting_room.model.ids import new_id
+from waiting_room.stores.postgres.batches import drop_older
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.valkey import Script, ValkeyClient
 from waiting_room.tenants.sql import SQL
@@ -28,6 +29,7 @@ TAKE = Script((LUA / "take_changes.lua").read_text())
 STREAM = "wr:audit"
 MOST_WAITING = 100_000
 BATCH_SIZE = 500
+AUDIT_LIFE = timedelta(days=400)
 WRITER_LOCK = 0x57524155
 
 
@@ -65,6 +67,9 @@ class AuditLog:
             entries = await self._valkey.run(TAKE, [STREAM], BATCH_SIZE, *written)
             if len(written) < BATCH_SIZE:
                 return
+
+    async def drop_old(self) -> None:
+        await drop_older(self._database, AuditRow.at, AUDIT_LIFE)
 
     async def page(
         self,

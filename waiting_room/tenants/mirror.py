@@ -15,8 +15,8 @@ from sqlmodel import col, select
 from waiting_room.errors import Unavailable
 from waiting_room.model.stored import read_stored
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
+from waiting_room.stores.removals import removal_digest
 from waiting_room.stores.valkey import Script, ValkeyClient
-from waiting_room.tenants.removals import removal_digest
 from waiting_room.tenants.sql import SQL
 from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
 from waiting_room.tenants.tenant import Tenant

@@ -1,23 +1,26 @@
 """Creating, changing and recognising tenants."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
+from sqlalchemy import delete
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.cache import Cache
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
 from waiting_room.model.ids import new_id
+from waiting_room.stores.directory import Directory
 from waiting_room.stores.postgres.database import Database
+from waiting_room.stores.removals import Removals, removal_digest
 from waiting_room.stores.valkey import ValkeyClient
-from waiting_room.tenants.directory import Directory
 from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
 from waiting_room.tenants.mirror import Mirror
-from waiting_room.tenants.removals import Removals
-from waiting_room.tenants.tables import TenantRow
+from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
 from waiting_room.tenants.tenant import TIMES_DISABLED, Key, Tenant
 
 CACHE_SECONDS = 1.0
@@ -35,10 +38,15 @@ def _no_such_tenant() -> NotFound:
     return NotFound("There is no such tenant.")
 
 
+async def has_any_tenant(connection: AsyncConnection, tenant_ids: Collection[str]) -> bool:
+    query = select(TenantRow.id).where(col(TenantRow.id).in_(tenant_ids)).limit(1)
+    return bool(await connection.scalar(query))
+
+
 class Tenants:
-    def __init__(self, database: Database, valkey: ValkeyClient, directory: Directory) -> None:
+    def __init__(self, database: Database, valkey: ValkeyClient) -> None:
         self._database = database
-        self._directory = directory
+        self._directory = Directory(database, valkey, select(TenantRow.id, TenantRow.id))
         self._removals = Removals(valkey)
         self.mirror = Mirror(database, valkey)
         self._cache = Cache(self._load, ttl_seconds=CACHE_SECONDS)
@@ -114,6 +122,16 @@ class Tenants:
                 row.config = row.config | {TIMES_DISABLED: row.config.get(TIMES_DISABLED, 0) + 1}
             row.disabled = disabled
         return row
+
+    async def begin_removal(self, tenant_id: str) -> None:
+        await self.set_disabled(tenant_id, True)
+        await self._removals.note(tenant_id)
+
+    async def drop(self, connection: AsyncConnection, tenant_id: str) -> None:
+        """Its keys and everything else that refers to it go too. `sync` then tells Valkey."""
+        removal = insert(RemovedTenantRow).values(digest=removal_digest(tenant_id))
+        await connection.execute(removal.on_conflict_do_nothing())
+        await connection.execute(delete(TenantRow).where(col(TenantRow.id) == tenant_id))
 
     async def configure(self, tenant_id: str, section: str, revise: Callable[[Any], Any]) -> None:
         """`revise` takes one section of the configuration, or None, and gives its successor."""

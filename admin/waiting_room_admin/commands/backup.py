@@ -19,12 +19,12 @@ from waiting_room.runtime.ownership import ForeignStores, check_pair, tenants_in
 from waiting_room.runtime.preparation import bind_stores, reporting_store_errors
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
+from waiting_room.stores import removals
 from waiting_room.stores.binding import read_valkey
 from waiting_room.stores.embedded import folder, open_stores
 from waiting_room.stores.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.stores.valkey import BINDING_KEY
 from waiting_room.stores.valkey.requirements import require_fit
-from waiting_room.tenants import removals
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.mirror import TENANTS_KEY, mirror_key
 from waiting_room.tokens import Keyring

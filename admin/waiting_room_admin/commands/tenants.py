@@ -118,7 +118,8 @@ def delete_tenant(
         row = await services.tenants.find(tenant)
         if not yes:
             confirm(await _deletion_question(services, row), yes=False)
-        await remove_tenant(services, row.id)
+        await services.comparison.ensure()
+        await remove_tenant(services.database, services.tenants, services.queues, row.id)
         return row
 
     row = with_services(delete, data_dir)

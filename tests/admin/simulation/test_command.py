@@ -13,7 +13,6 @@ import typer
 
 from support.receiver import Receiver
 from tests.admin.simulation.stories import FAIR, analyse
-from tests.entry.test_outbound import Receiver
 from tests.support.api import body_of, eventually
 from tests.support.commands import refusal_of
 from tests.support.deployment import PROGRAM, environment

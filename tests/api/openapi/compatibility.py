@@ -1,6 +1,6 @@
 """What a later OpenAPI document has taken from the users of an earlier one.
 
-./run python -m tests.api.openapi.compatibility v1     keeps today's as tests/released/v1/openapi.json
+./run python -m tests.api.openapi.compatibility v1   writes tests/released/v1/openapi.json
 """
 
 import json

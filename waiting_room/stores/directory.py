@@ -6,13 +6,11 @@ them for a second, or until a creation on any instance changes the stamp in Valk
 
 import secrets
 
-from sqlmodel import col, select, union_all
+from sqlalchemy import Executable
 
 from waiting_room.cache import Cache
-from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 from waiting_room.stores.valkey import Script, ValkeyClient
-from waiting_room.tenants.tables import TenantRow
 
 KEPT_SECONDS = 1
 STAMP_KEY = "wr:directory"
@@ -20,14 +18,12 @@ STAMP = Script(
     "#!lua flags=allow-oom\nredis.call('SET', KEYS[1], unpack(ARGV))\n"
     "return redis.call('GET', KEYS[1])"
 )
-_OWNERS = union_all(
-    select(QueueRow.id, QueueRow.tenant_id).where(col(QueueRow.deleted_at).is_(None)),
-    select(TenantRow.id, TenantRow.id),
-)
 
 
 class Directory:
-    def __init__(self, database: Database, valkey: ValkeyClient) -> None:
+    def __init__(self, database: Database, valkey: ValkeyClient, query: Executable) -> None:
+        """`query` lists each id with the id of its tenant."""
+        self._query = query
         self._database = database
         self._valkey = valkey
         self._owners = Cache(self._read_owners, ttl_seconds=KEPT_SECONDS, size=1)
@@ -42,4 +38,4 @@ class Directory:
 
     async def _read_owners(self, _stamp: str) -> dict[str, str]:
         async with self._database.transaction(VISITOR_TIMEOUT_SECONDS) as connection:
-            return {row[0]: row[1] for row in await connection.execute(_OWNERS)}
+            return {row[0]: row[1] for row in await connection.execute(self._query)}
