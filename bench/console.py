@@ -22,7 +22,7 @@ from bench.harness.report import BenchError, Options, Report, main, percentile, 
 from bench.harness.servers import Service, running_service
 from waiting_room.history.writer import HistoryBatch
 from waiting_room.model.ids import ticket_id_of
-from waiting_room.model.ticket import LANE, TOP_PRIORITY, Ticket
+from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY, Ticket
 from waiting_room.stores.postgres.database import Database
 from waiting_room.web.console_cookie import GUARD_HEADER, NAME
 
@@ -51,7 +51,7 @@ def past_sale(count: int) -> Iterator[Entry]:
         fields = Ticket(
             member,
             joined_at_ms=at_ms - chance.randrange(3_600_000),
-            place=TOP_PRIORITY * LANE + number,
+            place=TOP_PRIORITY * PRIORITY_RANGE + number,
             subject=f"person-{number}",
             admitted_at_ms=at_ms,
             reason=reason,

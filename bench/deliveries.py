@@ -29,7 +29,7 @@ from bench.harness.remote import Remote, remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import COMMAND, Service, running_service
 from support import providers, receiver
-from waiting_room.dispatchers.endpoints import MOST_ENDPOINTS
+from waiting_room.dispatchers.endpoints import MAX_ENDPOINTS
 from waiting_room.settings import PREFIX
 from waiting_room.stores.embedded.server import clean_environment, free_port
 
@@ -248,7 +248,7 @@ async def measure_neighbour(
             await (dead if channel == "webhook" else provider).call("hang", 10 * options.crowd)
             if fault == "refuses":
                 endpoint["url"] = f"http://{ALLOWED}:{free_port()}"
-            for _ in range(MOST_ENDPOINTS if channel == "webhook" else 1):
+            for _ in range(MAX_ENDPOINTS if channel == "webhook" else 1):
                 await subscribe(noisy, channel, endpoint if channel == "webhook" else saved)
             progress(f"{channel}: a neighbour that {fault} admits {options.crowd:,} visitors")
             queue_id = await noisy.create_queue(capacity=0)

@@ -22,7 +22,7 @@ from waiting_room.errors import InvalidRequest, SetupError
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[Address]]]
 
-LONGEST_URL = 2048
+MAX_URL_LENGTH = 2048
 LOOKUP_SECONDS = 3
 # One dead address of several must not use up the whole deadline.
 CONNECT_SECONDS = 3
@@ -142,8 +142,8 @@ class _GuardedNetwork(httpcore.AsyncNetworkBackend):
 
 
 def _parse(text: str) -> httpx.URL:
-    if len(text) > LONGEST_URL:
-        raise TargetRefused(f"must have at most {LONGEST_URL} characters")
+    if len(text) > MAX_URL_LENGTH:
+        raise TargetRefused(f"must have at most {MAX_URL_LENGTH} characters")
     try:
         url = httpx.URL(text)
         # Sending would fail on this: broken punycode, or an empty or overlong label.

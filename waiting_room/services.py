@@ -61,7 +61,7 @@ class Services:
             partial(explain_missing, directory, self.valkey),
             third_clock=partial(postgres_time_us, self.database),
         )
-        self.engine = Engine(self.scripts, most_backlog=settings.max_backlog)
+        self.engine = Engine(self.scripts, max_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
         records = RecordStream(self.scripts)
         self.relay = Relay(self.database, records, outbox.enqueue)

@@ -21,7 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from waiting_room.errors import SetupError
 
 PREFIX = "WAITING_ROOM_"
-SHORTEST_SECRET = 32
+MIN_SECRET_LENGTH = 32
 VALKEY_SCHEMES = tuple(
     f"{name}{tls}{topology}"
     for name in ("valkey", "redis")
@@ -45,8 +45,8 @@ def _split_commas(value: object) -> object:
 
 
 def _long_enough(secret: SecretStr) -> SecretStr:
-    if len(secret.get_secret_value()) < SHORTEST_SECRET:
-        raise ValueError(f"must have {SHORTEST_SECRET} characters or more")
+    if len(secret.get_secret_value()) < MIN_SECRET_LENGTH:
+        raise ValueError(f"must have {MIN_SECRET_LENGTH} characters or more")
     return secret
 
 

@@ -17,15 +17,15 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from waiting_room.history.sql import SQL
 from waiting_room.history.tables import EventRow
 from waiting_room.model.queue import QueueView
-from waiting_room.model.ticket import LANE, TOP_PRIORITY, priority_of
+from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY, priority_of
 from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 
 DRAW_RANGE = 2**40
 PAGE_SIZE = 10_000
 READ_SECONDS = 3600
-MOST_MISMATCHES_KEPT = 20
-SHORTEST_RETENTION = timedelta(days=1)
+MAX_MISMATCHES_KEPT = 20
+MIN_RETENTION = timedelta(days=1)
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Draw:
 
     def place_of(self, name: str, priority: int) -> int:
         digest = hashlib.sha1(f"{self.seed}:{name}".encode(), usedforsecurity=False).hexdigest()
-        return (TOP_PRIORITY - priority) * LANE + self.base + int(digest[:10], 16)
+        return (TOP_PRIORITY - priority) * PRIORITY_RANGE + self.base + int(digest[:10], 16)
 
 
 class Change(NamedTuple):
@@ -77,7 +77,7 @@ class DrawCheck:
 
     def mismatch(self, description: str) -> None:
         self.mismatch_count += 1
-        if len(self.mismatches) < MOST_MISMATCHES_KEPT:
+        if len(self.mismatches) < MAX_MISMATCHES_KEPT:
             self.mismatches.append(description)
 
     def replay(self, change: Change) -> None:
@@ -121,7 +121,7 @@ class DrawCheck:
         if change.was_reseated or change.type == "place.moved":
             return
         earlier = [draw for draw in self.draws.values() if draw.committed_seq < change.seq]
-        if earlier and place % LANE < earlier[-1].base + DRAW_RANGE:
+        if earlier and place % PRIORITY_RANGE < earlier[-1].base + DRAW_RANGE:
             number = earlier[-1].number
             self.mismatch(f"{change.ticket_id} was not drawn, but is not behind draw {number}.")
 
@@ -159,7 +159,7 @@ async def check_draws(database: Database, view: QueueView) -> DrawCheck:
 async def _count_missing(session: AsyncSession, view: QueueView, check: DrawCheck) -> None:
     """Someone who was passed over and then deleted from history would leave no other trace."""
     check.missing_tickets = max(0, view.totals.joined - view.backlog - check.joins)
-    is_young = col(QueueRow.created_at) > func.now() - SHORTEST_RETENTION
+    is_young = col(QueueRow.created_at) > func.now() - MIN_RETENTION
     found = await session.exec(select(QueueRow.id).where(QueueRow.id == view.id, is_young))
     if check.missing_tickets and found.first():
         check.mismatch(

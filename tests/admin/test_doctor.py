@@ -107,6 +107,6 @@ def test_more_workers_make_up_for_a_low_limit_on_open_files(deployment, monkeypa
 
     finding(1)  # This raises the soft limit.
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    monkeypatch.setattr(doctor, "FEWEST_OPEN_FILES", 2 * limit)
+    monkeypatch.setattr(doctor, "MIN_OPEN_FILES", 2 * limit)
     assert "LimitNOFILE" in finding(1)["fix"]
     assert finding(2)["status"] == "ok"

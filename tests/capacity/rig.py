@@ -46,7 +46,7 @@ class Rig:
     def __init__(self, valkey_url):
         self.valkey = PatientClient(valkey_url)
         self.scripts = scripts = Scripts(self.valkey, no_queue, clock=CLOCK)
-        self.engine = Engine(scripts, most_backlog=10**9)
+        self.engine = Engine(scripts, max_backlog=10**9)
         self.control = QueueControl(scripts)
         self._records = RecordStream(scripts)
 
@@ -88,7 +88,7 @@ class Rig:
 
     async def join(self, **request):
         joined = await self.engine.join(TENANT, self.queue_id, {"by_backend": True, **request})
-        return joined.standing.ticket.id
+        return joined.ticket_state.ticket.id
 
     async def read(self, ticket_id):
         return await self.engine.read(TENANT, ticket_id)

@@ -120,8 +120,8 @@ class Queue(RuleBasedStateMachine):
     @rule(number=PICK)
     def poll(self, number):
         ticket = self.pick(number)
-        standing = self.run(self.rig.engine.watch(TENANT, ticket.id))
-        assert (standing.ticket.status, standing.position) == (
+        ticket_state = self.run(self.rig.engine.watch(TENANT, ticket.id))
+        assert (ticket_state.ticket.status, ticket_state.position) == (
             ticket.status,
             self.model.position(ticket),
         )

@@ -64,7 +64,7 @@ class Process:
     def __init__(self, world, **options):
         self.world, self.queue_id = world, world.queue_id
         self.scripts = Scripts(world.valkey, no_queue, **options)
-        self.engine = Engine(self.scripts, most_backlog=10**9)
+        self.engine = Engine(self.scripts, max_backlog=10**9)
         self.control = QueueControl(self.scripts)
 
     async def beat(self):
@@ -76,7 +76,7 @@ class Process:
 
     async def join(self, **request):
         joined = await self.engine.join(TENANT, self.queue_id, {"by_backend": True} | request)
-        return joined.standing.ticket
+        return joined.ticket_state.ticket
 
     async def read(self, ticket):
         await self.control.sweep(self.queue_id, None)

@@ -60,8 +60,8 @@ async def test_who_polls_as_told_stays_and_who_stops_goes(rig, abandon_seconds):
     await rig.create(capacity=0, abandon_after_seconds=abandon_seconds)
     gone, faithful = await rig.join(), await rig.join()
     while rig.now < abandon_seconds + 40:
-        standing = await rig.engine.watch(TENANT, faithful)
-        await rig.set_clock(rig.now + standing.queue.poll_after_seconds(10**6) + 0.5)
+        ticket_state = await rig.engine.watch(TENANT, faithful)
+        await rig.set_clock(rig.now + ticket_state.queue.poll_after_seconds(10**6) + 0.5)
         await rig.sweep()
     assert await rig.status(faithful) == "waiting"
     assert await rig.status(gone) == "expired: abandoned"

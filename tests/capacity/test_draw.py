@@ -10,7 +10,7 @@ SCHEDULE = {"capacity": 0, "pre_queue_opens_at": at(0), "opens_at": at(600)}
 
 async def positions(rig, ticket_ids):
     watching = (rig.engine.watch(TENANT, ticket_id) for ticket_id in ticket_ids)
-    return [standing.position for standing in await asyncio.gather(*watching)]
+    return [ticket_state.position for ticket_state in await asyncio.gather(*watching)]
 
 
 async def test_arriving_early_in_the_pre_queue_gives_no_advantage(rig):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from waiting_room.capacity.scripts import queue_keys
-from waiting_room.capacity.sweeper import FAR_AHEAD_RECORDS, LONGEST_REST_SECONDS, rest_after
+from waiting_room.capacity.sweeper import FAR_AHEAD_RECORDS, MAX_REST_SECONDS, rest_after
 from waiting_room.model.ids import member_of
 
 DEVICE = {"installation_id": "1", "platform": "fcm", "token": "phone", "digest": "d"}
@@ -36,4 +36,4 @@ async def test_the_sweeper_rests_only_where_haste_gains_nothing(rig):
     await rig.steer("close")
     swept = await rig.control.sweep(rig.queue_id, None)
     assert (swept.due_in_ms, rest_after(swept, 0.002)) == (0, pytest.approx(0.006))
-    assert rest_after(swept, 1) == LONGEST_REST_SECONDS
+    assert rest_after(swept, 1) == MAX_REST_SECONDS

@@ -6,7 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from support.receiver import HANG, Reply
 from tests.dispatchers.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
 from tests.support.api import body_of, eventually, problem_of
-from waiting_room.dispatchers.endpoints import MOST_ENDPOINTS, EventType
+from waiting_room.dispatchers.endpoints import MAX_ENDPOINTS, EventType
 
 
 def is_signed_with(secret, request):
@@ -199,7 +199,7 @@ async def test_a_bad_endpoint_is_named_and_not_saved(api, receiver):
 
 
 async def test_endpoints_are_limited_and_listed_in_pages(api, dispatch, receiver):
-    made = [(await add_webhook(api, receiver))["id"] for _ in range(MOST_ENDPOINTS)]
+    made = [(await add_webhook(api, receiver))["id"] for _ in range(MAX_ENDPOINTS)]
     reply = await api.post("/webhooks", json={"url": receiver.url, "events": ["ticket.joined"]})
     assert problem_of(reply) == (409, "too_many_webhooks")
     assert [each["id"] for each in await api.all_of("/webhooks", limit=20)] == made

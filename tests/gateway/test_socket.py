@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from tests.support.api import Api, Socket, bearer
-from waiting_room.gateway.audience import MOST_SOCKETS_PER_TICKET
+from waiting_room.gateway.audience import MAX_SOCKETS_PER_TICKET
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ async def test_positions_reach_the_front_and_the_back_of_a_long_line(api, deploy
 
 async def test_one_ticket_has_a_limit_of_sockets(api, ticket):
     async with AsyncExitStack() as stack:
-        for _ in range(MOST_SOCKETS_PER_TICKET):
+        for _ in range(MAX_SOCKETS_PER_TICKET):
             await (await stack.enter_async_context(api.socket(ticket))).until("state")
         async with api.socket(ticket) as one_more:
             assert await one_more.close_code() == 4429

@@ -88,14 +88,14 @@ async def test_series_and_report_equal_a_replay(deployment, api, size):
             inside = [(kind, t) for at, kind, t in events if start <= at < end]
             waits = [t.admitted_at_ms - t.joined_at_ms for kind, t in inside if kind == "admitted"]
             ended = [t for _, t in inside if t.ended_at_ms]
-            standing = statuses_before(events, end)
+            ticket_state = statuses_before(events, end)
             during = [each for at, each in moments.items() if start <= at < end]
             during.append(statuses_before(events, start))
             assert point == {
                 "at": format_ms(start),
-                "waiting": standing["waiting"],
-                "active": standing["admitted"],
-                "capacity": 40 if standing else None,
+                "waiting": ticket_state["waiting"],
+                "active": ticket_state["admitted"],
+                "capacity": 40 if ticket_state else None,
                 "peakWaiting": max(each["waiting"] for each in during),
                 "peakActive": max(each["admitted"] for each in during),
                 "joined": sum(kind == "joined" for kind, _ in inside),

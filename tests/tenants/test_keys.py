@@ -4,7 +4,7 @@ import time
 from tests.support.api import bearer, body_of, eventually, problem_of
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.inspecting import sql
-from waiting_room.tenants.key_registry import MOST_KEYS
+from waiting_room.tenants.key_registry import MAX_KEYS
 
 REVOKED_WITHIN_SECONDS = 5
 
@@ -141,7 +141,7 @@ async def test_the_number_of_keys_is_limited(deployment, api):
         "INSERT INTO keys (id, tenant_id, kind, role, digest, last_characters) "
         "SELECT $1::text || n, $1, 'api', 'support', n::text, '' FROM generate_series(3, $2) AS n",
         api.tenant.id,
-        MOST_KEYS,
+        MAX_KEYS,
     )
     assert problem_of(await api.post("/keys", json={"kind": "api"})) == (409, "too_many_keys")
     await api.delete(f"/keys/{api.tenant.id}3")

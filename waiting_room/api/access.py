@@ -72,8 +72,8 @@ async def live_session(services: Services, claims: SessionClaims) -> Session:
         with suppress(SessionInDoubt):
             return await services.engine.sessions.ask(*session)
         # History knows a session that ended. One that was lost gets its place back.
-        standing = await services.tickets.watch(claims.of_ticket())
-        if not standing.ticket.is_live:
+        ticket_state = await services.tickets.watch(claims.of_ticket())
+        if not ticket_state.ticket.is_live:
             raise session_ended()
         return await services.engine.sessions.ask(*session)
     except Problem as problem:

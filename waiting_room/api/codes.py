@@ -9,7 +9,7 @@ from waiting_room.middleware.visit import CODE_PARAMETER, query_without_steps
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
 from waiting_room.model.ids import queue_id_of
-from waiting_room.model.ticket import Standing
+from waiting_room.model.ticket import TicketState
 from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, Callers
@@ -50,10 +50,10 @@ async def create_code(call: Call, body: CodeRequest) -> Reply:
     """Gives the address that takes an admitted visitor to the site, without their token."""
     services = call.services
     found = await services.engine.read(call.tenant_id, call.ticket_id)
-    standing = await services.tickets.resolve(found, call.ticket_claims)
+    ticket_state = await services.tickets.resolve(found, call.ticket_claims)
     queue = await services.queues.view(queue_id_of(call.ticket_id))
     return_to = checked_return_to(body.return_to, queue.settings.allowed_origins)
-    if standing.ticket.status != "admitted":
+    if ticket_state.ticket.status != "admitted":
         raise Conflict("The ticket has no live session.", code="not_admitted")
     code = await issue_code(services.scripts, call.ticket_id)
 
@@ -71,7 +71,7 @@ async def session_for_code(services: Services, code: str, queue_id: str) -> Exch
             found = await services.engine.read(queue.snapshot.tenant_id, ticket_id)
             # Last, so that a 503 above leaves the code good for another try.
             is_good = await redeem_code(services.scripts, code, ticket_id)
-            if is_good and isinstance(found, Standing) and found.ticket.status == "admitted":
+            if is_good and isinstance(found, TicketState) and found.ticket.status == "admitted":
                 ticket = services.tickets.view(found)
                 return ExchangedSession(
                     session_token=ticket["sessionToken"],

@@ -11,18 +11,18 @@ from waiting_room.entry.identity import Identity
 from waiting_room.errors import Forbidden, InvalidRequest, Problem
 from waiting_room.model import Input
 from waiting_room.model.fields import Subject
-from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice, Standing
+from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice, TicketState
 from waiting_room.model.ticket_replies import JoinReply
 from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import Callers
-from waiting_room.web.idempotency import replay_name
+from waiting_room.web.idempotency import read_idempotency_key
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
 
 routes = Routes()
 
-MOST_METADATA_BYTES = 1024
+MAX_METADATA_BYTES = 1024
 
 
 def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -30,8 +30,8 @@ def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
         size = len(orjson.dumps(metadata))
     except TypeError:
         raise ValueError("holds a number beyond 64 bits; send it as a string") from None
-    if size > MOST_METADATA_BYTES:
-        raise ValueError(f"must be at most {MOST_METADATA_BYTES} bytes of JSON")
+    if size > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes of JSON")
     return metadata
 
 
@@ -89,8 +89,8 @@ def join_of(call: Call, body: JoinRequest, identity: Identity | None = None) -> 
         join["subject"] = subject
     if priority:
         join["priority"] = priority
-    if replay := replay_name(call, subject or ""):
-        join["replay"] = replay
+    if idempotency_key := read_idempotency_key(call, subject or ""):
+        join["replay"] = idempotency_key
     if body.metadata is not None:
         join["metadata"] = orjson.dumps(body.metadata).decode()
     if body.device is not None:
@@ -98,9 +98,11 @@ def join_of(call: Call, body: JoinRequest, identity: Identity | None = None) -> 
     return join
 
 
-def reply_of(services: Services, is_new: bool, standing: Standing) -> Reply:
-    ticket = services.tickets.view(standing)
-    ticket["ticketToken"] = services.tokens.ticket_token(standing.queue.tenant_id, standing.ticket)
+def reply_of(services: Services, is_new: bool, ticket_state: TicketState) -> Reply:
+    ticket = services.tickets.view(ticket_state)
+    ticket["ticketToken"] = services.tokens.ticket_token(
+        ticket_state.queue.tenant_id, ticket_state.ticket
+    )
     return json_reply(ticket, 201 if is_new else 200)
 
 

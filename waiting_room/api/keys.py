@@ -7,7 +7,7 @@ from waiting_room.tenants.key_models import AuditEntry, CreatedKey, KeyDetails, 
 from waiting_room.tenants.key_registry import Keys
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
-from waiting_room.web.idempotency import replay_name
+from waiting_room.web.idempotency import read_idempotency_key
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -34,8 +34,8 @@ def _keys(call: Call) -> Keys:
 async def create_key(call: Call, body: KeyRequest) -> Reply:
     """Makes a key, which works at once, beside the earlier ones."""
     # A repeat shows the secret, so only the same caller's may match.
-    if request_name := replay_name(call, f"key {call.key.id}"):
-        key, is_new = await _keys(call).create_once(body, request_name, call.services.keyring)
+    if idempotency_key := read_idempotency_key(call, f"key {call.key.id}"):
+        key, is_new = await _keys(call).create_once(body, idempotency_key, call.services.keyring)
     else:
         key, is_new = await _keys(call).create(body), True
     return json_reply(CreatedKey(**key.row.model_dump(), key=key.text), 201 if is_new else 200)

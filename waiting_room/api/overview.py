@@ -42,7 +42,7 @@ async def read_overview(call: Call, query: PageQuery) -> Reply:
     except Unavailable:
         if query.after:
             raise
-        every = await control.describe_many(call.tenant_id, sorted(await control.enlisted()))
+        every = await control.describe_many(call.tenant_id, sorted(await control.registered()))
         views = sorted(
             filter(None, every), key=lambda view: -view.snapshot.waiting - view.snapshot.active
         )[: query.limit]

@@ -6,7 +6,7 @@ from typing import Any, cast
 from pydantic import ConfigDict, Field, create_model, field_validator
 from pydantic_core import PydanticUndefined
 
-from waiting_room.capacity.control import Lever
+from waiting_room.capacity.control import Action
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
@@ -14,7 +14,7 @@ from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, Que
 from waiting_room.model.times import from_ms
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, OPERATOR, SUPPORT
-from waiting_room.web.idempotency import replay_name
+from waiting_room.web.idempotency import read_idempotency_key
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -123,7 +123,7 @@ async def create_queue(call: Call, body: QueueSettings) -> Reply:
     """Creates a queue. A known `externalId` or `Idempotency-Key` gets its queue, with 200."""
     await call.services.comparison.ensure()
     queue_id, is_new = await call.services.queues.create(
-        call.tenant_id, body, request_name=replay_name(call, "queue")
+        call.tenant_id, body, idempotency_key=read_idempotency_key(call, "queue")
     )
     return await _reply_with_queue(call, queue_id, 201 if is_new else 200)
 
@@ -165,9 +165,9 @@ async def delete_queue(call: Call) -> Reply:
     return no_content()
 
 
-async def _steer(call: Call, lever: Lever, reason: str = "closed") -> Reply:
+async def _steer(call: Call, action: Action, reason: str = "closed") -> Reply:
     await call.services.steering.steer(
-        call.tenant_id, call.queue_id, lever, key_id=call.key.id, reason=reason
+        call.tenant_id, call.queue_id, action, key_id=call.key.id, reason=reason
     )
     return await _reply_with_queue(call, call.queue_id)
 

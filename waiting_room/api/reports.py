@@ -7,7 +7,7 @@ from starlette.responses import Response, StreamingResponse
 
 from waiting_room.history import reports
 from waiting_room.history.export import tickets_csv
-from waiting_room.history.reports import LONGEST_SERIES_SECONDS, Report, Series
+from waiting_room.history.reports import MAX_SERIES_SECONDS, Report, Series
 from waiting_room.model import Query
 from waiting_room.model.fields import Time
 from waiting_room.model.times import format_ms, to_ms
@@ -20,7 +20,7 @@ routes = Routes()
 
 
 class SeriesQuery(Query):
-    seconds: int = Field(3600, ge=10, le=LONGEST_SERIES_SECONDS)
+    seconds: int = Field(3600, ge=10, le=MAX_SERIES_SECONDS)
     """How far back the series goes."""
     until: Time | None = None
     """By default, now."""

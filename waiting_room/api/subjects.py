@@ -15,7 +15,7 @@ from waiting_room.web.routes import Routes
 
 routes = Routes()
 
-MOST_DELIVERIES_PER_TICKET = 1000
+MAX_DELIVERIES_PER_TICKET = 1000
 
 
 class ExportedDevice(Output):
@@ -62,7 +62,7 @@ async def export_subject(call: Call, query: PageQuery) -> Reply:
                 if device.ticket_id == row.id
             ],
             deliveries=list(
-                await deliveries.page(limit=MOST_DELIVERIES_PER_TICKET, ticket_id=row.id)
+                await deliveries.page(limit=MAX_DELIVERIES_PER_TICKET, ticket_id=row.id)
             ),
         )
         for row in rows

@@ -5,12 +5,12 @@ from pydantic import Field
 from waiting_room.errors import Conflict, InvalidRequest
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Name, Time
-from waiting_room.model.ticket import LONGEST_INSTALLATION_ID, Absent, Device, Standing
+from waiting_room.model.ticket import MAX_INSTALLATION_ID_LENGTH, Absent, Device, TicketState
 from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.model.times import to_ms
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import OPERATOR, Callers
-from waiting_room.web.idempotency import REPLAYED, replay_name
+from waiting_room.web.idempotency import REPLAYED, read_idempotency_key
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
@@ -43,13 +43,13 @@ async def read_ticket(call: Call) -> Reply:
     tickets = call.services.tickets
     if claims := call.ticket_claims:
         return json_reply(tickets.view(await tickets.watch(claims)))
-    standing = await tickets.resolve(
+    ticket_state = await tickets.resolve(
         await call.services.engine.read(call.tenant_id, call.ticket_id)
     )
-    return json_reply(tickets.view(standing, with_token=call.key.may_act_as("operator")))
+    return json_reply(tickets.view(ticket_state, with_token=call.key.may_act_as("operator")))
 
 
-async def _is_back_in_line(call: Call, found: Standing | Absent | None) -> bool:
+async def _is_back_in_line(call: Call, found: TicketState | Absent | None) -> bool:
     """Whether the ticket had been lost and its token has just seated it again."""
     if not isinstance(found, Absent):
         return False
@@ -73,10 +73,10 @@ async def complete_ticket(call: Call) -> Reply:
     """Gives the slot back, as from a payment callback."""
     tickets = call.services.tickets
     found = await call.services.engine.complete(call.tenant_id, call.ticket_id)
-    standing = await tickets.resolve(found)
-    if standing.ticket.status == "waiting":
+    ticket_state = await tickets.resolve(found)
+    if ticket_state.ticket.status == "waiting":
         raise Conflict("The ticket is still waiting.", code="not_admitted")
-    return json_reply(tickets.view(standing))
+    return json_reply(tickets.view(ticket_state))
 
 
 @routes.add("POST", "/tickets/{ticketId}/extend", by=OPERATOR, replies={200: TicketReply})
@@ -84,10 +84,10 @@ async def extend_session(call: Call, body: Extension) -> Reply:
     """Keeps a session until the given time, even if its visitor is silent. Never shortens it."""
     tickets = call.services.tickets
     found = await call.services.engine.extend(call.tenant_id, call.ticket_id, to_ms(body.until))
-    standing = await tickets.resolve(found)
-    if not standing.ticket.is_live:
+    ticket_state = await tickets.resolve(found)
+    if not ticket_state.ticket.is_live:
         raise Conflict("The ticket has no live session.", code="extension_refused")
-    return json_reply(tickets.view(standing))
+    return json_reply(tickets.view(ticket_state))
 
 
 @routes.add("POST", "/queues/{queueId}/call-next", by=OPERATOR, replies={200: Called})
@@ -95,23 +95,25 @@ async def call_next(call: Call, body: CallNext) -> Reply:
     """Operator mode: admits the next in line. Safe to retry with an `Idempotency-Key`."""
     tickets = call.services.tickets
     # No subject can hold NUL, so this scope is apart from every join's.
-    replay = replay_name(call, "\0call-next")
+    idempotency_key = read_idempotency_key(call, "\0call-next")
     called = await call.services.engine.call_next(
-        call.tenant_id, call.queue_id, body.count, body.label, replay
+        call.tenant_id, call.queue_id, body.count, body.label, idempotency_key
     )
     reply = json_reply({"data": [tickets.view(await tickets.resolve(each)) for each in called]})
-    if replay and any(map(_was_called_earlier, called)):
+    if idempotency_key and any(map(_was_called_earlier, called)):
         reply.headers.append(REPLAYED)
     return reply
 
 
-def _was_called_earlier(found: Standing | Absent) -> bool:
+def _was_called_earlier(found: TicketState | Absent) -> bool:
     return isinstance(found, Absent) or found.ticket.admitted_at_ms != found.queue.now_ms
 
 
 def _installation_id(call: Call) -> str:
-    if len(call.params["installationId"]) > LONGEST_INSTALLATION_ID:
-        raise InvalidRequest(("installationId", f"has over {LONGEST_INSTALLATION_ID} characters"))
+    if len(call.params["installationId"]) > MAX_INSTALLATION_ID_LENGTH:
+        raise InvalidRequest(
+            ("installationId", f"has over {MAX_INSTALLATION_ID_LENGTH} characters")
+        )
     return call.params["installationId"]
 
 

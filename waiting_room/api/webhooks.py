@@ -9,7 +9,7 @@ from waiting_room.dispatchers.endpoints import Endpoints, EventType
 from waiting_room.model.fields import Input, Output, Time
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
-from waiting_room.web.idempotency import REPLAYED, replay_name
+from waiting_room.web.idempotency import REPLAYED, read_idempotency_key
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
@@ -51,8 +51,8 @@ async def create_webhook(call: Call, body: NewWebhook) -> Reply:
     """Adds an endpoint, which gets each event of the given types from now on."""
     await call.services.outbound.check(body.url, "url")
     # A repeat shows the secret, so only the same caller's may match.
-    request_name = replay_name(call, f"webhook {call.key.id}")
-    row, secret, is_new = await _endpoints(call).create(body.url, body.events, request_name)
+    idempotency_key = read_idempotency_key(call, f"webhook {call.key.id}")
+    row, secret, is_new = await _endpoints(call).create(body.url, body.events, idempotency_key)
     return json_reply(WebhookWithSecret(**row.model_dump(), secret=secret), 201 if is_new else 200)
 
 
@@ -77,9 +77,9 @@ async def rotate_webhook_secret(call: Call, body: Rotation) -> Reply:
     """Makes a new secret. During the overlap, each request is signed with the old one too."""
     overlap = timedelta(seconds=body.overlap_seconds)
     # With another overlap it is another request: the old secrets must end when it says.
-    request_name = replay_name(call, f"rotation {call.key.id} {body.overlap_seconds}")
+    idempotency_key = read_idempotency_key(call, f"rotation {call.key.id} {body.overlap_seconds}")
     row, secret, is_new = await _endpoints(call).rotate(
-        call.params["webhookId"], overlap, request_name
+        call.params["webhookId"], overlap, idempotency_key
     )
     reply = json_reply(WebhookWithSecret(**row.model_dump(), secret=secret))
     if not is_new:

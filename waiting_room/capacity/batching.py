@@ -24,7 +24,7 @@ Request = tuple[Item, Callable[[Result | Problem], None], float]
 """What is asked, who takes the answer, and when it arrived."""
 
 BATCH_SIZE = 200
-MOST_PENDING = 20_000
+MAX_PENDING = 20_000
 DEADLINE_SECONDS = 1.8
 """From a request's arrival to its answer, the wait for its turn included."""
 SLACK_SECONDS = 0.05
@@ -49,7 +49,7 @@ class Batcher(Generic[Item, Result]):
             task = asyncio.create_task(self._drain(tenant_id, queue_id))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        elif len(pending) >= MOST_PENDING:
+        elif len(pending) >= MAX_PENDING:
             reply(_overloaded())
             return
         pending.append((item, reply, time.monotonic()))

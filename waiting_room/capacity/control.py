@@ -13,13 +13,13 @@ from waiting_room.stores.valkey import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
 """Lets maintenance find every queue while Postgres is down."""
-ENLIST = Script("#!lua flags=allow-oom\nreturn redis.call('SADD', KEYS[1], ARGV[1])")
+REGISTER = Script("#!lua flags=allow-oom\nreturn redis.call('SADD', KEYS[1], ARGV[1])")
 """Full memory refuses the plain command, and would so keep a queue from being restored."""
 REOPEN_SECONDS = 20
 DESCRIBED_AT_ONCE = 16
 """Leaves half of the connections to visitors."""
 
-Lever = Literal["pause", "resume", "close", "reopen", "delete"]
+Action = Literal["pause", "resume", "close", "reopen", "delete"]
 
 
 class Swept(NamedTuple):
@@ -36,7 +36,7 @@ class QueueControl:
         self._scripts = scripts
 
     async def create(self, version: SettingsVersion) -> None:
-        await self.enlist(version.queue_id)
+        await self.register(version.queue_id)
         await self._scripts.run("create", version.queue_id, {"settings": version.for_script()})
 
     async def configure(self, version: SettingsVersion) -> None:
@@ -79,12 +79,12 @@ class QueueControl:
         self,
         tenant_id: str,
         queue_id: str,
-        lever: Lever,
+        action: Action,
         *,
         key_id: str | None,
         reason: str = "closed",
     ) -> None:
-        args = {"lever": lever, "reason": reason, "key_id": key_id}
+        args = {"lever": action, "reason": reason, "key_id": key_id}
         loop = asyncio.get_running_loop()
         deadline = loop.time() + REOPEN_SECONDS
         outcome = "draining"
@@ -106,10 +106,10 @@ class QueueControl:
             is_deleted="deleted" in result,
         )
 
-    async def enlist(self, queue_id: str) -> None:
-        await self._scripts.valkey.run(ENLIST, [QUEUES_KEY], queue_id)
+    async def register(self, queue_id: str) -> None:
+        await self._scripts.valkey.run(REGISTER, [QUEUES_KEY], queue_id)
 
-    async def enlisted(self) -> list[str]:
+    async def registered(self) -> list[str]:
         return [
             each.decode() for each in await self._scripts.valkey.command("SMEMBERS", QUEUES_KEY)
         ]

@@ -9,7 +9,7 @@ from waiting_room.capacity.scripts import Scripts
 from waiting_room.errors import Conflict, Problem, SessionEnded, Unavailable
 from waiting_room.model.ids import member_of, new_member, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, Device, Standing, token_digest
+from waiting_room.model.ticket import Absent, Device, TicketState, token_digest
 from waiting_room.model.times import format_ms
 from waiting_room.stores.valkey import OutOfMemory
 from waiting_room.tokens import TicketClaims
@@ -24,6 +24,7 @@ class Join(TypedDict, total=False):
     priority: int
     metadata: str
     replay: str
+    """The idempotency key, under the name that is stored."""
     device: dict[str, str | None]
     address: str
     nonce: str
@@ -32,7 +33,7 @@ class Join(TypedDict, total=False):
 
 class Joined(NamedTuple):
     is_new: bool
-    standing: Standing | Absent
+    ticket_state: TicketState | Absent
 
 
 class Watched(NamedTuple):
@@ -70,9 +71,9 @@ def device_record(device: Device, installation_id: str | None) -> dict[str, str 
 
 
 class Engine:
-    def __init__(self, scripts: Scripts, *, most_backlog: int) -> None:
+    def __init__(self, scripts: Scripts, *, max_backlog: int) -> None:
         self._scripts = scripts
-        self._most_backlog = most_backlog
+        self._max_backlog = max_backlog
         self._joins = Batcher(self._run_joins)
         self._watches = Batcher(self._run_watches)
         self.sessions = Batcher(self._run_session_checks)
@@ -98,7 +99,7 @@ class Engine:
                 queue_id,
                 {
                     "joins": joins,
-                    "most_backlog": self._most_backlog,
+                    "most_backlog": self._max_backlog,
                     "out_of_memory": out_of_memory,
                 },
                 may_fill_memory=out_of_memory,
@@ -125,13 +126,13 @@ class Engine:
         )
         return [_not_alive(each) if isinstance(each, str) else each for each in reply["result"]]
 
-    async def watch(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
+    async def watch(self, tenant_id: str, ticket_id: str) -> TicketState | Absent:
         """Reads a ticket for its visitor, who counts as present until the next poll is due."""
         return await self._watches.ask(tenant_id, queue_id_of(ticket_id), ticket_id)
 
     async def _run_watches(
         self, tenant_id: str, queue_id: str, ticket_ids: list[str], timeout_seconds: float
-    ) -> list[Standing | Absent]:
+    ) -> list[TicketState | Absent]:
         args = {"members": [member_of(ticket_id) for ticket_id in ticket_ids]}
         queue, result = await self._scripts.transact(
             "watch", tenant_id, queue_id, args, timeout_seconds=timeout_seconds
@@ -160,29 +161,29 @@ class Engine:
         args["member"] = member_of(ticket_id)
         return await self._scripts.transact(name, tenant_id, queue_id_of(ticket_id), args)
 
-    async def _standing_after(
+    async def _state_after(
         self, name: str, tenant_id: str, ticket_id: str, /, **args: Any
-    ) -> Standing | Absent:
+    ) -> TicketState | Absent:
         queue, entry = await self._run_on_ticket(name, tenant_id, ticket_id, **args)
         return (
             described(queue_id_of(ticket_id), queue, entry) if entry else Absent(ticket_id, queue)
         )
 
-    async def read(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
-        return await self._standing_after("read", tenant_id, ticket_id)
+    async def read(self, tenant_id: str, ticket_id: str) -> TicketState | Absent:
+        return await self._state_after("read", tenant_id, ticket_id)
 
     async def cancel(
         self, tenant_id: str, ticket_id: str, reason: Literal["left", "revoked"]
-    ) -> Standing | Absent:
-        return await self._standing_after(
+    ) -> TicketState | Absent:
+        return await self._state_after(
             "end", tenant_id, ticket_id, status="cancelled", reason=reason
         )
 
-    async def complete(self, tenant_id: str, ticket_id: str) -> Standing | Absent:
+    async def complete(self, tenant_id: str, ticket_id: str) -> TicketState | Absent:
         """A ticket that still waits is left as it is."""
-        return await self._standing_after("end", tenant_id, ticket_id, status="completed")
+        return await self._state_after("end", tenant_id, ticket_id, status="completed")
 
-    async def extend(self, tenant_id: str, ticket_id: str, until_ms: int) -> Standing | Absent:
+    async def extend(self, tenant_id: str, ticket_id: str, until_ms: int) -> TicketState | Absent:
         queue, (outcome, *rest) = await self._run_on_ticket(
             "extend", tenant_id, ticket_id, until_ms=until_ms
         )
@@ -195,9 +196,9 @@ class Engine:
             raise Conflict(detail, code="extension_refused")
         raise refusal(outcome)
 
-    async def reseat(self, claims: TicketClaims) -> Standing | Absent:
+    async def reseat(self, claims: TicketClaims) -> TicketState | Absent:
         """Only for a ticket that neither Valkey nor, after it, history was found to have."""
-        return await self._standing_after(
+        return await self._state_after(
             "reseat",
             claims.tenant_id,
             claims.ticket_id,
@@ -210,9 +211,14 @@ class Engine:
         )
 
     async def call_next(
-        self, tenant_id: str, queue_id: str, count: int, label: str | None, replay: str | None
-    ) -> list[Standing | Absent]:
-        args = {"count": count, "label": label, "replay": replay}
+        self,
+        tenant_id: str,
+        queue_id: str,
+        count: int,
+        label: str | None,
+        idempotency_key: str | None,
+    ) -> list[TicketState | Absent]:
+        args = {"count": count, "label": label, "replay": idempotency_key}
         queue, result = await self._scripts.transact("call_next", tenant_id, queue_id, args)
         if result[0] != "called":
             raise refusal(*result)
@@ -223,7 +229,7 @@ class Engine:
     ) -> Absent | None:
         record = device_record(device, installation_id)
         queue, outcome = await self._run_on_ticket(
-            "device", tenant_id, ticket_id, device=record, most_backlog=self._most_backlog
+            "device", tenant_id, ticket_id, device=record, most_backlog=self._max_backlog
         )
         if outcome not in ("done", "absent"):
             raise refusal(*outcome)

@@ -12,7 +12,7 @@ from waiting_room.errors import (
 )
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, Standing, Ticket
+from waiting_room.model.ticket import Absent, Ticket, TicketState
 
 _REFUSALS: dict[str, tuple[type[Problem], str | None, str]] = {
     "backend_only": (Forbidden, None, "Only an API key may join this queue."),
@@ -45,19 +45,19 @@ def refusal(outcome: str, seconds: int = 1) -> Problem:
     return kind(detail, code=code)
 
 
-def described(queue_id: str, queue: QueueSnapshot, entry: list[Any]) -> Standing | Absent:
+def described(queue_id: str, queue: QueueSnapshot, entry: list[Any]) -> TicketState | Absent:
     """Reads the result of `describe_ticket`."""
     member, fields, position = entry
     ticket_id = ticket_id_of(queue_id, member)
     if not fields:
         return Absent(ticket_id, queue)
-    return Standing(Ticket.from_fields(ticket_id, fields), position or None, queue)
+    return TicketState(Ticket.from_fields(ticket_id, fields), position or None, queue)
 
 
-def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> Standing | Absent:
+def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> TicketState | Absent:
     """Reads one result of watch.lua. Of a waiting ticket, that gives only the position."""
     if entry is False:
         return Absent(ticket_id, queue)
     if isinstance(entry, int):
-        return Standing(Ticket(ticket_id), entry or None, queue)
-    return Standing(Ticket.from_fields(ticket_id, entry), None, queue)
+        return TicketState(Ticket(ticket_id), entry or None, queue)
+    return TicketState(Ticket.from_fields(ticket_id, entry), None, queue)

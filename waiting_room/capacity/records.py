@@ -24,8 +24,8 @@ class RecordStream:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
 
-    async def peek(self, queue_id: str, most: int) -> Records | None:
-        reply = await self._scripts.run("peek_records", queue_id, {"most": most})
+    async def peek(self, queue_id: str, limit: int) -> Records | None:
+        reply = await self._scripts.run("peek_records", queue_id, {"most": limit})
         if not reply:
             return None
         return Records(reply[0], reply[1], reply[2], [msgpack.unpackb(each) for each in reply[3:]])

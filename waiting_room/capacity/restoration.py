@@ -54,11 +54,11 @@ class Restoration:
         rules = version.for_script()["rules"]
         await self._step("wipe", rules=rules, levers=levers, totals=totals, seq=seq)
 
-    async def load(self, tickets: Sequence[Ticket], replays: Mapping[str, str]) -> None:
+    async def load(self, tickets: Sequence[Ticket], idempotency_keys: Mapping[str, str]) -> None:
         await self._step(
             "load",
             tickets=[(member_of(ticket.id), ticket.to_fields()) for ticket in tickets],
-            replays={name: member_of(ticket_id) for name, ticket_id in replays.items()},
+            replays={name: member_of(ticket_id) for name, ticket_id in idempotency_keys.items()},
         )
 
     async def finish(self, version: SettingsVersion, epoch: int) -> None:

@@ -9,16 +9,16 @@ from waiting_room.errors import NotFound, Unavailable
 
 FAR_AHEAD_RECORDS = 4000
 """With two batches waiting for history, sweeping faster would not finish the job sooner."""
-LONGEST_REST_SECONDS = 0.05
+MAX_REST_SECONDS = 0.05
 
 
 def rest_after(swept: Swept, took_seconds: float) -> float:
     """Between the batches of a long job. Back to back, they would keep Valkey from other queues."""
     if swept.is_closed:
         # No haste: a read ends a closed line's ticket by itself.
-        return min(3 * took_seconds, LONGEST_REST_SECONDS)
+        return min(3 * took_seconds, MAX_REST_SECONDS)
     if swept.backlog > FAR_AHEAD_RECORDS:
-        return min(took_seconds, LONGEST_REST_SECONDS)
+        return min(took_seconds, MAX_REST_SECONDS)
     return 0
 
 

@@ -29,14 +29,14 @@ EventType = Literal[
     "ticket.expired",
 ]
 
-MOST_ENDPOINTS = 50
-MOST_EARLIER_SECRETS = 9
+MAX_ENDPOINTS = 50
+MAX_EARLIER_SECRETS = 9
 
 
 class Origin(BaseModel):
     """The request that made a secret, if it had an `Idempotency-Key`."""
 
-    request_name: str
+    idempotency_key: str
     at: datetime
 
 
@@ -63,11 +63,13 @@ def sealing_context(tenant_id: str, webhook_id: str) -> str:
     return f"webhook/{tenant_id}/{webhook_id}"
 
 
-def _new_secrets(request_name: str | None, earlier: dict[str, datetime]) -> SigningSecrets:
+def _new_secrets(idempotency_key: str | None, earlier: dict[str, datetime]) -> SigningSecrets:
     return SigningSecrets(
         current="whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
         earlier=earlier,
-        origin=Origin(request_name=request_name, at=datetime.now(UTC)) if request_name else None,
+        origin=Origin(idempotency_key=idempotency_key, at=datetime.now(UTC))
+        if idempotency_key
+        else None,
     )
 
 
@@ -78,27 +80,27 @@ class Endpoints:
         self._tenant_id = tenant_id
 
     async def create(
-        self, url: str, events: Sequence[EventType], request_name: str | None = None
+        self, url: str, events: Sequence[EventType], idempotency_key: str | None = None
     ) -> ShownSecret:
         """The caller has checked the URL."""
         row = WebhookRow(
-            id=id_for_request("w", self._tenant_id, request_name),
+            id=id_for_request("w", self._tenant_id, idempotency_key),
             tenant_id=self._tenant_id,
             url=url,
             events=list(dict.fromkeys(events)),
         )
-        secret = self._seal(row, _new_secrets(request_name, {}))
+        secret = self._seal(row, _new_secrets(idempotency_key, {}))
         owned = select(func.count()).where(WebhookRow.tenant_id == self._tenant_id)
         async with self._database.session() as session:
             # The lock keeps two requests from both taking the last free place.
             await session.get(TenantRow, self._tenant_id, with_for_update={"key_share": True})
             if earlier := await session.get(WebhookRow, row.id):
                 is_unchanged = (earlier.url, earlier.events) == (row.url, row.events)
-                if is_unchanged and (shown := self._replay(earlier, request_name)):
+                if is_unchanged and (shown := self._replay(earlier, idempotency_key)):
                     return shown
                 raise idempotency_key_used("webhook")
-            if (await session.exec(owned)).one() >= MOST_ENDPOINTS:
-                detail = f"A tenant may have {MOST_ENDPOINTS} webhooks. Delete one first."
+            if (await session.exec(owned)).one() >= MAX_ENDPOINTS:
+                detail = f"A tenant may have {MAX_ENDPOINTS} webhooks. Delete one first."
                 raise Conflict(detail, code="too_many_webhooks")
             session.add(row)
             await session.flush()
@@ -135,13 +137,13 @@ class Endpoints:
             await connection.execute(statement)
 
     async def rotate(
-        self, webhook_id: str, overlap: timedelta, request_name: str | None = None
+        self, webhook_id: str, overlap: timedelta, idempotency_key: str | None = None
     ) -> ShownSecret:
         """Several secrets may overlap, so repeating a request whose reply was lost is safe."""
         now = datetime.now(UTC)
         async with self._database.session() as session:
             row = await self._locked(session, webhook_id)
-            if shown := self._replay(row, request_name):
+            if shown := self._replay(row, idempotency_key):
                 return shown
             try:
                 old = self.unseal(row.id, row.sealed)
@@ -150,19 +152,19 @@ class Endpoints:
                 ends = {}  # the root secret was lost, and rotating is the way out
             capped = {secret: min(until, now + overlap) for secret, until in ends.items()}
             earlier = {secret: until for secret, until in capped.items() if until > now}
-            if len(earlier) > MOST_EARLIER_SECRETS:
+            if len(earlier) > MAX_EARLIER_SECRETS:
                 detail = "Too many secrets still overlap. Wait, or send overlapSeconds 0."
                 raise Conflict(detail, code="too_many_secrets")
-            secret = self._seal(row, _new_secrets(request_name, earlier))
+            secret = self._seal(row, _new_secrets(idempotency_key, earlier))
         return ShownSecret(row, secret, is_new=True)
 
-    def _replay(self, row: WebhookRow, request_name: str | None) -> ShownSecret | None:
+    def _replay(self, row: WebhookRow, idempotency_key: str | None) -> ShownSecret | None:
         """The current secret, if the named request made it."""
         try:
             signing = self.unseal(row.id, row.sealed)
         except UnreadableCiphertext:
             return None
-        if signing.origin is None or signing.origin.request_name != request_name:
+        if signing.origin is None or signing.origin.idempotency_key != idempotency_key:
             return None
         check_secret_replay("secret", signing.origin.at)
         return ShownSecret(row, signing.current, is_new=False)

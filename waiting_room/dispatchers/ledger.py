@@ -15,7 +15,7 @@ from waiting_room.dispatchers.sql import SQL
 from waiting_room.logs import OutageLog
 from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database, DatabaseUnavailable
 
-MOST_CONNECTIONS = 4
+MAX_CONNECTIONS = 4
 PLAN_SECONDS = 1
 """How long a query plan is kept. One made for a tiny table may read all of a sudden backlog."""
 DATABASE_ERRORS = (
@@ -63,7 +63,7 @@ class Ledger:
         self._outages = OutageLog("deliveries_stalled")
         self._idle: dict[asyncpg.Connection[Any], float] = {}
         """Each with the time since which it has kept its plans."""
-        self._room = asyncio.Semaphore(MOST_CONNECTIONS)
+        self._room = asyncio.Semaphore(MAX_CONNECTIONS)
 
     async def run(self, name: str, *arguments: object) -> list[Any]:
         """Runs a statement of sql/. Raises DatabaseUnavailable."""

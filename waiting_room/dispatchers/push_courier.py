@@ -21,14 +21,14 @@ from waiting_room.dispatchers.texts import Facts, PushMessages, write_alert, wri
 from waiting_room.errors import NotFound
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.stored import read_stored
-from waiting_room.model.ticket import Standing
+from waiting_room.model.ticket import TicketState
 from waiting_room.model.times import from_ms
 from waiting_room.services import Services
 
 MILESTONE_LIFETIME = timedelta(minutes=15)
 ENDING_LIFETIME = timedelta(days=1)
 # Data is never cut, so a link must leave room for the rest of the payload.
-LONGEST_LINK_BYTES = 1_500
+MAX_LINK_BYTES = 1_500
 
 _parse_messages = lru_cache(maxsize=256)(partial(read_stored, PushMessages))
 
@@ -114,10 +114,10 @@ class PushCourier:
     async def _news(self, claim: Claim, job: PushJob) -> News | str:
         """A string says why there is none."""
         if job.type == "ticket.admitted":
-            standing = await self._standing(claim, job)
-            if standing is None or standing.ticket.status != "admitted":
+            ticket_state = await self._ticket_state(claim, job)
+            if ticket_state is None or ticket_state.ticket.status != "admitted":
                 return "The session had already ended."
-            ticket = standing.ticket
+            ticket = ticket_state.ticket
             deadlines = (ticket.session_expires_at_ms, ticket.claim_by_ms, ticket.idle_by_ms)
             ends, claim_by, idle_by = (from_ms(ms) if ms else None for ms in deadlines)
             earliest = min(filter(None, (ends, claim_by, idle_by)))
@@ -125,18 +125,18 @@ class PushCourier:
         if job.type == "position.reached":
             if job.is_overtaken:
                 return "The ticket had already reached a later milestone."
-            standing = await self._standing(claim, job)
-            if standing is None or standing.position is None:
+            ticket_state = await self._ticket_state(claim, job)
+            if ticket_state is None or ticket_state.position is None:
                 return "The ticket was no longer waiting."
-            return News("position_changed", job.at + MILESTONE_LIFETIME, standing.position)
+            return News("position_changed", job.at + MILESTONE_LIFETIME, ticket_state.position)
         return News(job.type.removeprefix("ticket."), job.at + ENDING_LIFETIME)
 
-    async def _standing(self, claim: Claim, job: PushJob) -> Standing | None:
+    async def _ticket_state(self, claim: Claim, job: PushJob) -> TicketState | None:
         try:
             found = await self._services.engine.read(claim.tenant_id, job.ticket_id)
         except NotFound:
             return None
-        return found if isinstance(found, Standing) else None
+        return found if isinstance(found, TicketState) else None
 
     def _write(self, claim: Claim, job: PushJob, news: News) -> Push:
         messages = _parse_messages(job.messages)
@@ -154,7 +154,7 @@ class PushCourier:
             type=news.kind,
             ticket_id=job.ticket_id,
             queue_id=claim.queue_id,
-            link=link if len(link.encode()) <= LONGEST_LINK_BYTES else None,
+            link=link if len(link.encode()) <= MAX_LINK_BYTES else None,
             reason=job.reason,
             position=str(news.position) if news.position else None,
             label=news.label,

@@ -19,8 +19,8 @@ from waiting_room.tokens.keyring import UnreadableCiphertext
 log = structlog.get_logger(__name__)
 
 JITTER = 0.25
-LONGEST_RETRY_AFTER_SECONDS = 86_400
-LONGEST_ERROR = 500
+MAX_RETRY_AFTER_SECONDS = 86_400
+MAX_ERROR_LENGTH = 500
 
 UNREADABLE = Outcome(
     Verdict.REFUSED,
@@ -44,7 +44,7 @@ class Backoff:
 
     def seconds_after(self, attempt: int, retry_after_seconds: float = 0) -> float:
         listed = self.delays_seconds[min(attempt, len(self.delays_seconds)) - 1]
-        asked = min(retry_after_seconds, LONGEST_RETRY_AFTER_SECONDS)
+        asked = min(retry_after_seconds, MAX_RETRY_AFTER_SECONDS)
         return max(listed, asked) * random.uniform(1, 1 + JITTER)
 
 
@@ -73,7 +73,7 @@ async def settle(
         else:
             delay_seconds = backoff.seconds_after(claim.attempt, outcome.retry_after_seconds)
     # A provider's words end up here, and one NUL in them would fail the whole batch.
-    storable = error and "".join(filter(str.isprintable, error[:LONGEST_ERROR]))
+    storable = error and "".join(filter(str.isprintable, error[:MAX_ERROR_LENGTH]))
     return outcome.verdict, Result(claim.id, claim.lease, status, storable, delay_seconds)
 
 

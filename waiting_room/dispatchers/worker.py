@@ -31,13 +31,13 @@ ALIVE_SECONDS = 3 * ANNOUNCE_SECONDS
 RECONNECT_SECONDS = 1
 LIMIT_CHECK_SECONDS = 1
 CHANNEL_IDLE_SECONDS = 900
-MOST_THREADS = 256
+MAX_THREADS = 256
 """Each destination that hangs in a name look-up or a sign-in holds one."""
 
 
 async def run(services: Services, stopping: asyncio.Event) -> None:
     """Sends until `stopping` is set or the worker is too old or large, then ends its attempts."""
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
     await Worker(services, DispatchSettings.load()).run(stopping)
 
 

@@ -17,7 +17,7 @@ from waiting_room.errors import Forbidden
 # The engine remembers a used nonce for longer than this, with room for clocks that differ.
 LIFETIME_SECONDS = 300
 # A real payload has about 650. The limit bounds the work of checking a forged one.
-LONGEST_PAYLOAD = 2048
+MAX_PAYLOAD_LENGTH = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +47,8 @@ class Challenges:
         ).to_dict()
 
     def verify(self, queue_id: str, payload: str) -> Solution:
-        if len(payload) > LONGEST_PAYLOAD:
-            raise _refusal(f"is longer than {LONGEST_PAYLOAD} characters")
+        if len(payload) > MAX_PAYLOAD_LENGTH:
+            raise _refusal(f"is longer than {MAX_PAYLOAD_LENGTH} characters")
         try:
             solved = altcha.Payload.from_base64(payload)
         except (ValueError, KeyError, TypeError, RecursionError):

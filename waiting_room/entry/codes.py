@@ -12,7 +12,7 @@ from waiting_room.capacity.scripts import Scripts
 from waiting_room.model.ids import TICKET_ID, member_of, queue_id_of, ticket_id_of
 
 CODE_SECONDS = 60
-MOST_CODES_PER_TICKET = 16
+MAX_CODES_PER_TICKET = 16
 """Every open tab asks for one at the moment of admission."""
 
 
@@ -29,7 +29,7 @@ async def issue_code(
 ) -> str:
     code = f"{queue_id_of(ticket_id)}.{member_of(ticket_id)}.{secrets.token_urlsafe(24)}"
     await _run(
-        scripts, "issue_code", ticket_id, code, life_ms=life_ms, max_codes=MOST_CODES_PER_TICKET
+        scripts, "issue_code", ticket_id, code, life_ms=life_ms, max_codes=MAX_CODES_PER_TICKET
     )
     return code
 

@@ -13,7 +13,7 @@ from waiting_room.entry.signing_keys import ALGORITHMS, SigningKeys
 from waiting_room.errors import InvalidCredentials
 from waiting_room.model import Input
 from waiting_room.model.stored import read_stored
-from waiting_room.outbound import LONGEST_URL, Outbound
+from waiting_room.outbound import MAX_URL_LENGTH, Outbound
 
 CLOCK_SKEW_SECONDS = 5
 
@@ -30,7 +30,7 @@ _CAUSES: dict[type[Exception], str] = {
 Line = Annotated[
     str,
     StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=LONGEST_URL, pattern=r"^[^\x00-\x1f]*$"
+        strip_whitespace=True, min_length=1, max_length=MAX_URL_LENGTH, pattern=r"^[^\x00-\x1f]*$"
     ),
 ]
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from waiting_room.errors import InvalidRequest
 from waiting_room.model.origins import DEFAULT_PORTS
 
-LONGEST_RETURN_TO = 8192
+MAX_RETURN_TO_LENGTH = 8192
 
 # Narrower than any URL parser on purpose. Parsers and browsers disagree about user names,
 # backslashes and white space before the path, and a disagreement there is an open redirect.
@@ -22,8 +22,8 @@ _KEPT_AS_TYPED = "".join(set(punctuation) - set('"<>\\'))
 
 def checked_return_to(return_to: str, allowed_origins: Collection[str]) -> str:
     """`return_to` in ASCII, rebuilt on the allowed origin that it matched."""
-    if len(return_to) > LONGEST_RETURN_TO:
-        raise InvalidRequest(("returnTo", f"must have at most {LONGEST_RETURN_TO} characters"))
+    if len(return_to) > MAX_RETURN_TO_LENGTH:
+        raise InvalidRequest(("returnTo", f"must have at most {MAX_RETURN_TO_LENGTH} characters"))
     address = _ADDRESS.fullmatch(return_to.strip())
     if address is None:
         raise InvalidRequest(

@@ -21,7 +21,7 @@ STALE_SECONDS = 3600
 RETRY_SECONDS = 5
 FETCH_SECONDS = 5
 LARGEST_KEY_SET_BYTES = 256 * 1024
-SHORTEST_RSA_BITS = 2048
+MIN_RSA_BITS = 2048
 
 _ALGORITHMS_BY_TYPE_AND_CURVE = {
     ("RSA", None): ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512"),
@@ -141,6 +141,6 @@ def _signing_key(jwk: Any) -> _Key | None:
         public_key = jwt.PyJWK(public, algorithms[0]).key
     except (jwt.PyJWTError, KeyError, TypeError, ValueError):
         return None
-    if jwk["kty"] == "RSA" and public_key.key_size < SHORTEST_RSA_BITS:
+    if jwk["kty"] == "RSA" and public_key.key_size < MIN_RSA_BITS:
         return None
     return _Key(jwk.get("kid"), algorithms, public_key)

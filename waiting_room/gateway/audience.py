@@ -20,22 +20,22 @@ from waiting_room.gateway.fast_states import WaitingStates
 from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, Standing, Ticket
+from waiting_room.model.ticket import Absent, Ticket, TicketState
 from waiting_room.services import Services
 
 TICK_SECONDS = 1.0
-LONGEST_ROUND_SECONDS = 13
+MAX_ROUND_SECONDS = 13
 """Everyone is promised their position within 15 s."""
 PRESENCE_SLACK_SECONDS = 3
 FRONT = 1000
 BATCH_SIZE = 200
-MOST_BATCHES_AT_ONCE = 5
+MAX_BATCHES_AT_ONCE = 5
 SMALLEST_PIECE = 6
-MOST_PIECES = 25
+MAX_PIECES = 25
 """Of one read. A worker that is behind reads more at once, and so pauses less for each socket."""
 HURRIED_BATCH_SECONDS = 0.2
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
-MOST_SOCKETS_PER_TICKET = 8
+MAX_SOCKETS_PER_TICKET = 8
 
 Move = tuple[Connection, int, bytes]
 """A socket that still waits, its position, and the message that says so."""
@@ -63,7 +63,7 @@ class Audience:
     def add(self, socket: Connection) -> bool:
         member = member_of(socket.ticket_id)
         others = self._sockets.get(member, ())
-        if len(others) >= MOST_SOCKETS_PER_TICKET:
+        if len(others) >= MAX_SOCKETS_PER_TICKET:
             return False
         self._sockets[member] = (*others, socket)
         socket.audience = self
@@ -85,12 +85,12 @@ class Audience:
         for member, fields in changes:
             if member in self._sockets:
                 ticket = Ticket.from_fields(ticket_id_of(self.queue_id, member), fields)
-                self._tell_all(member, Standing(ticket, None, queue))
+                self._tell_all(member, TicketState(ticket, None, queue))
 
-    def greet(self, socket: Connection, standing: Standing) -> None:
-        self._note(standing.queue)
+    def greet(self, socket: Connection, ticket_state: TicketState) -> None:
+        self._note(ticket_state.queue)
         if socket.status is None:
-            self._tell(socket, standing)
+            self._tell(socket, ticket_state)
 
     def _note(self, queue: QueueSnapshot, *, is_newest: bool = False) -> None:
         if self._queue and queue.now_ms < self._queue.now_ms and not is_newest:
@@ -104,20 +104,22 @@ class Audience:
                 self.read_all_soon()
         self._queue = queue
 
-    def _tell_all(self, member: str, standing: Standing) -> None:
+    def _tell_all(self, member: str, ticket_state: TicketState) -> None:
         for socket in self._sockets.get(member, ()):
-            self._tell(socket, standing)
+            self._tell(socket, ticket_state)
 
-    def _tell(self, socket: Connection, standing: Standing) -> None:
+    def _tell(self, socket: Connection, ticket_state: TicketState) -> None:
         # The newest snapshot speaks for the queue, whichever read the ticket came from.
-        queue = self._queue or standing.queue
-        kind = socket.news_in(standing, self._notice)
-        if kind == "position_changed" and standing.position:
-            socket.send(position_changed(standing.position, queue))
+        queue = self._queue or ticket_state.queue
+        kind = socket.news_in(ticket_state, self._notice)
+        if kind == "position_changed" and ticket_state.position:
+            socket.send(position_changed(ticket_state.position, queue))
         elif kind:
-            view = self._services.tickets.view(Standing(standing.ticket, standing.position, queue))
+            view = self._services.tickets.view(
+                TicketState(ticket_state.ticket, ticket_state.position, queue)
+            )
             socket.send(orjson.dumps({"type": kind, **view}))
-            if not standing.ticket.is_live:
+            if not ticket_state.ticket.is_live:
                 socket.close(Close.ENDED)
 
     async def refresh_while_watched(self) -> None:
@@ -133,7 +135,7 @@ class Audience:
                 self._hurried, self._front_read_at, due_at = len(self), 0, time.monotonic()
             # One at a time, overdue batches would never catch up while round trips are slow.
             overdue = int(max(0, time.monotonic() - due_at) / self._batch_seconds())
-            batches = min(1 + overdue, MOST_BATCHES_AT_ONCE)
+            batches = min(1 + overdue, MAX_BATCHES_AT_ONCE)
             due_at += (batches - 1) * self._batch_seconds()
             try:
                 await self._refresh(batches * BATCH_SIZE)
@@ -147,7 +149,7 @@ class Audience:
 
     def _round_seconds(self) -> float:
         abandon_seconds = self._queue.abandon_after_ms / 1000 if self._queue else 0
-        return max(TICK_SECONDS, min(LONGEST_ROUND_SECONDS, abandon_seconds / 4))
+        return max(TICK_SECONDS, min(MAX_ROUND_SECONDS, abandon_seconds / 4))
 
     def _batch_seconds(self) -> float:
         longest = HURRIED_BATCH_SECONDS if self._hurried > 0 else TICK_SECONDS
@@ -201,7 +203,7 @@ class Audience:
                         moves.append((socket, entry, position_changed(entry, queue)))
                 elif socket.status is None:
                     pass  # Its greeting comes from a later read.
-                elif isinstance(found := watched(socket.ticket_id, queue, entry), Standing):
+                elif isinstance(found := watched(socket.ticket_id, queue, entry), TicketState):
                     self._tell(socket, found)
                 else:
                     absent[socket.ticket_id] = found
@@ -210,7 +212,7 @@ class Audience:
 
     async def _send_in_pieces(self, moves: list[Move], notice: Notice) -> None:
         """Requests are served in between, which takes a third off the big run's slow /access."""
-        piece = max(SMALLEST_PIECE, len(moves) // MOST_PIECES)
+        piece = max(SMALLEST_PIECE, len(moves) // MAX_PIECES)
         for start in range(0, len(moves), piece):
             if start:
                 await asyncio.sleep(0)
@@ -220,8 +222,8 @@ class Audience:
                     socket.send(message)
 
     async def _follow_to_history(self, absent: list[Absent]) -> None:
-        for standing in await self._services.tickets.ended(absent):
-            self._tell_all(member_of(standing.ticket.id), standing)
+        for ticket_state in await self._services.tickets.ended(absent):
+            self._tell_all(member_of(ticket_state.ticket.id), ticket_state)
         # What history lacks too was lost. Its token seats it again when the client reconnects.
         for each in absent:
             for socket in self._sockets.get(member_of(each.ticket_id), ()):

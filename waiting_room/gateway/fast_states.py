@@ -7,13 +7,13 @@ import orjson
 
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Standing, Ticket
+from waiting_room.model.ticket import Ticket, TicketState
 from waiting_room.queues.tickets import Tickets
 
 
 class WaitingStates:
     def __init__(self, tickets: Tickets, queue_id: str, queue: QueueSnapshot) -> None:
-        anyone = Standing(Ticket(ticket_id_of(queue_id, "")), None, queue)
+        anyone = TicketState(Ticket(ticket_id_of(queue_id, "")), None, queue)
         self._state = {"type": "state", **tickets.view(anyone)}
         self._queue = queue
 

@@ -24,7 +24,7 @@ log = structlog.get_logger(__name__)
 
 AUTH_SECONDS = 5
 HANG_UP_SECONDS = 2
-MOST_PENDING_HANDSHAKES = 1000
+MAX_PENDING_HANDSHAKES = 1000
 FILES_KEPT_FOR_HTTP = 0.05
 CLOSES_PER_SECOND = 200
 """At shutdown, unless that would take longer than RECONNECT_SPREAD_SECONDS."""
@@ -70,7 +70,7 @@ class Hub:
             socket.close(Close.TRY_LATER, "too many sockets here")
         elif token is not None:
             self.authenticate(socket, token)
-        elif len(self._awaiting_token) >= MOST_PENDING_HANDSHAKES:
+        elif len(self._awaiting_token) >= MAX_PENDING_HANDSHAKES:
             socket.close(Close.TRY_LATER, "too many handshakes")
         else:
             self._awaiting_token[socket] = time.monotonic() + AUTH_SECONDS
@@ -86,7 +86,7 @@ class Hub:
             socket.close(Close.NO_SUCH_TICKET, "no such ticket")
         elif not isinstance(claims, TicketClaims) or claims.ticket_id != socket.ticket_id:
             socket.close(Close.BAD_TOKEN, "bad token")
-        elif self._greetings >= MOST_PENDING_HANDSHAKES:
+        elif self._greetings >= MAX_PENDING_HANDSHAKES:
             socket.close(Close.TRY_LATER, "too many handshakes")
         else:
             # It joins the audience before its first read, so that no change falls between them.

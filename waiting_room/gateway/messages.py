@@ -5,7 +5,7 @@ from enum import IntEnum
 import orjson
 
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Standing, TicketStatus
+from waiting_room.model.ticket import TicketState, TicketStatus
 
 PONG = b'{"type":"pong"}'
 _PROGRESS = {"waiting": 0, "admitted": 1}
@@ -51,9 +51,9 @@ class Told:
         """Whether an entry of watch.lua says no more of the ticket than a position, as most do."""
         return self.status == "waiting" and type(entry) is int and entry > 0
 
-    def news_in(self, standing: Standing, notice: Notice) -> str | None:
+    def news_in(self, ticket_state: TicketState, notice: Notice) -> str | None:
         """The type of the message that `standing` calls for, if any. It then counts as told."""
-        ticket = standing.ticket
+        ticket = ticket_state.ticket
         session_ends_ms = ticket.session_expires_at_ms or 0
         if self.status is None:
             kind = "state"
@@ -65,10 +65,10 @@ class Told:
             return None
         elif notice != self.notice or session_ends_ms > self.session_ends_ms:
             kind = "state"
-        elif standing.position not in (None, self.position):
+        elif ticket_state.position not in (None, self.position):
             kind = "position_changed"
         else:
             return None
-        self.status, self.position = ticket.status, standing.position
+        self.status, self.position = ticket.status, ticket_state.position
         self.notice, self.session_ends_ms = notice, session_ends_ms
         return kind

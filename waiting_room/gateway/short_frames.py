@@ -5,14 +5,14 @@ websockets takes up to nine times as long to write one, and needs a parser for t
 
 from websockets.frames import Frame, Opcode
 
-LONGEST_SHORT_BYTES = 125
-LONGEST_MEDIUM_BYTES = 65_535
+MAX_SHORT_BYTES = 125
+MAX_MEDIUM_BYTES = 65_535
 
 
 def text_frame(message: bytes) -> bytes:
-    if len(message) <= LONGEST_SHORT_BYTES:
+    if len(message) <= MAX_SHORT_BYTES:
         return b"\x81%c%b" % (len(message), message)
-    if len(message) <= LONGEST_MEDIUM_BYTES:
+    if len(message) <= MAX_MEDIUM_BYTES:
         return b"\x81\x7e%b%b" % (len(message).to_bytes(2), message)
     return Frame(Opcode.TEXT, message).serialize(mask=False)
 

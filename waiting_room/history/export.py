@@ -10,7 +10,7 @@ from sqlmodel import col
 from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES
 from waiting_room.history.spreadsheet import as_text
 from waiting_room.history.tables import TicketRow
-from waiting_room.model.ticket import LANE, TOP_PRIORITY
+from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY
 from waiting_room.stores.postgres.database import Database
 
 PAGE_SIZE = 1000
@@ -34,7 +34,7 @@ def _whole_seconds(start: Any, end: Any) -> Any:
 _OUR_COLUMNS = {
     "id": TicketRow.id,
     "status": TicketRow.status,
-    "priority": TOP_PRIORITY - col(TicketRow.place) // LANE,
+    "priority": TOP_PRIORITY - col(TicketRow.place) // PRIORITY_RANGE,
     "joinedAt": _time(TicketRow.joined_at),
     "admittedAt": _time(TicketRow.admitted_at),
     "endedAt": _time(TicketRow.ended_at),

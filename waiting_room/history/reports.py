@@ -23,9 +23,9 @@ from waiting_room.model.fields import Output, Time
 from waiting_room.model.times import format_ms, from_ms
 from waiting_room.stores.postgres.database import Database
 
-MOST_STEPS = 240
+MAX_STEPS = 240
 STEP_SECONDS = (10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 10_800, 21_600, 86_400, 172_800)
-LONGEST_SERIES_SECONDS = MOST_STEPS * STEP_SECONDS[-1]
+MAX_SERIES_SECONDS = MAX_STEPS * STEP_SECONDS[-1]
 
 
 class Point(Output):
@@ -109,7 +109,7 @@ async def read_series(
     database: Database, queue_id: str, seconds: int, until_ms: int
 ) -> dict[str, Any]:
     """A `Series` without its lag. Every open console asks for it, so it skips the models."""
-    step = next(step for step in STEP_SECONDS if step * MOST_STEPS >= seconds)
+    step = next(step for step in STEP_SECONDS if step * MAX_STEPS >= seconds)
     since_ms = max(0, until_ms - seconds * 1000)
     async with database.session() as session:
         whole = await _all_time(session, queue_id)

@@ -30,7 +30,7 @@ class HistoryBatch:
         self._events: list[tuple[int, str | None, str, int, str | None, str | None]] = []
         self._fields: dict[str, list[Any]] = {}
         self._seqs: dict[str, int] = {}
-        self._replays: dict[str, str] = {}
+        self._idempotency_keys: dict[str, str] = {}
         self._devices: dict[tuple[str, str], tuple[Any, ...]] = {}
         self._erasures: list[tuple[str, int]] = []
         self._rollup = Rollup()
@@ -57,7 +57,7 @@ class HistoryBatch:
     ) -> str | None:
         """Returns the part that stays with the event, which is never anything personal."""
         if "replay" in detail:
-            self._replays[member] = detail["replay"]
+            self._idempotency_keys[member] = detail["replay"]
             return None
         if kind == "subject.erased":
             self._erasures.append((detail["subject"], seq))
@@ -82,7 +82,12 @@ class HistoryBatch:
         run = connection.exec_driver_sql
         if self._fields:
             await write_tickets(
-                connection, tenant_id, self.queue_id, self._fields, self._seqs, self._replays
+                connection,
+                tenant_id,
+                self.queue_id,
+                self._fields,
+                self._seqs,
+                self._idempotency_keys,
             )
         await run(SQL["write_events"], (self.queue_id, prefix, *zip(*self._events, strict=True)))
         await self._rollup.write(connection, self.queue_id)
@@ -98,7 +103,7 @@ async def write_tickets(
     queue_id: str,
     fields: Mapping[str, list[Any]],
     seqs: Mapping[str, int],
-    replays: Mapping[str, str],
+    idempotency_keys: Mapping[str, str],
 ) -> None:
     """Each mapping is by member. Only a new row takes its seq and its idempotency key."""
     members = list(fields)
@@ -107,7 +112,7 @@ async def write_tickets(
     # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
     columns += [[]] * (len(FIELDS) - len(columns))
     del columns[DEVICES]
-    keys = [replays.get(member) for member in members] if replays else []
+    keys = [idempotency_keys.get(member) for member in members] if idempotency_keys else []
     values = (members, [seqs.get(member, 0) for member in members], keys, *columns)
     prefix = ticket_id_of(queue_id, "")
     await connection.exec_driver_sql(SQL["write_tickets"], (queue_id, tenant_id, prefix, *values))

@@ -15,11 +15,11 @@ def new_id(letter: str) -> str:
     return letter + secrets.token_hex(8)
 
 
-def id_for_request(letter: str, tenant_id: str, request_name: str | None) -> str:
+def id_for_request(letter: str, tenant_id: str, idempotency_key: str | None) -> str:
     """A new id, which a repeat of the named request gets too, and so cannot insert twice."""
-    if request_name is None:
+    if idempotency_key is None:
         return new_id(letter)
-    return letter + hashlib.sha256(f"{tenant_id}/{request_name}".encode()).hexdigest()[:16]
+    return letter + hashlib.sha256(f"{tenant_id}/{idempotency_key}".encode()).hexdigest()[:16]
 
 
 def new_member() -> str:

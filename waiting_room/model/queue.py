@@ -11,14 +11,14 @@ from waiting_room.model.fields import Input, Name, Output, Time
 from waiting_room.model.origins import Origin
 
 DAY_SECONDS = 86_400
-LONGEST_EXTENSION_SECONDS = 30 * DAY_SECONDS
-LONGEST_WAIT_SECONDS = 366 * DAY_SECONDS
-LONGEST_RETENTION_DAYS = 3650
+MAX_EXTENSION_SECONDS = 30 * DAY_SECONDS
+MAX_WAIT_SECONDS = 366 * DAY_SECONDS
+MAX_RETENTION_DAYS = 3650
 
 Mode = Literal["capacity", "operator"]
 JoinPolicy = Literal["anonymous", "identified", "backend"]
 QueueStatus = Literal["scheduled", "prequeue", "open", "paused", "closed"]
-Seconds = Annotated[int, Field(ge=1, le=LONGEST_WAIT_SECONDS)]
+Seconds = Annotated[int, Field(ge=1, le=MAX_WAIT_SECONDS)]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 PositiveCount = Annotated[int, Field(ge=1, le=1_000_000_000)]
 
@@ -34,7 +34,7 @@ class QueueSettings(Input):
     """The most sessions alive at once. Lowering it evicts nobody."""
     session_ttl_seconds: Seconds = 1200
     """The purchase window, from admission."""
-    max_extension_seconds: int = Field(0, ge=0, le=LONGEST_EXTENSION_SECONDS)
+    max_extension_seconds: int = Field(0, ge=0, le=MAX_EXTENSION_SECONDS)
     """How far your backend may extend a session past its window, in all."""
     abandon_after_seconds: Seconds = 1800
     """A waiting ticket ends after this long with no socket, poll or device for pushes."""
@@ -66,7 +66,7 @@ class QueueSettings(Input):
     """The most new tickets per client address. A mobile carrier puts thousands behind one."""
     challenge_difficulty: Annotated[int, Field(ge=1, le=100_000_000)] | None = None
     """Proof of work before a join: the mean number of hashes that a visitor must try."""
-    retention_days: int = Field(90, ge=1, le=LONGEST_RETENTION_DAYS)
+    retention_days: int = Field(90, ge=1, le=MAX_RETENTION_DAYS)
     """Ended tickets, with their events and deliveries, are erased after this."""
     rehearsal: bool = False
     """A rehearsal's queue sends no push and no webhook. Fixed when the queue is created."""

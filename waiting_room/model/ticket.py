@@ -15,12 +15,12 @@ TicketStatus = Literal[
 ]
 LIVE_STATUSES = ("waiting", "admitted")
 TOP_PRIORITY = 7
-LANE = 2**50
+PRIORITY_RANGE = 2**50
 """Each priority has a range of places this wide; the highest priority has the lowest."""
 
 
 def priority_of(place: int) -> int:
-    return TOP_PRIORITY - place // LANE
+    return TOP_PRIORITY - place // PRIORITY_RANGE
 
 
 class Ticket(NamedTuple):
@@ -63,7 +63,7 @@ class Ticket(NamedTuple):
         return self.status in LIVE_STATUSES
 
 
-class Standing(NamedTuple):
+class TicketState(NamedTuple):
     ticket: Ticket
     position: int | None
     queue: QueueSnapshot
@@ -79,8 +79,8 @@ class Absent(NamedTuple):
 # Language tags, and what iOS, Android and POSIX make of them: en_US@rg=hrzzzz, sr_RS_#Latn.
 _LOCALE = re.compile(r"[A-Za-z]{2,3}([-_]{1,2}#?[A-Za-z0-9]{1,8})*([.@][A-Za-z0-9=;.@-]+)?")
 
-LONGEST_INSTALLATION_ID = 256
-InstallationId = Annotated[str, Field(min_length=1, max_length=LONGEST_INSTALLATION_ID)]
+MAX_INSTALLATION_ID_LENGTH = 256
+InstallationId = Annotated[str, Field(min_length=1, max_length=MAX_INSTALLATION_ID_LENGTH)]
 
 
 def token_digest(device_token: str) -> str:

@@ -85,13 +85,13 @@ class Queues:
         return self._views.last_known(queue_id)
 
     async def create(
-        self, tenant_id: str, settings: QueueSettings, *, request_name: str | None = None
+        self, tenant_id: str, settings: QueueSettings, *, idempotency_key: str | None = None
     ) -> tuple[str, bool]:
         """Returns the queue's id, and whether it is new.
 
         An earlier queue is returned if it has that external id, or came of the same request.
         """
-        queue_id = id_for_request("q", tenant_id, request_name)
+        queue_id = id_for_request("q", tenant_id, idempotency_key)
         row = QueueRow(id=queue_id, tenant_id=tenant_id, rehearsal=settings.rehearsal)
         _store_settings(row, settings, QueueSettings.model_fields)
         try:

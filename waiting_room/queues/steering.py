@@ -8,7 +8,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from waiting_room.capacity.control import Lever, QueueControl
+from waiting_room.capacity.control import Action, QueueControl
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import Unavailable
@@ -38,13 +38,13 @@ class Steering:
         self,
         tenant_id: str,
         queue_id: str,
-        lever: Lever,
+        action: Action,
         *,
         key_id: str | None,
         reason: str = "closed",
     ) -> None:
         before = await self._inspection.summary(queue_id)
-        await self._control.steer(tenant_id, queue_id, lever, key_id=key_id, reason=reason)
+        await self._control.steer(tenant_id, queue_id, action, key_id=key_id, reason=reason)
         after = await self._inspection.summary(queue_id)
         if not (before and after and after.is_serving and after.epoch == before.epoch):
             raise Restoring

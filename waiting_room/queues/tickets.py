@@ -11,7 +11,7 @@ from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.history.reader import History
 from waiting_room.model.ids import queue_id_of
-from waiting_room.model.ticket import Absent, Standing, Ticket
+from waiting_room.model.ticket import Absent, Ticket, TicketState
 from waiting_room.model.times import format_ms
 from waiting_room.queues.lost_tickets import LostTickets
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS
@@ -37,16 +37,16 @@ class Tickets:
         self._installations: Recent[tuple[str, str], set[str]] = Recent(REMEMBERED_SECONDS)
         self._turns = asyncio.Semaphore(MAX_CONCURRENT_QUERIES)
 
-    async def watch(self, claims: TicketClaims) -> Standing:
+    async def watch(self, claims: TicketClaims) -> TicketState:
         """For the ticket's own visitor, who counts as present."""
         found = await self._engine.watch(claims.tenant_id, claims.ticket_id)
         return await self.resolve(found, claims)
 
     async def resolve(
-        self, found: Standing | Absent, claims: TicketClaims | None = None
-    ) -> Standing:
+        self, found: TicketState | Absent, claims: TicketClaims | None = None
+    ) -> TicketState:
         """Follows an absent ticket to history. With its token, seats it again if it was lost."""
-        if isinstance(found, Standing):
+        if isinstance(found, TicketState):
             return found
         if claims is not None and self._unknown.get(found.ticket_id):
             raise no_such_ticket()
@@ -70,7 +70,7 @@ class Tickets:
         except TimeoutError:
             raise Unavailable("History is busy. Try again shortly.") from None
 
-    async def ended(self, absent: Sequence[Absent]) -> list[Standing]:
+    async def ended(self, absent: Sequence[Absent]) -> list[TicketState]:
         """Those of one queue's absent tickets that history knows."""
         queue, ids = absent[0].queue, [each.ticket_id for each in absent]
         tenant_id = queue.tenant_id
@@ -84,7 +84,7 @@ class Tickets:
             for ticket_id, ticket in found.items():
                 self._ended.put((tenant_id, ticket_id), ticket)
             known |= found
-        return [Standing(ticket, None, queue) for ticket in known.values()]
+        return [TicketState(ticket, None, queue) for ticket in known.values()]
 
     async def remove_device(
         self, tenant_id: str, ticket_id: str, installation_id: str
@@ -99,8 +99,8 @@ class Tickets:
             self._installations.put((tenant_id, ticket_id), left)
         return absent
 
-    def view(self, standing: Standing, *, with_token: bool = True) -> dict[str, Any]:
-        ticket, position, queue = standing
+    def view(self, ticket_state: TicketState, *, with_token: bool = True) -> dict[str, Any]:
+        ticket, position, queue = ticket_state
         is_admitted = ticket.status == "admitted"
         return {
             "id": ticket.id,
@@ -110,24 +110,26 @@ class Tickets:
             "position": position,
             "waiting": queue.waiting,
             "estimatedWaitSeconds": queue.estimated_wait_seconds(position) if position else None,
-            "pollAfterSeconds": _poll_after_seconds(standing),
+            "pollAfterSeconds": _poll_after_seconds(ticket_state),
             "queueStatus": queue.status,
             "message": queue.message,
             "label": ticket.label,
-            "sessionToken": self._session_token(standing) if is_admitted and with_token else None,
+            "sessionToken": self._session_token(ticket_state)
+            if is_admitted and with_token
+            else None,
             "sessionExpiresAt": _time(ticket, ticket.session_expires_at_ms),
             "claimBy": _time(ticket, ticket.claim_by_ms),
         }
 
-    def _session_token(self, standing: Standing) -> str:
-        return self._tokens.session_token(standing.queue.tenant_id, standing.ticket)
+    def _session_token(self, ticket_state: TicketState) -> str:
+        return self._tokens.session_token(ticket_state.queue.tenant_id, ticket_state.ticket)
 
 
 def _time(ticket: Ticket, at_ms: int | None) -> str | None:
     return format_ms(at_ms) if at_ms and ticket.status == "admitted" else None
 
 
-def _poll_after_seconds(standing: Standing) -> int | None:
-    if standing.ticket.status == "waiting":
-        return standing.queue.poll_after_seconds(standing.position)
-    return standing.queue.longest_poll_seconds if standing.ticket.is_live else None
+def _poll_after_seconds(ticket_state: TicketState) -> int | None:
+    if ticket_state.ticket.status == "waiting":
+        return ticket_state.queue.poll_after_seconds(ticket_state.position)
+    return ticket_state.queue.longest_poll_seconds if ticket_state.ticket.is_live else None

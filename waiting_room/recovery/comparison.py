@@ -120,7 +120,7 @@ class Comparison:
         tenant_ids = {row.id for row in await self._tenants.all()}
         for tenant_id in tenant_ids | await self._tenants.mirror.tenant_ids():
             await self._tenants.sync(tenant_id)
-        known = {*await self._queues.all_ids(), *await self._queues.control.enlisted()}
+        known = {*await self._queues.all_ids(), *await self._queues.control.registered()}
         async for pair in self.pairs(sorted(known)):
             await self._compare(*pair)
 

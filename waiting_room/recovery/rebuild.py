@@ -13,7 +13,7 @@ from waiting_room.stores.postgres.database import Database
 
 READ_SIZE = 5000
 LOAD_SIZE = 250
-REPLAYS_KEPT_MICROSECONDS = 11 * 60 * 10**6
+IDEMPOTENCY_MICROSECONDS = 11 * 60 * 10**6
 
 
 class Rebuild:
@@ -32,13 +32,13 @@ class Rebuild:
                     await restoration.load(tickets[start : start + LOAD_SIZE], {})
 
         # Sequence numbers follow Valkey's clock.
-        recent = queue.relayed_seq - REPLAYS_KEPT_MICROSECONDS
+        recent = queue.relayed_seq - IDEMPOTENCY_MICROSECONDS
         for status in STATUSES:
             async for rows in self._pages("replays", status, recent):
-                replays = [(name, ticket_id) for _, name, ticket_id in rows if name]
+                idempotency_keys = [(name, ticket_id) for _, name, ticket_id in rows if name]
                 await restoration.renew()
-                for start in range(0, len(replays), LOAD_SIZE):
-                    await restoration.load([], dict(replays[start : start + LOAD_SIZE]))
+                for start in range(0, len(idempotency_keys), LOAD_SIZE):
+                    await restoration.load([], dict(idempotency_keys[start : start + LOAD_SIZE]))
 
     async def _pages(self, query: str, status: str, after_seq: int) -> AsyncIterator[Sequence[Any]]:
         while True:

@@ -85,7 +85,7 @@ class Recovery:
                 return False
             if not is_whole:
                 await Rebuild(self._database, restoration, row).run()
-            await self._control.enlist(queue_id)
+            await self._control.register(queue_id)
             await restoration.finish(version_of(row), row.epoch)
         except BaseException:
             await restoration.abandon()

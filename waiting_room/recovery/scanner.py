@@ -33,7 +33,7 @@ class Scanner:
         self._due_at = 0.0
         self._up_since_ms = 0
         self._is_history_due = False
-        self._enlisted: set[str] = set()
+        self._registered: set[str] = set()
 
     def scan_soon(self) -> None:
         self._due_at = 0
@@ -43,10 +43,10 @@ class Scanner:
         up_since_ms = self._scripts.up_since_ms
         if time.monotonic() < self._due_at and up_since_ms == self._up_since_ms:
             return
-        self._enlisted = set(await self._queues.control.enlisted())
+        self._registered = set(await self._queues.control.registered())
         self._due_at, self._up_since_ms = time.monotonic() + FULL_SCAN_SECONDS, up_since_ms
         self._is_history_due = True
-        await self._scan(sorted(self._enlisted))
+        await self._scan(sorted(self._registered))
 
     async def scan_history_if_due(self) -> None:
         """A loop of its own, so that a Postgres that hangs holds up no other scan."""
@@ -61,7 +61,7 @@ class Scanner:
 
     async def _scan_history(self) -> None:
         queue_ids = await self._queues.all_ids()
-        await self._scan([each for each in queue_ids if each not in self._enlisted])
+        await self._scan([each for each in queue_ids if each not in self._registered])
         await self._after_scan()
 
     async def _scan(self, queue_ids: Sequence[str]) -> None:

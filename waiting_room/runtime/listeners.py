@@ -9,12 +9,12 @@ from contextlib import suppress
 from waiting_room.errors import SetupError
 from waiting_room.web.worker import BACKLOG
 
-MOST_OPEN_FILES = 1_048_576
+MAX_OPEN_FILES = 1_048_576
 
 
 def raise_open_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
     # macOS reports no hard limit, and refuses more than its own ceiling.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -18,7 +18,7 @@ from waiting_room.stores.binding import Binding
 
 log = structlog.get_logger(__name__)
 
-SHORTEST_LIFE_SECONDS = 1.0
+MIN_LIFE_SECONDS = 1.0
 """A process that ends sooner is replaced only after this long, so a crash cannot spin."""
 STOP_SECONDS = 30
 # Forked workers share the supervisor's imports, which are most of an idle worker's memory.
@@ -65,7 +65,7 @@ class Processes:
                         log.error("process_died", job=job.name, exit_code=process.exitcode)
                     self._running.pop(job).close()
                 age = time.monotonic() - self._started_at[job]
-                if job not in self._running and age >= SHORTEST_LIFE_SECONDS:
+                if job not in self._running and age >= MIN_LIFE_SECONDS:
                     self._start(job)
             wait([process.sentinel for process in self._running.values()], timeout=0.1)
 

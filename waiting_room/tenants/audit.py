@@ -27,7 +27,7 @@ LUA = Path(__file__).parent / "lua"
 NOTE = Script((LUA / "note_change.lua").read_text())
 TAKE = Script((LUA / "take_changes.lua").read_text())
 STREAM = "wr:audit"
-MOST_WAITING = 100_000
+MAX_WAITING = 100_000
 BATCH_SIZE = 500
 AUDIT_LIFE = timedelta(days=400)
 WRITER_LOCK = 0x57524155
@@ -50,7 +50,7 @@ class AuditLog:
         entry = {"tenant_id": tenant_id, "key_id": key_id, "action": action, "target": target}
         rest = {"id": new_id("a"), "at": datetime.now(UTC), "changes": changes or {}}
         try:
-            await self._valkey.run(NOTE, [STREAM], MOST_WAITING, orjson.dumps(entry | rest))
+            await self._valkey.run(NOTE, [STREAM], MAX_WAITING, orjson.dumps(entry | rest))
         except Unavailable:
             log.error("audit_entry_lost", **entry)
 

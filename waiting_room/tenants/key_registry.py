@@ -16,7 +16,7 @@ from waiting_room.tenants.registry import Tenants
 from waiting_room.tenants.tables import KeyRow
 from waiting_room.tokens.keyring import Keyring
 
-MOST_KEYS = 200
+MAX_KEYS = 200
 """Every process reads a busy tenant's keys once a second."""
 
 
@@ -33,12 +33,12 @@ class Keys:
         return key
 
     async def create_once(
-        self, request: KeyRequest, request_name: str, keyring: Keyring
+        self, request: KeyRequest, idempotency_key: str, keyring: Keyring
     ) -> tuple[NewKey, bool]:
         """Gives the key, and whether it is new. A repeat of the named request gets the same one."""
         wanted = (self._tenant_id, request.kind, request.role or "admin", request.name)
         key, *by_earlier_secrets = (
-            derive_key(secret, request_name, *wanted) for secret in keyring.keys("keys").values()
+            derive_key(secret, idempotency_key, *wanted) for secret in keyring.keys("keys").values()
         )
         async with self._tenants.change(self._tenant_id) as (session, _):
             row = await session.get(KeyRow, key.row.id)
@@ -53,8 +53,8 @@ class Keys:
         return NewKey(row, texts[row.digest]), False
 
     async def _add(self, session: AsyncSession, row: KeyRow) -> None:
-        if len(await self._live(session)) >= MOST_KEYS:
-            detail = f"A tenant may have {MOST_KEYS} keys. Revoke one first."
+        if len(await self._live(session)) >= MAX_KEYS:
+            detail = f"A tenant may have {MAX_KEYS} keys. Revoke one first."
             raise Conflict(detail, code="too_many_keys")
         # Timed under the tenant's lock, so that a new key always comes last.
         row.created_at = (await session.exec(select(func.clock_timestamp()))).one()

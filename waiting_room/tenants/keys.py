@@ -35,11 +35,16 @@ def make_key(
 
 
 def derive_key(
-    secret: bytes, request_name: str, tenant_id: str, kind: KeyKind, role: KeyRole, name: str | None
+    secret: bytes,
+    idempotency_key: str,
+    tenant_id: str,
+    kind: KeyKind,
+    role: KeyRole,
+    name: str | None,
 ) -> NewKey:
     """The same key for each repeat of a request, so that its text need not be stored."""
-    bits = hmac.digest(secret, f"{tenant_id}/{request_name}".encode(), "sha256")[:24]
-    return _key(id_for_request("k", tenant_id, request_name), bits, tenant_id, kind, role, name)
+    bits = hmac.digest(secret, f"{tenant_id}/{idempotency_key}".encode(), "sha256")[:24]
+    return _key(id_for_request("k", tenant_id, idempotency_key), bits, tenant_id, kind, role, name)
 
 
 def _key(

@@ -23,7 +23,7 @@ from waiting_room.tenants.tenant import TIMES_DISABLED, Tenant
 LUA = Path(__file__).parent / "lua"
 NOTE = Script((LUA / "note_sign_out.lua").read_text())
 READ = Script((LUA / "read_sign_outs.lua").read_text())
-SETTLE = Script((LUA / "settle_sign_outs.lua").read_text())
+MARK_SAVED = Script((LUA / "mark_sign_outs_saved.lua").read_text())
 UNSAVED = "wr:{sign-outs}:unsaved"
 SECTION = "signOuts"
 MAX_SIGN_OUTS = 1000
@@ -125,4 +125,4 @@ class SignOuts:
                 saved.add(key_id, expiries)
                 saved.trim(set(await session.exec(live_keys)), time.time())
                 row.config = row.config | {SECTION: revise_stored(stored, saved)}
-        await self._valkey.run(SETTLE, _keys(key_id), mark, version, SAVED_TTL_SECONDS)
+        await self._valkey.run(MARK_SAVED, _keys(key_id), mark, version, SAVED_TTL_SECONDS)

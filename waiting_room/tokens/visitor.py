@@ -12,9 +12,9 @@ import jwt
 from waiting_room.errors import InvalidCredentials
 from waiting_room.model.queue import (
     DAY_SECONDS,
-    LONGEST_EXTENSION_SECONDS,
-    LONGEST_RETENTION_DAYS,
-    LONGEST_WAIT_SECONDS,
+    MAX_EXTENSION_SECONDS,
+    MAX_RETENTION_DAYS,
+    MAX_WAIT_SECONDS,
 )
 from waiting_room.model.ticket import Ticket, priority_of
 from waiting_room.tokens.fast_hs256 import FastHs256
@@ -22,7 +22,7 @@ from waiting_room.tokens.keyring import Keyring
 
 TICKET_AUDIENCE = "ticket/1"
 SESSION_AUDIENCE = "session/1"
-TICKET_TOKEN_SECONDS = LONGEST_RETENTION_DAYS * DAY_SECONDS + 4 * LONGEST_WAIT_SECONDS
+TICKET_TOKEN_SECONDS = MAX_RETENTION_DAYS * DAY_SECONDS + 4 * MAX_WAIT_SECONDS
 
 
 class TicketClaims(NamedTuple):
@@ -66,7 +66,7 @@ class Tokens:
         return self._fast.sign(claims)
 
     def session_token(self, tenant_id: str, ticket: Ticket) -> str:
-        expires_at = (ticket.window_ends_at_ms or 0) // 1000 + LONGEST_EXTENSION_SECONDS + 60
+        expires_at = (ticket.window_ends_at_ms or 0) // 1000 + MAX_EXTENSION_SECONDS + 60
         claims = _claims(SESSION_AUDIENCE, tenant_id, ticket, expires_at)
         claims["place"] = ticket.place
         return self._fast.sign(claims)

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from waiting_room.errors import InvalidJson, MethodNotAllowed, NotFound, Problem
 from waiting_room.web.call import Call
 from waiting_room.web.cors import preflight
-from waiting_room.web.parsing import MOST_BODY_BYTES, declares_too_much, too_large
+from waiting_room.web.parsing import MAX_BODY_BYTES, declares_too_much, too_large
 from waiting_room.web.replies import Reply, problem_reply
 from waiting_room.web.routes import ANY_METHOD, Route
 from waiting_room.web.streaming import send_stream
@@ -26,7 +26,7 @@ async def read_body(request: Request) -> bytes:
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MOST_BODY_BYTES:
+            if len(body) > MAX_BODY_BYTES:
                 raise too_large()
     except ClientDisconnect:
         raise InvalidJson("The body ended early.") from None

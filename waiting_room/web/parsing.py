@@ -12,19 +12,19 @@ from waiting_room.errors import InvalidJson, InvalidRequest, TooLarge
 
 Model = TypeVar("Model", bound=BaseModel)
 
-MOST_BODY_BYTES = 64 * 1024
+MAX_BODY_BYTES = 64 * 1024
 DEEPEST_NESTING = 32
-MOST_FAULTS = 10
+MAX_FAULTS = 10
 NUL_FAULT = "must not contain the NUL character"
 
 
 def too_large() -> TooLarge:
-    return TooLarge(f"The body is larger than {MOST_BODY_BYTES // 1024} KiB.")
+    return TooLarge(f"The body is larger than {MAX_BODY_BYTES // 1024} KiB.")
 
 
 def declares_too_much(content_length: bytes) -> bool:
     # HTTP allows more leading zeros than int() does.
-    return int(content_length.lstrip(b"0") or 0) > MOST_BODY_BYTES
+    return int(content_length.lstrip(b"0") or 0) > MAX_BODY_BYTES
 
 
 def parse_body(model: type[Model], body: bytes) -> Model:
@@ -89,6 +89,6 @@ def invalid_request(error: ValidationError) -> InvalidRequest:
                 if fault["type"] == "extra_forbidden"
                 else fault["msg"].removeprefix("Value error, "),
             )
-            for fault in error.errors(include_url=False)[:MOST_FAULTS]
+            for fault in error.errors(include_url=False)[:MAX_FAULTS]
         )
     )

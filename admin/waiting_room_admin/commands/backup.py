@@ -136,7 +136,7 @@ async def _load(settings: Settings, zipped: ZipFile, manifest: Manifest) -> None
 async def _require_free_valkey(services: Services, manifest: Manifest) -> None:
     """It may be bound to the database that is about to be filled, or to the backup's."""
     # Its lines would be ahead of the restored history, which would then have a gap.
-    if await services.queues.control.enlisted():
+    if await services.queues.control.registered():
         raise tables.not_empty("Valkey")
     held = await read_valkey(services.valkey)
     if held is None or held.deployment_id != manifest.deployment_id:

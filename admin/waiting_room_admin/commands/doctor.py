@@ -19,7 +19,7 @@ from waiting_room_admin.terminal import print_columns, print_json
 
 commands = typer.Typer()
 
-FEWEST_OPEN_FILES = 65_536
+MIN_OPEN_FILES = 65_536
 
 
 @commands.command("doctor")
@@ -64,7 +64,7 @@ def _check_open_files(workers: int) -> Finding:
     return judge(
         "Open files",
         f"{limit:,} for each worker, {limit * workers:,} in all",
-        limit * workers >= FEWEST_OPEN_FILES,
+        limit * workers >= MIN_OPEN_FILES,
         "warning",
         "Each socket takes one. Raise the hard limit: `LimitNOFILE=1048576` under systemd, "
         "`--ulimit nofile=1048576` under Docker. Or run more workers.",

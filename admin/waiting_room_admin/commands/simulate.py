@@ -7,7 +7,7 @@ import typer
 import uvloop
 
 from waiting_room.errors import SetupError
-from waiting_room.model.queue import LONGEST_WAIT_SECONDS
+from waiting_room.model.queue import MAX_WAIT_SECONDS
 from waiting_room_admin.command_line import AsJson, checked_queue_id
 from waiting_room_admin.simulation import options
 from waiting_room_admin.simulation.client import Client, Json, Refused
@@ -25,7 +25,7 @@ EXIT_STOPPED_EARLY = 4
 MIX = ", ".join(f"{kind}={weight}" for kind, weight in USUAL_MIX.items())
 
 
-def _number(help_text: str, least: float = 1, most: float = LONGEST_WAIT_SECONDS) -> Any:
+def _number(help_text: str, least: float = 1, most: float = MAX_WAIT_SECONDS) -> Any:
     # typer's own range lets nan through, and prints its bounds all over the help.
     def checked(number: float | None) -> float | None:
         if number is not None and not least <= number <= most:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from waiting_room.api.queues import Closing
-from waiting_room.capacity.control import Lever
+from waiting_room.capacity.control import Action
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services
 from waiting_room_admin.command_line import AsJson, DataDir, QueueId, Yes, audit, with_queue
@@ -50,7 +50,7 @@ def reopen_queue(queue_id: QueueId, as_json: AsJson = False, data_dir: DataDir =
 
 def _steer(
     queue_id: str,
-    lever: Lever,
+    action: Action,
     data_dir: Path | None,
     *,
     as_json: bool,
@@ -60,8 +60,8 @@ def _steer(
     async def steer(services: Services, view: QueueView) -> QueueView:
         places = counted(view.snapshot.waiting, "place")
         confirm(f"Close {view.settings.name}? That ends {places} in line, for good.", yes=yes)
-        await services.steering.steer(view.tenant_id, queue_id, lever, key_id=None, **details)
-        await audit(services, view.tenant_id, f"queue:{lever}", queue_id, details)
+        await services.steering.steer(view.tenant_id, queue_id, action, key_id=None, **details)
+        await audit(services, view.tenant_id, f"queue:{action}", queue_id, details)
         return await services.queues.control.describe(None, queue_id)
 
     view = with_queue(queue_id, steer, data_dir)

@@ -29,7 +29,7 @@ from waiting_room_admin.terminal import confirm, counted, show_record, show_tabl
 
 commands = typer.Typer()
 
-LONGEST_NAME = 200
+MAX_NAME_LENGTH = 200
 
 
 def _fields(tenant: TenantRow) -> dict[str, Any]:
@@ -49,8 +49,8 @@ def create_tenant(
 ) -> None:
     """Create a tenant, with an API key and a publishable key."""
     name = name.strip()
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
-        raise SetupError(f"A tenant's name must be 1 to {LONGEST_NAME} printable characters.")
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise SetupError(f"A tenant's name must be 1 to {MAX_NAME_LENGTH} printable characters.")
 
     async def create(services: Services) -> NewTenant:
         # A Postgres from an older snapshot may not know yet that the name is taken.

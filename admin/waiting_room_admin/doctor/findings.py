@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-MOST_SKEW_SECONDS = 2
+MAX_SKEW_SECONDS = 2
 
 Severity = Literal["warning", "failure"]
 
@@ -25,7 +25,7 @@ def judge_clock(store: str, its_time: float, asked_at: float, answered_at: float
     return judge(
         f"{store} clock",
         found if abs(skew) >= 0.05 else "agrees with this machine",
-        abs(skew) <= MOST_SKEW_SECONDS,
+        abs(skew) <= MAX_SKEW_SECONDS,
         "warning",
         "Run NTP (chrony or systemd-timesyncd) on every machine: openings and deadlines follow "
         "Valkey's clock, and retries that of Postgres.",

@@ -16,7 +16,7 @@ def _named(queue_ids: list[str]) -> str:
 
 async def check_history(services: Services) -> list[Finding]:
     try:
-        queue_ids = sorted(await services.queues.control.enlisted())
+        queue_ids = sorted(await services.queues.control.registered())
         pairs = services.comparison.pairs(queue_ids)
         older = [queue_id async for queue_id, row, copy in pairs if is_older(row, copy)]
         views = await services.queues.control.describe_many(None, queue_ids)

@@ -14,7 +14,7 @@ from waiting_room.stores.postgres.migrate import current_revision, known_revisio
 from waiting_room.tokens import Keyring
 from waiting_room_admin.doctor.findings import Finding, judge, judge_clock
 
-FULLEST_SHARE = 0.8
+MAX_SHARE = 0.8
 PROBE = text("""
     SELECT extract(epoch FROM clock_timestamp())::float AS now,
         current_setting('server_version') AS version,
@@ -64,7 +64,7 @@ def _check_server(server: RowMapping) -> Iterator[Finding]:
     yield judge(
         "Postgres connections",
         f"{server['connections']} of {server['most_connections']} in use",
-        server["connections"] < FULLEST_SHARE * server["most_connections"],
+        server["connections"] < MAX_SHARE * server["most_connections"],
         "warning",
         "Raise `max_connections`, or run fewer workers.",
     )

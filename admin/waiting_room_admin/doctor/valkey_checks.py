@@ -14,7 +14,7 @@ from waiting_room.stores.valkey.requirements import (
 )
 from waiting_room_admin.doctor.findings import Finding, judge, judge_clock
 
-FULLEST_SHARE = 0.8
+MAX_SHARE = 0.8
 MIB = 2**20
 
 
@@ -76,7 +76,7 @@ def _check_memory(info: Mapping[str, str]) -> Finding:
     return judge(
         "Valkey memory",
         f"{used // MIB:,} MiB used, " + (f"of {limit // MIB:,} MiB" if limit else "no limit"),
-        not limit or used < FULLEST_SHARE * limit,
+        not limit or used < MAX_SHARE * limit,
         "failure" if used >= limit else "warning",
         "Raise `maxmemory`. Joins are refused while it is full.",
     )

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from waiting_room_admin.simulation.summary import duration
 
 WIDTH, HEIGHT = 440, 200
-MOST_POINTS = 600
-MOST_TICKS = 5
+MAX_POINTS = 600
+MAX_TICKS = 5
 TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
 Unit = Literal["count", "seconds"]
@@ -36,7 +36,7 @@ class Axis:
         steps = (
             round_numbers if unit == "count" else [*TIME_STEPS, *(3600 * n for n in round_numbers)]
         )
-        step = next(step for step in steps if step * MOST_TICKS >= most)
+        step = next(step for step in steps if step * MAX_TICKS >= most)
         return cls(unit, step, math.ceil(most / step) * step)
 
     def ticks(self) -> list[tuple[float, str]]:
@@ -57,7 +57,7 @@ class Chart:
         points = series.points
         if not points:
             return ""
-        thinned = [*points[: -1 : math.ceil(len(points) / MOST_POINTS)], points[-1]]
+        thinned = [*points[: -1 : math.ceil(len(points) / MAX_POINTS)], points[-1]]
         if series.style == "area":
             thinned = [(points[0][0], 0), *thinned, (points[-1][0], 0)]
         places = [

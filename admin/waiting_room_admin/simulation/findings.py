@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from waiting_room.model import Output
 from waiting_room_admin.simulation.plan import Kind
 from waiting_room_admin.simulation.rehearsal import Recording
-from waiting_room_admin.simulation.replay import Replay, most_at_once, replay
+from waiting_room_admin.simulation.replay import Replay, max_concurrent, replay
 from waiting_room_admin.simulation.visitor import Visitor
 
 
@@ -122,7 +122,7 @@ class Analysis:
     def _findings(self, history: Replay) -> Findings:
         recording, visitors = self.recording, self.recording.visitors
         capacity = max(sample.capacity for sample in recording.samples)
-        most_let_in = most_at_once(each.let_in for each in visitors if each.let_in)
+        most_let_in = max_concurrent(each.let_in for each in visitors if each.let_in)
         return Findings(
             queue_id=recording.queue_id,
             complete=recording.is_complete,

@@ -75,6 +75,6 @@ def _capacities(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:
         yield from repeat((least, most), later.events - earlier.events)
 
 
-def most_at_once(spans: Iterable[tuple[float, float]]) -> int:
+def max_concurrent(spans: Iterable[tuple[float, float]]) -> int:
     steps = sorted(step for start, end in spans if start < end for step in ((start, 1), (end, -1)))
     return max(accumulate(change for _, change in steps), default=0)

@@ -19,9 +19,9 @@ DEADLINES = (
 COPIED = ("name", "capacity", "admitPerMinute", "maxWaiting", *DEADLINES)
 """The settings that shape the line. A schedule and the guards on joining are left out."""
 SMALL_SALE = {"name": "A small sale", "capacity": 50, "sessionTtlSeconds": 20, "claimTtlSeconds": 5}
-SHORTEST_DEADLINE_SECONDS = 2
+MIN_DEADLINE_SECONDS = 2
 """Below this, rounding and the network would decide who misses a deadline."""
-LONGEST_NAME = QueueSettings.model_json_schema()["properties"]["name"]["maxLength"]
+MAX_NAME_LENGTH = QueueSettings.model_json_schema()["properties"]["name"]["maxLength"]
 
 
 def sale_settings(like: Json | None, changes: Json) -> Json:
@@ -47,11 +47,11 @@ class Scenario:
 
     def __post_init__(self) -> None:
         seconds, name = min((self.settings.get(name) or math.inf, name) for name in DEADLINES)
-        fastest = max(1, seconds / SHORTEST_DEADLINE_SECONDS)
+        fastest = max(1, seconds / MIN_DEADLINE_SECONDS)
         if self.pace > fastest:
             raise SetupError(
                 f"--pace {self.pace:g} would cut {name} from {seconds} to under "
-                f"{SHORTEST_DEADLINE_SECONDS} seconds. The fastest pace for it is {fastest:.10g}."
+                f"{MIN_DEADLINE_SECONDS} seconds. The fastest pace for it is {fastest:.10g}."
             )
 
     def plan(self) -> Plan:
@@ -72,7 +72,7 @@ class Scenario:
         if per_minute := self.settings.get("admitPerMinute"):
             paced["admitPerMinute"] = round(per_minute * self.pace)
         own = {
-            "name": f"Rehearsal: {self.settings['name']}"[:LONGEST_NAME],
+            "name": f"Rehearsal: {self.settings['name']}"[:MAX_NAME_LENGTH],
             "rehearsal": True,
             "joinPolicy": "backend",
             "accessCacheSeconds": 0,

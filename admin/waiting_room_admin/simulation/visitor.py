@@ -14,7 +14,7 @@ from waiting_room_admin.simulation.client import Client, Json, Refused
 from waiting_room_admin.simulation.plan import Kind, Person
 
 IMPATIENT_POLL_SECONDS = 1
-LONGEST_SILENCE_SECONDS = 60
+MAX_SILENCE_SECONDS = 60
 """After this, a visitor doubts the socket and asks."""
 TURNED_AWAY = ("queue_full", "queue_closed", "queue_not_open")
 
@@ -102,7 +102,7 @@ class Visitor:
         loop = asyncio.get_running_loop()
         try:
             async with self._client.socket(self._ticket["id"], self._ticket["ticketToken"]) as line:
-                seconds = self._chance.uniform(1, 20) if drops else LONGEST_SILENCE_SECONDS
+                seconds = self._chance.uniform(1, 20) if drops else MAX_SILENCE_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(seconds) as deadline:
                         while self._ticket["status"] == "waiting":

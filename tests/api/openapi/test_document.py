@@ -83,7 +83,7 @@ def test_the_particulars_follow_the_handlers(document):
     handlers = {each.handler.__name__: each.handler for each in route_table()}
     assert BY_HANDLER.keys() <= handlers.keys()
     modules = {name: inspect.getmodule(handler) for name, handler in handlers.items()}
-    assert {module for module in modules.values() if hasattr(module, "replay_name")} == {
+    assert {module for module in modules.values() if hasattr(module, "read_idempotency_key")} == {
         modules[name]
         for name, particulars in BY_HANDLER.items()
         if any(each["name"] == "Idempotency-Key" for each in particulars.parameters)

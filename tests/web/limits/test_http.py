@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.api import Api, problem_of
 from tests.support.worker import raw_client, read_to_end
-from waiting_room.web.fast.http_limits import MOST_PIPELINED
+from waiting_room.web.fast.http_limits import MAX_PIPELINED
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
 BODY_FOLLOWS = b" HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n"
@@ -84,11 +84,11 @@ async def test_a_long_body_is_not_counted_against_the_headers(worker):
 
 async def test_requests_sent_ahead_of_their_replies_have_a_limit(worker):
     async with raw_client(worker.port) as (reader, writer):
-        writer.write(HEALTH * MOST_PIPELINED)
-        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") == MOST_PIPELINED
+        writer.write(HEALTH * MAX_PIPELINED)
+        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") == MAX_PIPELINED
     async with raw_client(worker.port) as (reader, writer):
-        writer.write(HEALTH * 3 * MOST_PIPELINED)
-        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") < MOST_PIPELINED
+        writer.write(HEALTH * 3 * MAX_PIPELINED)
+        assert (await read_to_end(reader)).count(b"HTTP/1.1 200") < MAX_PIPELINED
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ async def test_a_flood_is_closed_with_4429_and_keeps_the_place(worker, api, tick
 
 
 async def test_handshakes_past_the_limit_are_shed(api, ticket, monkeypatch):
-    monkeypatch.setattr(hub, "MOST_PENDING_HANDSHAKES", 3)
+    monkeypatch.setattr(hub, "MAX_PENDING_HANDSHAKES", 3)
     async with AsyncExitStack() as stack:
         pending = [await stack.enter_async_context(Socket(api.socket_url(ticket))) for _ in "abcd"]
         assert await pending.pop().close_code() == 1013
@@ -104,8 +104,8 @@ async def test_a_reader_that_stops_is_dropped_and_delays_nobody(worker, api, tic
 async def slow_reads(worker, api, monkeypatch):
     """The members and the front that four reads of 20 sockets ask for, when each takes 0.6 s."""
     monkeypatch.setattr(audience, "BATCH_SIZE", 1)
-    monkeypatch.setattr(audience, "MOST_BATCHES_AT_ONCE", 10)
-    monkeypatch.setattr(audience, "LONGEST_ROUND_SECONDS", 1)
+    monkeypatch.setattr(audience, "MAX_BATCHES_AT_ONCE", 10)
+    monkeypatch.setattr(audience, "MAX_ROUND_SECONDS", 1)
     queue_id, engine, reads = await api.create_queue(capacity=0), worker.services.engine, []
     watch_many = engine.watch_many
 
@@ -126,7 +126,7 @@ async def slow_reads(worker, api, monkeypatch):
 async def test_slow_reads_take_more_tickets_each_so_that_a_round_keeps_its_length(slow_reads):
     batches, _ = slow_reads
     assert len({member for batch in batches for member in batch}) == 20
-    assert max(map(len, batches)) <= audience.MOST_BATCHES_AT_ONCE
+    assert max(map(len, batches)) <= audience.MAX_BATCHES_AT_ONCE
 
 
 async def test_slow_reads_each_take_the_front_so_that_it_never_waits_for_two(slow_reads):

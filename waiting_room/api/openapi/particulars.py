@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from waiting_room.api.openapi.problems import conflict, problem, usual_problem
 from waiting_room.api.openapi.schemas import Json, content, header, parameter
-from waiting_room.web.idempotency import LONGEST_KEY, SHORTEST_PUBLIC_KEY
+from waiting_room.web.idempotency import MAX_KEY_LENGTH, MIN_PUBLIC_KEY_LENGTH
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ _IDEMPOTENCY_KEY = parameter(
     "header",
     "Idempotency-Key",
     "The same key gets the same result for at least 10 minutes. With a publishable key it needs "
-    f"{SHORTEST_PUBLIC_KEY} characters or more.",
-    {"type": "string", "minLength": 1, "maxLength": LONGEST_KEY},
+    f"{MIN_PUBLIC_KEY_LENGTH} characters or more.",
+    {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
 )
 _REPLAYED = {
     "headers": {

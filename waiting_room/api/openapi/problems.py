@@ -1,7 +1,7 @@
 """The refusals: what each status means on any route."""
 
 from waiting_room.api.openapi.schemas import PREFIX, Json, content, header
-from waiting_room.web.parsing import MOST_BODY_BYTES
+from waiting_room.web.parsing import MAX_BODY_BYTES
 from waiting_room.web.replies import ProblemBody
 
 MEANINGS = {
@@ -9,7 +9,7 @@ MEANINGS = {
     401: "`invalid_credentials`: the credential is missing, forged or revoked.",
     403: "`forbidden`: the credential is valid, but may not do this.",
     404: "`not_found`: it does not exist, or it is another tenant's.",
-    413: f"`too_large`: the body is over {MOST_BODY_BYTES // 1024} KiB.",
+    413: f"`too_large`: the body is over {MAX_BODY_BYTES // 1024} KiB.",
     422: "`invalid_request`: `errors` names each field at fault.",
     503: "`unavailable`: the service cannot say now. Keep your tokens and try again.",
 }

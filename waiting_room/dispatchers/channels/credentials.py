@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringC
 
 from waiting_room.model.fields import Input, Output, Time
 
-SHORTEST_RSA_BITS = 2048
+MIN_RSA_BITS = 2048
 # Enough for a 4,096-bit key. Checking a much longer one would stall the process.
-LONGEST_KEY_TEXT = 4096
+MAX_KEY_TEXT_LENGTH = 4096
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -35,8 +35,8 @@ def _as_pem(key: rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey) -> str:
 
 def _google_key(text: str) -> str:
     key = _load(text)
-    if not isinstance(key, rsa.RSAPrivateKey) or key.key_size < SHORTEST_RSA_BITS:
-        raise ValueError(f"must be an RSA key of {SHORTEST_RSA_BITS} bits or more")
+    if not isinstance(key, rsa.RSAPrivateKey) or key.key_size < MIN_RSA_BITS:
+        raise ValueError(f"must be an RSA key of {MIN_RSA_BITS} bits or more")
     return _as_pem(key)
 
 
@@ -68,7 +68,7 @@ def _word(pattern: str) -> StringConstraints:
     return StringConstraints(strip_whitespace=True, pattern=f"^{pattern}$", max_length=255)
 
 
-KeyText = Annotated[str, Field(max_length=LONGEST_KEY_TEXT)]
+KeyText = Annotated[str, Field(max_length=MAX_KEY_TEXT_LENGTH)]
 AppleId = Annotated[str, _word("[A-Za-z0-9]+")]
 
 

@@ -31,7 +31,7 @@ from waiting_room.outbound import tls_context
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 # FCM allows 4,096 bytes, and adds keys of its own to what it hands to Apple.
 PAYLOAD_LIMIT_BYTES = 3_600
-LONGEST_TTL_SECONDS = 28 * 86_400
+MAX_TTL_SECONDS = 28 * 86_400
 QUOTA_PAUSE_SECONDS = 60
 SIGN_IN_PAUSE_SECONDS = 1
 
@@ -180,7 +180,7 @@ def _encode(push: Push) -> Any:
         notification=library.Notification(title=push.title, body=push.body),
         android=library.AndroidConfig(
             priority="high" if push.urgent else "normal",
-            ttl=min(push.ttl_seconds, LONGEST_TTL_SECONDS),
+            ttl=min(push.ttl_seconds, MAX_TTL_SECONDS),
             notification=library.AndroidNotification(
                 tag=push.thread, sound="default", channel_id=push.android_channel_id
             ),

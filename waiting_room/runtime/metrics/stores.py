@@ -53,7 +53,7 @@ async def store_metrics(services: Services) -> list[Metric]:
 async def _read_queues(services: Services) -> tuple[list[QueueView], int]:
     """The queues that anyone has joined, and how many are being restored."""
     control = services.queues.control
-    views = await control.describe_many(None, await control.enlisted())
+    views = await control.describe_many(None, await control.registered())
     return [view for view in views if view and view.totals.joined], views.count(None)
 
 

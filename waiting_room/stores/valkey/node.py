@@ -12,7 +12,7 @@ from valkey.exceptions import ConnectionError, ReadOnlyError, ResponseError
 from waiting_room.stores.valkey.fast_replies import FastReplies
 from waiting_room.stores.valkey.url import Address, Login
 
-MOST_CONCURRENT_COMMANDS = 32
+MAX_CONCURRENT_COMMANDS = 32
 _REPLY_TYPES: dict[Any, Any] = dict(Valkey().response_callbacks)
 """By command, what turns its reply into the Python type that suits it."""
 BINDING_KEY = "wr:binding"
@@ -86,7 +86,7 @@ class Node:
         self._connections: list[_Connection] = []
         self._idle: list[_Connection] = []
         # Per server, so that one that hangs holds up no command meant for another.
-        self._turns = asyncio.Semaphore(MOST_CONCURRENT_COMMANDS)
+        self._turns = asyncio.Semaphore(MAX_CONCURRENT_COMMANDS)
 
     async def execute(self, *words: Any, asking: bool = False) -> Any:
         """Sends the command once. `asking` is for a slot that the server is still importing.

@@ -21,7 +21,7 @@ from waiting_room.web.parsing import parse_query
 from waiting_room.web.replies import problem_reply
 
 ACCESS = access.routes.of(access.check_access)
-LONGEST_REQUEST_BYTES = 2048
+MAX_REQUEST_BYTES = 2048
 GENERATION_SIZE = 20_000
 GENERATION_SECONDS = 15
 
@@ -66,7 +66,7 @@ class FastAccess:
         if len(self._recent) >= GENERATION_SIZE or time.monotonic() > self._turns_at:
             self._recent, self._older = {}, self._recent
             self._turns_at = time.monotonic() + GENERATION_SECONDS
-        if len(request) <= LONGEST_REQUEST_BYTES:
+        if len(request) <= MAX_REQUEST_BYTES:
             self._recent[request] = check
 
     def serve(self, exchange: Exchange, authorization: bytes, query: bytes) -> Check | None:

@@ -10,9 +10,9 @@ from typing import Any
 
 from waiting_room.web.fast.closing import ClosingHttpProtocol, refusal
 
-MOST_HEAD_BYTES = 64 * 1024
+MAX_HEAD_BYTES = 64 * 1024
 """Also for the trailers of a chunked body."""
-MOST_PIPELINED = 1000
+MAX_PIPELINED = 1000
 REQUEST_SECONDS = 10
 """For a whole request to arrive, from its first byte; for the first, from connecting."""
 IDLE_SECONDS = 120
@@ -34,12 +34,12 @@ class LimitedHttpProtocol(ClosingHttpProtocol):
             return
         self.active_at, self._has_advanced = time.monotonic(), False
         super().data_received(data)
-        if len(self.pipeline) > MOST_PIPELINED:
+        if len(self.pipeline) > MAX_PIPELINED:
             # A refusal would be taken for the reply to the first of them.
             self.transport.abort()
         elif self._arrive_by != NEVER and not self._has_advanced:
             self._head_bytes += len(data)
-            if self._head_bytes > MOST_HEAD_BYTES:
+            if self._head_bytes > MAX_HEAD_BYTES:
                 self.finish(refusal(431))
 
     def request_began(self) -> None:

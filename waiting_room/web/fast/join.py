@@ -10,7 +10,7 @@ from functools import partial
 from waiting_room.api import join
 from waiting_room.capacity.engine import Joined
 from waiting_room.errors import Problem
-from waiting_room.model.ticket import Standing
+from waiting_room.model.ticket import TicketState
 from waiting_room.services import Services
 from waiting_room.tenants.tenant import Key
 from waiting_room.web.call import Call
@@ -57,8 +57,8 @@ class FastJoins:
         try:
             if isinstance(joined, Problem):
                 exchange.reply(problem_reply(joined))
-            elif isinstance(joined.standing, Standing):
-                exchange.reply(join.reply_of(self._services, joined.is_new, joined.standing))
+            elif isinstance(joined.ticket_state, TicketState):
+                exchange.reply(join.reply_of(self._services, joined.is_new, joined.ticket_state))
             else:
                 exchange.reply_later(self._reply_from_history(joined))
         except Exception:
@@ -66,7 +66,7 @@ class FastJoins:
 
     async def _reply_from_history(self, joined: Joined) -> Reply:
         try:
-            standing = await self._services.tickets.resolve(joined.standing)
+            ticket_state = await self._services.tickets.resolve(joined.ticket_state)
         except Problem as problem:
             return problem_reply(problem)
-        return join.reply_of(self._services, joined.is_new, standing)
+        return join.reply_of(self._services, joined.is_new, ticket_state)
