@@ -1,7 +1,9 @@
 """Drops the history that is past its time. Any number of processes may do so at once."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 import structlog
 from sqlalchemy import delete
@@ -17,7 +19,8 @@ log = structlog.get_logger(__name__)
 
 async def drop_old_history(database: Database) -> None:
     async with database.transaction(BATCH_SECONDS) as connection:
-        queues = (await connection.exec_driver_sql(SQL["queues_past_retention"])).all()
+        found = await connection.exec_driver_sql(SQL["queues_past_retention"])
+        queues: Sequence[Any] = found.all()
     for queue_id, cutoff, is_gone in queues:
         if is_gone:
             await drop_queue(database, queue_id)
