@@ -32,6 +32,7 @@ from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.removals import Removals
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
+from waiting_room.tenants.audit import AuditLog
 from waiting_room.tokens import Keyring, Tokens
 
 
@@ -54,6 +55,7 @@ class Services:
         self.database = Database(settings.database_url)
         self.history = History(self.database)
         self.tenants = Tenants(self.database, self.valkey)
+        self.audit = AuditLog(self.database, self.valkey)
         directory = queue_directory(self.database, self.valkey)
 
         self.scripts = Scripts(

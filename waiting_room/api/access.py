@@ -16,10 +16,13 @@ from waiting_room.services import Services
 from waiting_room.tokens import SessionClaims
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SESSION, bearer
+from waiting_room.web.openapi import Returns, problem
 from waiting_room.web.replies import Reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Access")
+
+_BAD_SESSION = problem("`invalid_credentials`, `wrong_queue` or `wrong_subject`.")
 
 
 class Pins(Query):
@@ -57,9 +60,9 @@ def claims_to_check(services: Services, authorization: bytes | None, pins: Pins)
     return session_claims(services, bearer(authorization), pins.queue_id, pins.subject)
 
 
-def session_problem(problem: Problem) -> Problem:
+def session_problem(error: Problem) -> Problem:
     # A genuine token whose queue has been deleted is a session that was real and is over.
-    return session_ended() if isinstance(problem, NotFound) else problem
+    return session_ended() if isinstance(error, NotFound) else error
 
 
 async def live_session(services: Services, claims: SessionClaims) -> Session:
@@ -76,8 +79,8 @@ async def live_session(services: Services, claims: SessionClaims) -> Session:
         if not ticket_state.ticket.is_live:
             raise session_ended()
         return await services.engine.sessions.ask(*session)
-    except Problem as problem:
-        raise session_problem(problem) from None
+    except Problem as error:
+        raise session_problem(error) from None
 
 
 def access_body_start(claims: SessionClaims) -> bytes:
@@ -104,7 +107,17 @@ def access_headers(max_age_seconds: int) -> tuple[tuple[str, str], ...]:
     )
 
 
-@routes.add("GET", "/access", by=SESSION, replies={200: Access}, cors=True)
+@routes.add(
+    "GET",
+    "/access",
+    by=SESSION,
+    replies={
+        200: Returns(Access, headers={"Cache-Control": "`private, max-age=N`."}),
+        401: _BAD_SESSION,
+        410: problem("`session_ended`: the session was real, and is over."),
+    },
+    cors=True,
+)
 async def check_access(call: Call, query: Pins) -> Reply:
     """Says whether the session is alive. The reply may be kept for its `max-age`."""
     claims = claims_to_check(call.services, call.headers.get(b"authorization"), query)
@@ -113,7 +126,7 @@ async def check_access(call: Call, query: Pins) -> Reply:
     return Reply(200, body, access_headers(max_age_seconds))
 
 
-@routes.add("DELETE", "/access", by=SESSION, replies={204: None}, cors=True)
+@routes.add("DELETE", "/access", by=SESSION, replies={204: None, 401: _BAD_SESSION}, cors=True)
 async def release_access(call: Call, query: Pins) -> Reply:
     """Ends the session as `completed`, and gives its slot to the next in line."""
     token = bearer(call.headers.get(b"authorization"))

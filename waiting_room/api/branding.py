@@ -6,7 +6,7 @@ from waiting_room.web.credentials import ADMIN, SUPPORT
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Tenant")
 
 
 @routes.add("GET", "/branding", by=SUPPORT, replies={200: Branding})

@@ -11,12 +11,14 @@ from waiting_room.model.fields import Time
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import TicketState
 from waiting_room.services import Services
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, Callers
+from waiting_room.web.openapi import conflict, problem
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Access")
 
 
 class CodeRequest(Input):
@@ -43,8 +45,9 @@ class ExchangedSession(Output):
     "POST",
     "/tickets/{ticketId}/codes",
     by=Callers(api_key="operator", ticket_token=True),
-    replies={201: WayBack},
+    replies={201: WayBack, 409: conflict("not_admitted")},
     cors=True,
+    audit=Audit(console_only=True),
 )
 async def create_code(call: Call, body: CodeRequest) -> Reply:
     """Gives the address that takes an admitted visitor to the site, without their token."""
@@ -80,7 +83,12 @@ async def session_for_code(services: Services, code: str, queue_id: str) -> Exch
     raise InvalidCredentials("The code is spent, late or unknown.", code="invalid_code")
 
 
-@routes.add("POST", "/access/exchange", by=ANYONE, replies={200: ExchangedSession})
+@routes.add(
+    "POST",
+    "/access/exchange",
+    by=ANYONE,
+    replies={200: ExchangedSession, 401: problem("`invalid_code`: spent, late or unknown.")},
+)
 async def exchange_code(call: Call, body: Exchange) -> Reply:
     """Trades a code for its session token, which the site then keeps in a cookie."""
     return json_reply(await session_for_code(call.services, body.code, body.queue_id))

@@ -10,7 +10,7 @@ from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Notifications")
 
 
 class DeliveriesQuery(PageQuery):

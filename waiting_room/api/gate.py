@@ -11,19 +11,54 @@ from waiting_room.model.times import format_ms
 from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE
-from waiting_room.web.replies import NO_STORE, Reply
+from waiting_room.web.openapi import Returns, parameter
+from waiting_room.web.replies import NO_STORE, ProblemBody, Reply
 from waiting_room.web.routes import ANY_METHOD, Routes
 
-routes = Routes()
+routes = Routes("Access")
 
 _HEADERS = frozenset(
     [b"x-session-token", b"cookie", b"accept"]
     + [b"x-forwarded-" + part for part in (b"method", b"proto", b"host", b"uri")]
 )
+_REASON = {"X-Waiting-Room-Reason": "The cause, as in a problem's `code`."}
+_REPLIES = {
+    200: Returns(
+        description="Let the request through.",
+        headers={
+            "X-Waiting-Room-Ticket": "The ticket's id.",
+            "X-Waiting-Room-Queue": "The queue's id.",
+            "X-Waiting-Room-Subject": "Percent-encoded. Empty if there is none.",
+            "X-Waiting-Room-Expires": "The session's end.",
+        },
+    ),
+    302: Returns(
+        description="Pass this on to the browser, with any `Set-Cookie`.",
+        headers={"Location": "The waiting page, or a step on the way back."},
+    ),
+    401: Returns(ProblemBody, "There is no live session.", "text/plain", _REASON),
+    503: Returns(ProblemBody, "The service cannot say now.", "text/plain", _REASON),
+}
+_PARAMETERS = [
+    parameter("header", "X-Session-Token", "Without it, the `Cookie` header is read."),
+    *(
+        parameter("header", f"X-Forwarded-{part}", "Of the visitor's request.")
+        for part in ("Method", "Proto", "Host", "Uri")
+    ),
+    parameter("query", "redirect", "Send browsers to the waiting page.", {"type": "boolean"}),
+    parameter("query", "subject", "Refuses any other subject. Ignored after a subpath."),
+]
 
 
-@routes.add(ANY_METHOD, "/gate/{queueId}/{path:subpath}", by=ANYONE, replies={200: None, 302: None})
-@routes.add(ANY_METHOD, "/gate/{queueId}", by=ANYONE, replies={200: None, 302: None})
+@routes.add(
+    ANY_METHOD,
+    "/gate/{queueId}/{path:subpath}",
+    by=ANYONE,
+    replies=_REPLIES,
+    parameters=[parameter("path", "path", "Any path, slashes included."), *_PARAMETERS],
+    operation_id="gateSubpath",
+)
+@routes.add(ANY_METHOD, "/gate/{queueId}", by=ANYONE, replies=_REPLIES, parameters=_PARAMETERS)
 async def gate(call: Call) -> Reply:
     """Tells a reverse proxy whether to let a request through: 200, 401 or 503.
 
@@ -92,8 +127,8 @@ async def _answer(
                         sessionExpiresAt=format_ms(expires_at_ms),
                     )
                 )
-    except (InvalidCredentials, SessionEnded) as problem:
-        return answers.Refused(problem.code)
+    except (InvalidCredentials, SessionEnded) as error:
+        return answers.Refused(error.code)
     except Unavailable:
         return answers.OUTAGE
     assert isinstance(question, answers.Refused)

@@ -9,7 +9,7 @@ from waiting_room.web.credentials import ANYONE
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Service")
 
 
 class Health(Output):

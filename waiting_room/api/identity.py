@@ -5,10 +5,11 @@ from waiting_room.errors import NotFound
 from waiting_room.model.stored import read_stored, revise_stored
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
+from waiting_room.web.openapi import NONE_SET
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Tenant")
 
 
 @routes.add("PUT", "/identity", by=ADMIN, replies={200: IdentityConfig})
@@ -21,7 +22,7 @@ async def set_identity(call: Call, body: IdentityConfig) -> Reply:
     return json_reply(body)
 
 
-@routes.add("GET", "/identity", by=ADMIN, replies={200: IdentityConfig})
+@routes.add("GET", "/identity", by=ADMIN, replies={200: IdentityConfig, 404: NONE_SET})
 async def read_identity(call: Call) -> Reply:
     """Reads the provider."""
     tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)

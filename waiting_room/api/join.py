@@ -14,13 +14,15 @@ from waiting_room.model.fields import Subject
 from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice, TicketState
 from waiting_room.model.ticket_replies import JoinReply
 from waiting_room.services import Services
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import Callers
 from waiting_room.web.idempotency import read_idempotency_key
+from waiting_room.web.openapi import Returns, conflict, problem
 from waiting_room.web.replies import Reply, json_reply
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Tickets")
 
 MAX_METADATA_BYTES = 1024
 
@@ -53,8 +55,17 @@ class JoinRequest(Input):
     "POST",
     "/queues/{queueId}/tickets",
     by=Callers(api_key="operator", publishable_key=True),
-    replies={201: JoinReply, 200: JoinReply},
+    replies={
+        201: JoinReply,
+        200: Returns(JoinReply, "The ticket that this subject or key already has."),
+        401: problem("`invalid_credentials` or `invalid_identity`."),
+        403: problem("`forbidden`, `challenge_required` or `invalid_challenge`."),
+        409: conflict("queue_not_open", "queue_closed", "queue_full"),
+        429: problem("`rate_limited`: too many joins from this address."),
+    },
     cors=True,
+    idempotent=True,
+    audit=Audit(shows=("priority",), console_only=True),
 )
 async def join_queue(call: Call, body: JoinRequest) -> Reply:
     """Takes a place in line. A subject or `Idempotency-Key` that has one gets it back, with 200."""
@@ -63,9 +74,9 @@ async def join_queue(call: Call, body: JoinRequest) -> Reply:
     bad_solution = _add_solution(call, body.challenge, join)
     try:
         is_new, found = await services.engine.join(call.tenant_id, call.queue_id, join)
-    except Problem as problem:
+    except Problem as error:
         # A repeated join needs no solution, so a bad one counts only where one was missed.
-        if bad_solution and problem.code == "challenge_required":
+        if bad_solution and error.code == "challenge_required":
             raise bad_solution from None
         raise
     return reply_of(services, is_new, await services.tickets.resolve(found))
@@ -126,7 +137,7 @@ def _add_solution(call: Call, payload: str | None, join: Join) -> Problem | None
     if payload is not None:
         try:
             solution = call.services.challenges.verify(call.queue_id, payload)
-        except Forbidden as problem:
-            return problem
+        except Forbidden as error:
+            return error
         join["nonce"], join["difficulty"] = solution.nonce.hex(), solution.difficulty
     return None

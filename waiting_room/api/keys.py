@@ -2,17 +2,18 @@
 
 from typing import Literal
 
-from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_models import AuditEntry, CreatedKey, KeyDetails, KeyRequest
 from waiting_room.tenants.key_registry import Keys
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.idempotency import read_idempotency_key
+from waiting_room.web.openapi import Returns, conflict
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Tenant")
 
 
 class KeysQuery(PageQuery):
@@ -30,7 +31,18 @@ def _keys(call: Call) -> Keys:
     return Keys(call.services.database, call.services.tenants, call.tenant_id)
 
 
-@routes.add("POST", "/keys", by=ADMIN, replies={201: CreatedKey, 200: CreatedKey})
+@routes.add(
+    "POST",
+    "/keys",
+    by=ADMIN,
+    replies={
+        201: CreatedKey,
+        200: Returns(CreatedKey, "The key that this `Idempotency-Key` made in the last hour."),
+        409: conflict("too_many_keys", "idempotency_key_used"),
+    },
+    idempotent=True,
+    audit=Audit(shows="all"),
+)
 async def create_key(call: Call, body: KeyRequest) -> Reply:
     """Makes a key, which works at once, beside the earlier ones."""
     # A repeat shows the secret, so only the same caller's may match.
@@ -51,7 +63,9 @@ async def list_keys(call: Call, query: KeysQuery) -> Reply:
     return json_reply(Page[KeyDetails](data=keys, next_cursor=cursor))
 
 
-@routes.add("DELETE", "/keys/{keyId}", by=ADMIN, replies={204: None})
+@routes.add(
+    "DELETE", "/keys/{keyId}", by=ADMIN, replies={204: None, 409: conflict("last_admin_key")}
+)
 async def revoke_key(call: Call) -> Reply:
     """Revokes a key. It stops working everywhere within 5 seconds."""
     await _keys(call).revoke(call.params["keyId"])
@@ -61,7 +75,7 @@ async def revoke_key(call: Call) -> Reply:
 @routes.add("GET", "/audit", by=ADMIN, replies={200: Page[AuditEntry]})
 async def list_audit_entries(call: Call, query: AuditQuery) -> Reply:
     """Lists which key changed what."""
-    found = await AuditLog(call.services.database, call.services.valkey).page(
+    found = await call.services.audit.page(
         call.tenant_id,
         limit=query.fetch,
         past_number=query.after,

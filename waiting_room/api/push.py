@@ -11,10 +11,11 @@ from waiting_room.dispatchers.push_settings import PushSettings, public_view
 from waiting_room.dispatchers.texts import PushMessages
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN, OPERATOR, SUPPORT
+from waiting_room.web.openapi import NONE_SET
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Notifications")
 
 
 def _settings(call: Call) -> PushSettings:
@@ -29,7 +30,7 @@ async def save_fcm(call: Call, body: FcmCredentials) -> Reply:
     return json_reply(FcmAccount(**public_view(row)))
 
 
-@routes.add("GET", "/push/fcm", by=ADMIN, replies={200: FcmAccount})
+@routes.add("GET", "/push/fcm", by=ADMIN, replies={200: FcmAccount, 404: NONE_SET})
 async def read_fcm(call: Call) -> Reply:
     """Tells which service account is saved. Its key is never read back."""
     return json_reply(FcmAccount(**public_view(await _settings(call).account(ChannelName.FCM))))
@@ -49,7 +50,7 @@ async def save_apns(call: Call, body: ApnsCredentials) -> Reply:
     return json_reply(ApnsAccount(**public_view(row)))
 
 
-@routes.add("GET", "/push/apns", by=ADMIN, replies={200: ApnsAccount})
+@routes.add("GET", "/push/apns", by=ADMIN, replies={200: ApnsAccount, 404: NONE_SET})
 async def read_apns(call: Call) -> Reply:
     """Tells which Apple key is saved. The key itself is never read back."""
     return json_reply(ApnsAccount(**public_view(await _settings(call).account(ChannelName.APNS))))

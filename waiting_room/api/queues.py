@@ -12,14 +12,16 @@ from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
 from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, QueueView, Totals
 from waiting_room.model.times import from_ms
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, OPERATOR, SUPPORT
 from waiting_room.web.idempotency import read_idempotency_key
+from waiting_room.web.openapi import Returns, conflict
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Queues")
 
 
 class Queue(QueueSettings):
@@ -118,7 +120,18 @@ async def _reply_with_queue(call: Call, queue_id: str, status: int = 200) -> Rep
     return json_reply(queue_of(await _describe(call, queue_id)), status)
 
 
-@routes.add("POST", "/queues", by=OPERATOR, replies={201: Queue, 200: Queue})
+@routes.add(
+    "POST",
+    "/queues",
+    by=OPERATOR,
+    replies={
+        201: Queue,
+        200: Returns(Queue, "The queue with that `externalId` or `Idempotency-Key`."),
+        409: conflict("idempotency_key_used"),
+    },
+    idempotent=True,
+    audit=Audit(shows="all"),
+)
 async def create_queue(call: Call, body: QueueSettings) -> Reply:
     """Creates a queue. A known `externalId` or `Idempotency-Key` gets its queue, with 200."""
     await call.services.comparison.ensure()
@@ -150,7 +163,13 @@ async def read_queue(call: Call) -> Reply:
     return await _reply_with_queue(call, call.queue_id)
 
 
-@routes.add("PATCH", "/queues/{queueId}", by=OPERATOR, replies={200: Queue})
+@routes.add(
+    "PATCH",
+    "/queues/{queueId}",
+    by=OPERATOR,
+    replies={200: Queue, 409: conflict("external_id_taken")},
+    audit=Audit(shows="all"),
+)
 async def change_queue(call: Call, body: QueueChanges) -> Reply:
     """Changes settings, also while people wait."""
     changes = {name: getattr(body, name) for name in cast(Input, body).model_fields_set}
@@ -158,7 +177,9 @@ async def change_queue(call: Call, body: QueueChanges) -> Reply:
     return await _reply_with_queue(call, call.queue_id)
 
 
-@routes.add("DELETE", "/queues/{queueId}", by=OPERATOR, replies={204: None})
+@routes.add(
+    "DELETE", "/queues/{queueId}", by=OPERATOR, replies={204: None, 409: conflict("queue_in_use")}
+)
 async def delete_queue(call: Call) -> Reply:
     """Deletes a queue in which nobody waits or holds a session."""
     await call.services.queues.delete(call.tenant_id, call.queue_id, key_id=call.key.id)
@@ -172,19 +193,31 @@ async def _steer(call: Call, action: Action, reason: str = "closed") -> Reply:
     return await _reply_with_queue(call, call.queue_id)
 
 
-@routes.add("POST", "/queues/{queueId}/pause", by=OPERATOR, replies={200: Queue})
+@routes.add(
+    "POST",
+    "/queues/{queueId}/pause",
+    by=OPERATOR,
+    replies={200: Queue, 409: conflict("queue_closed")},
+)
 async def pause_queue(call: Call) -> Reply:
     """Stops admissions. Joins go on."""
     return await _steer(call, "pause")
 
 
-@routes.add("POST", "/queues/{queueId}/resume", by=OPERATOR, replies={200: Queue})
+@routes.add(
+    "POST",
+    "/queues/{queueId}/resume",
+    by=OPERATOR,
+    replies={200: Queue, 409: conflict("queue_closed")},
+)
 async def resume_queue(call: Call) -> Reply:
     """Restarts admissions."""
     return await _steer(call, "resume")
 
 
-@routes.add("POST", "/queues/{queueId}/close", by=OPERATOR, replies={200: Queue})
+@routes.add(
+    "POST", "/queues/{queueId}/close", by=OPERATOR, replies={200: Queue}, audit=Audit(shows="all")
+)
 async def close_queue(call: Call, body: Closing) -> Reply:
     """Cancels everyone who waits, and refuses joins. Live sessions run on."""
     return await _steer(call, "close", body.reason)

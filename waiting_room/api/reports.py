@@ -13,10 +13,11 @@ from waiting_room.model.fields import Time
 from waiting_room.model.times import format_ms, to_ms
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
+from waiting_room.web.openapi import Returns
 from waiting_room.web.replies import NO_STORE, Reply, json_reply
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("History")
 
 
 class SeriesQuery(Query):
@@ -62,7 +63,12 @@ async def read_report(call: Call) -> Reply:
     return json_reply(await reports.read_report(call.services.database, call.queue_id))
 
 
-@routes.add("GET", "/queues/{queueId}/tickets.csv", by=SUPPORT, replies={200: None})
+@routes.add(
+    "GET",
+    "/queues/{queueId}/tickets.csv",
+    by=SUPPORT,
+    replies={200: Returns(media_type="text/csv")},
+)
 async def export_tickets(call: Call) -> Reply:
     """Every ticket as CSV. Text that a spreadsheet would run or convert gets an apostrophe."""
     await call.services.queues.row(call.tenant_id, call.queue_id)

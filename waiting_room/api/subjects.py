@@ -7,15 +7,18 @@ from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.fields import Time
 from waiting_room.model.ticket_replies import PastTicket
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
+from waiting_room.web.openapi import parameter
 from waiting_room.web.paging import PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("History")
 
 MAX_DELIVERIES_PER_TICKET = 1000
+_SUBJECT = parameter("path", "subject", "Your id of the user, percent-encoded.")
 
 
 class ExportedDevice(Output):
@@ -40,7 +43,14 @@ class SubjectExport(Output):
     """Not null if the subject has more tickets."""
 
 
-@routes.add("GET", "/subjects/{subject:text}", by=ADMIN, replies={200: SubjectExport})
+@routes.add(
+    "GET",
+    "/subjects/{subject:text}",
+    by=ADMIN,
+    replies={200: SubjectExport},
+    parameters=[_SUBJECT],
+    audit=Audit(),
+)
 async def export_subject(call: Call, query: PageQuery) -> Reply:
     """Exports a person's tickets in every queue, with their events, devices and deliveries."""
     database, subject = call.services.database, call.params["subject"]
@@ -70,7 +80,9 @@ async def export_subject(call: Call, query: PageQuery) -> Reply:
     return json_reply(SubjectExport(subject=subject, tickets=tickets, next_cursor=cursor))
 
 
-@routes.add("DELETE", "/subjects/{subject:text}", by=ADMIN, replies={204: None})
+@routes.add(
+    "DELETE", "/subjects/{subject:text}", by=ADMIN, replies={204: None}, parameters=[_SUBJECT]
+)
 async def erase_subject(call: Call) -> Reply:
     """Cancels a person's live tickets and erases their data. After a 503, repeat it."""
     await call.services.subjects.erase(call.tenant_id, call.params["subject"])

@@ -8,17 +8,20 @@ from waiting_room.model.fields import Name, Time
 from waiting_room.model.ticket import MAX_INSTALLATION_ID_LENGTH, Absent, Device, TicketState
 from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.model.times import to_ms
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import OPERATOR, Callers
 from waiting_room.web.idempotency import REPLAYED, read_idempotency_key
+from waiting_room.web.openapi import conflict, parameter, problem
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Tickets")
 
 VISITOR_OR_SUPPORT = Callers(api_key="support", ticket_token=True)
 VISITOR_OR_OPERATOR = Callers(api_key="operator", ticket_token=True)
 DEVICE_PATH = "/tickets/{ticketId}/devices/{installationId:text}"
+_INSTALLATION = parameter("path", "installationId", "Your name for the app's installation.")
 
 
 class Extension(Input):
@@ -68,7 +71,13 @@ async def cancel_ticket(call: Call) -> Reply:
     return no_content()
 
 
-@routes.add("POST", "/tickets/{ticketId}/complete", by=OPERATOR, replies={200: TicketReply})
+@routes.add(
+    "POST",
+    "/tickets/{ticketId}/complete",
+    by=OPERATOR,
+    replies={200: TicketReply, 409: conflict("not_admitted")},
+    audit=Audit(console_only=True),
+)
 async def complete_ticket(call: Call) -> Reply:
     """Gives the slot back, as from a payment callback."""
     tickets = call.services.tickets
@@ -79,7 +88,13 @@ async def complete_ticket(call: Call) -> Reply:
     return json_reply(tickets.view(ticket_state))
 
 
-@routes.add("POST", "/tickets/{ticketId}/extend", by=OPERATOR, replies={200: TicketReply})
+@routes.add(
+    "POST",
+    "/tickets/{ticketId}/extend",
+    by=OPERATOR,
+    replies={200: TicketReply, 409: conflict("extension_refused")},
+    audit=Audit(shows="all"),
+)
 async def extend_session(call: Call, body: Extension) -> Reply:
     """Keeps a session until the given time, even if its visitor is silent. Never shortens it."""
     tickets = call.services.tickets
@@ -90,7 +105,18 @@ async def extend_session(call: Call, body: Extension) -> Reply:
     return json_reply(tickets.view(ticket_state))
 
 
-@routes.add("POST", "/queues/{queueId}/call-next", by=OPERATOR, replies={200: Called})
+@routes.add(
+    "POST",
+    "/queues/{queueId}/call-next",
+    by=OPERATOR,
+    replies={
+        200: Called,
+        409: conflict("wrong_mode", "queue_not_open", "queue_paused", "queue_closed"),
+        429: problem("`rate_limited`: `admitPerMinute` allows nobody yet."),
+    },
+    idempotent=True,
+    audit=Audit(shows="all"),
+)
 async def call_next(call: Call, body: CallNext) -> Reply:
     """Operator mode: admits the next in line. Safe to retry with an `Idempotency-Key`."""
     tickets = call.services.tickets
@@ -117,7 +143,15 @@ def _installation_id(call: Call) -> str:
     return call.params["installationId"]
 
 
-@routes.add("PUT", DEVICE_PATH, by=VISITOR_OR_OPERATOR, replies={204: None}, cors=True)
+@routes.add(
+    "PUT",
+    DEVICE_PATH,
+    by=VISITOR_OR_OPERATOR,
+    replies={204: None, 409: conflict("too_many_devices")},
+    cors=True,
+    parameters=[_INSTALLATION],
+    audit=Audit(console_only=True),
+)
 async def register_device(call: Call, body: Device) -> Reply:
     """Registers a device for pushes. A ticket has five at most."""
     engine = call.services.engine
@@ -127,7 +161,15 @@ async def register_device(call: Call, body: Device) -> Reply:
     return no_content()
 
 
-@routes.add("DELETE", DEVICE_PATH, by=VISITOR_OR_OPERATOR, replies={204: None}, cors=True)
+@routes.add(
+    "DELETE",
+    DEVICE_PATH,
+    by=VISITOR_OR_OPERATOR,
+    replies={204: None, 422: problem()},
+    cors=True,
+    parameters=[_INSTALLATION],
+    audit=Audit(console_only=True),
+)
 async def remove_device(call: Call) -> Reply:
     """Stops pushes to a device."""
     tickets = call.services.tickets

@@ -10,11 +10,12 @@ from waiting_room.model.fields import Input, Output, Time
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN
 from waiting_room.web.idempotency import REPLAYED, read_idempotency_key
+from waiting_room.web.openapi import Returns, conflict
 from waiting_room.web.paging import Page, PageQuery
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes("Notifications")
 
 
 class NewWebhook(Input):
@@ -46,7 +47,19 @@ def _endpoints(call: Call) -> Endpoints:
     return Endpoints(call.services.database, call.services.keyring, call.tenant_id)
 
 
-@routes.add("POST", "/webhooks", by=ADMIN, replies={201: WebhookWithSecret, 200: WebhookWithSecret})
+@routes.add(
+    "POST",
+    "/webhooks",
+    by=ADMIN,
+    replies={
+        201: WebhookWithSecret,
+        200: Returns(
+            WebhookWithSecret, "The endpoint that this `Idempotency-Key` made in the last hour."
+        ),
+        409: conflict("too_many_webhooks", "idempotency_key_used"),
+    },
+    idempotent=True,
+)
 async def create_webhook(call: Call, body: NewWebhook) -> Reply:
     """Adds an endpoint, which gets each event of the given types from now on."""
     await call.services.outbound.check(body.url, "url")
@@ -72,7 +85,13 @@ async def delete_webhook(call: Call) -> Reply:
     return no_content()
 
 
-@routes.add("POST", "/webhooks/{webhookId}/rotate", by=ADMIN, replies={200: WebhookWithSecret})
+@routes.add(
+    "POST",
+    "/webhooks/{webhookId}/rotate",
+    by=ADMIN,
+    replies={200: WebhookWithSecret, 409: conflict("too_many_secrets", "idempotency_key_used")},
+    idempotent=True,
+)
 async def rotate_webhook_secret(call: Call, body: Rotation) -> Reply:
     """Makes a new secret. During the overlap, each request is signed with the old one too."""
     overlap = timedelta(seconds=body.overlap_seconds)

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import Route
 
 from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import InvalidRequest, NotFound, Unavailable
@@ -20,6 +19,11 @@ from waiting_room.services import Services
 from waiting_room.tenants.branding import Branding
 from waiting_room.tenants.logo import Logo
 from waiting_room.tenants.tenant import Tenant
+from waiting_room.web.openapi import Returns, parameter, problem
+from waiting_room.web.replies import ProblemBody
+from waiting_room.web.routes import Routes
+
+routes = Routes("Pages")
 
 FOR_EVER = "public, max-age=31536000, immutable"
 # The page holds nothing personal, so a CDN may take a rush of visitors off the service.
@@ -40,16 +44,41 @@ class _Owner:
     tenant: Tenant = field(compare=False)
 
 
-def waiting_page_routes() -> list[Route]:
-    return [
-        Route("/wait/assets/{version}/{name:path}", _serve_asset),
-        Route("/wait/{queueId}", _serve_page),
-        Route("/wait/{queueId}/", _drop_trailing_slash),
-        Route("/wait/{queueId}/logo", _serve_logo),
-    ]
+@routes.page(
+    "/wait/assets/{version}/{name:path}",
+    replies={200: Returns(None, "The file.", "text/*"), 404: problem()},
+    is_internal=True,
+)
+async def read_asset(request: Request) -> Response:
+    """A script or style of the waiting page."""
+    asset = assets().get(request.path_params["name"])
+    if asset is None:
+        raise NotFound("There is no such file.")
+    # During an upgrade, a page from one release may ask an instance of another.
+    is_current = request.path_params["version"] == assets_version()
+    return _response(request, asset, {"cache-control": FOR_EVER if is_current else "no-store"})
 
 
-async def _serve_page(request: Request) -> Response:
+@routes.page(
+    "/wait/{queueId}",
+    replies={
+        200: Returns(None, "The page.", "text/html"),
+        404: Returns(None, "There is no such queue.", "text/html"),
+        422: Returns(
+            ProblemBody,
+            "`returnTo` is not on an allowed origin, or `preview` is unknown.",
+            "text/html",
+        ),
+        503: Returns(None, "A page that tries again by itself.", "text/html"),
+    },
+    parameters=[
+        parameter("query", "returnTo", "A full address on one of the `allowedOrigins`."),
+        parameter("query", "lang", "A language tag, which wins over `Accept-Language`."),
+        parameter("query", "preview", "Shows one screen, such as `waiting`, without joining."),
+    ],
+)
+async def show_waiting_page(request: Request) -> Response:
+    """The waiting page, which joins the queue and returns the visitor when admitted."""
     query = request.query_params
     variant = Variant(
         language=negotiate(query.get("lang") or request.headers.get("accept-language"))
@@ -117,12 +146,24 @@ def _page_response(request: Request, variant: Variant, owner: _Owner | None) -> 
     return _response(request, page.html, headers, REFUSAL_STATUSES.get(variant.refusal or "", 200))
 
 
-async def _drop_trailing_slash(request: Request) -> Response:
+@routes.page(
+    "/wait/{queueId}/",
+    replies={308: Returns(description="Moved.", headers={"Location": "The page."})},
+    is_internal=True,
+)
+async def drop_trailing_slash(request: Request) -> Response:
+    """Leads to the waiting page."""
     queue_id, query = request.path_params["queueId"], request.scope["query_string"]
     return RedirectResponse(f"../{queue_id}?{query.decode('latin-1')}".removesuffix("?"), 308)
 
 
-async def _serve_logo(request: Request) -> Response:
+@routes.page(
+    "/wait/{queueId}/logo",
+    replies={200: Returns(None, "The image.", "image/*"), 404: problem(), 503: problem()},
+    is_internal=True,
+)
+async def read_logo(request: Request) -> Response:
+    """The logo on the waiting page."""
     version = request.query_params.get("v")
     _, owner = await _look_up(request, fresh=False)
     if version != _logo(owner)[0]:
@@ -143,15 +184,6 @@ def _logo(owner: _Owner) -> tuple[str | None, Content | None]:
     """Its version and its content."""
     data_url = _branding(owner).logo
     return (logo_version(data_url), Content.of(*Logo.parse(data_url))) if data_url else (None, None)
-
-
-async def _serve_asset(request: Request) -> Response:
-    asset = assets().get(request.path_params["name"])
-    if asset is None:
-        raise NotFound("There is no such file.")
-    # During an upgrade, a page from one release may ask an instance of another.
-    is_current = request.path_params["version"] == assets_version()
-    return _response(request, asset, {"cache-control": FOR_EVER if is_current else "no-store"})
 
 
 def _response(

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from starlette import routing
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
@@ -80,11 +81,23 @@ class Resource:
         return reply
 
 
+class _Path(routing.Route):
+    def __init__(self, declared: list[Route]) -> None:
+        first = declared[0]
+        super().__init__(first.path, first.handler if first.is_page else Resource(declared))
+        self.declared = declared
+
+
 def starlette_routes(routes: Iterable[Route]) -> list[routing.BaseRoute]:
     by_path = defaultdict(list)
     for route in routes:
         by_path[route.path].append(route)
-    return [routing.Route(path, Resource(group)) for path, group in by_path.items()]
+    return list(map(_Path, by_path.values()))
+
+
+def declared_routes(app: Starlette) -> list[Route]:
+    """All that it serves, with the page's and the console's."""
+    return [route for path in app.routes if isinstance(path, _Path) for route in path.declared]
 
 
 async def answer_exception(request: Request, error: Exception) -> Response:

@@ -1,59 +1,38 @@
-"""Which requests reach the audit log, and how much of each."""
+"""How much of a key holder's request reaches the audit log."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import orjson
 from pydantic import BaseModel
 
-from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.tenant import Key
 from waiting_room.web.call import Call
 from waiting_room.web.idempotency import REPLAYED
 from waiting_room.web.replies import Reply
 
 HIDDEN = "(not recorded)"
-_ONCE_PER_VISITOR = frozenset(
-    (
-        "/queues/{queueId}/tickets",
-        "/tickets/{ticketId}/codes",
-        "/tickets/{ticketId}/complete",
-        "/tickets/{ticketId}/devices/{installationId}",
-    )
-)
-"""A backend's routine, which history holds. Audited only when a person does it in the console."""
-_SHOWN_BODIES = frozenset(
-    (
-        "/keys",
-        "/queues",
-        "/queues/{queueId}",
-        "/queues/{queueId}/close",
-        "/queues/{queueId}/call-next",
-        "/tickets/{ticketId}/extend",
-    )
-)
-"""Known to hold no secret and no subject. Of any other body, only the fields' names are kept."""
-_SHOWN_FIELDS = frozenset(("priority",))
-_TARGETS = ("queueId", "ticketId", "keyId", "webhookId", "deliveryId")
 
 
-def is_audited(method: str, path: str) -> bool:
-    if method == "GET":
-        return path.startswith("/subjects/")
-    return method in ("POST", "PUT", "PATCH", "DELETE")
+@dataclass(frozen=True)
+class Audit:
+    """By default, an entry keeps only the names of the body's fields."""
 
+    shows: Literal["all"] | tuple[str, ...] = ()
+    """The fields that are known to hold no secret and no subject, by their names in JSON."""
+    console_only: bool = False
+    """For what a backend does once per visitor, which history holds."""
 
-async def audit(call: Call, method: str, path: str, body: BaseModel | None, reply: Reply) -> None:
-    """For a request that has succeeded."""
-    if not isinstance(call.caller, Key) or REPLAYED in reply.headers:
-        return
-    if path in _ONCE_PER_VISITOR and b"authorization" in call.headers:
-        return
-    target = next((call.params[name] for name in _TARGETS if name in call.params), None)
-    if reply.status == 201:
-        target = orjson.loads(reply.body).get("id", target)
-    changes: dict[str, Any] = body.model_dump(mode="json", exclude_unset=True) if body else {}
-    if path not in _SHOWN_BODIES:
-        changes = {name: changes[name] if name in _SHOWN_FIELDS else HIDDEN for name in changes}
-    await AuditLog(call.services.database, call.services.valkey).record(
-        call.tenant_id, call.caller.id, f"{method} {path}", target, changes
-    )
+    async def record(self, call: Call, action: str, body: BaseModel | None, reply: Reply) -> None:
+        """For a request that has succeeded. The target is what it made, or the path's first id."""
+        if not isinstance(call.caller, Key) or REPLAYED in reply.headers:
+            return
+        if self.console_only and b"authorization" in call.headers:
+            return
+        target = next((value for name, value in call.params.items() if name.endswith("Id")), None)
+        if reply.status == 201:
+            target = orjson.loads(reply.body).get("id", target)
+        changes = body.model_dump(mode="json", exclude_unset=True) if body else {}
+        if self.shows != "all":
+            changes = {name: changes[name] if name in self.shows else HIDDEN for name in changes}
+        await call.services.audit.record(call.tenant_id, call.caller.id, action, target, changes)

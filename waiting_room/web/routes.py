@@ -1,6 +1,6 @@
-"""The route table. Serving and the OpenAPI document both come from it."""
+"""The route table. Serving, auditing and the OpenAPI document all come from it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
@@ -8,22 +8,24 @@ from urllib.parse import unquote_to_bytes
 
 import structlog
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.routing import compile_path
 
 from waiting_room.errors import InternalError, InvalidRequest, NotFound, Problem
 from waiting_room.model import Input, Query
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
-from waiting_room.web.auditing import audit, is_audited
+from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
 from waiting_room.web.cors import allow_origin
-from waiting_room.web.credentials import Callers, authorise
+from waiting_room.web.credentials import ANYONE, Callers, authorise
+from waiting_room.web.openapi import Json, Returns
 from waiting_room.web.parsing import parse_body, parse_query
 from waiting_room.web.replies import Reply, problem_reply
 
 log = structlog.get_logger(__name__)
 
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Reply]])
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 ANY_METHOD = "*"
 """Such a route gets its path, query and body unchecked."""
 _ID_SHAPES = {"queueId": (QUEUE_ID, "queue"), "ticketId": (TICKET_ID, "ticket")}
@@ -46,24 +48,34 @@ register_url_convertor("subpath", AnyPath())
 class Route:
     method: str
     path: str
-    handler: Callable[..., Awaitable[Reply]]
+    handler: Callable[..., Awaitable[Any]]
     callers: Callers
-    replies: Mapping[int, type[BaseModel] | None]
-    """The replies that are not problems."""
-    body: type[BaseModel] | None
-    query: type[BaseModel] | None
-    cors: bool
+    replies: Mapping[int, Returns]
+    """Apart from the problems that follow from its callers, path and input."""
+    operation_id: str
+    tag: str | None
+    parameters: Sequence[Json] = ()
+    """Those that `query` does not hold: headers, or a part of the path that needs explaining."""
+    body: type[BaseModel] | None = None
+    query: type[BaseModel] | None = None
+    cors: bool = False
     """Whether a browser on one of the queue's allowed origins may call it."""
-    is_audited: bool
+    idempotent: bool = False
+    """Whether the handler reads an `Idempotency-Key`."""
+    audit: Audit | None = None
+    is_page: bool = False
+    is_internal: bool = False
+    """Only our own pages link to it, and any release may change it."""
 
     async def serve(self, call: Call) -> Reply:
         try:
             self._check_path(call)
             await authorise(call, self.callers)
             arguments = self._arguments(call)
-            reply = await self.handler(call, **arguments)
-            if self.is_audited and self._has_acted(reply):
-                await audit(call, self.method, self.plain_path, arguments.get("body"), reply)
+            reply: Reply = await self.handler(call, **arguments)
+            if self.audit and self._has_acted(reply):
+                action = f"{self.method} {self.plain_path}"
+                await self.audit.record(call, action, arguments.get("body"), reply)
         except Problem as problem:
             reply = problem_reply(problem)
         except Exception:
@@ -119,6 +131,12 @@ def _refuse_other_encodings(raw_path: bytes) -> None:
 
 
 class Routes(list[Route]):
+    """A handler's docstring describes its route, and its name is the `operationId`."""
+
+    def __init__(self, tag: str | None) -> None:
+        """`tag` is their section of the OpenAPI document. None leaves them out of it."""
+        self.tag = tag
+
     def of(self, handler: object) -> Route:
         return next(route for route in self if route.handler is handler)
 
@@ -128,19 +146,33 @@ class Routes(list[Route]):
         path: str,
         *,
         by: Callers,
-        replies: Mapping[int, type[BaseModel] | None],
-        cors: bool = False,
+        replies: Mapping[int, type[BaseModel] | Returns | None],
+        audit: Audit | None = None,
+        operation_id: str | None = None,
+        **fields: Any,
     ) -> Callable[[Handler], Handler]:
         """Registers `async def handler(call, body: Model, query: Model)`; both are optional.
 
-        The handler's docstring describes the route in the OpenAPI document.
+        Any method but GET is audited, whatever `audit` says. `fields` are `Route`'s others.
         """
+        described = {
+            status: reply if isinstance(reply, Returns) else Returns(reply)
+            for status, reply in replies.items()
+        }
+        if method != "GET":
+            audit = audit or Audit()
 
         def register(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
-            body, query = hints.get("body"), hints.get("query")
-            audited = is_audited(method, path)
-            self.append(Route(method, path, handler, by, replies, body, query, cors, audited))
+            name = operation_id or to_camel(handler.__name__)
+            others = {"body": hints.get("body"), "query": hints.get("query"), **fields}
+            self.append(
+                Route(method, path, handler, by, described, name, self.tag, audit=audit, **others)
+            )
             return handler
 
         return register
+
+    def page(self, path: str, **fields: Any) -> Callable[[Handler], Handler]:
+        """Registers a Starlette endpoint for browsers. Nothing is checked or timed for it."""
+        return self.add("GET", path, by=ANYONE, is_page=True, **fields)

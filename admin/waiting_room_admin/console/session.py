@@ -11,7 +11,7 @@ from waiting_room.web.credentials import ANYONE, SUPPORT, bearer
 from waiting_room.web.replies import Reply, json_reply, no_content
 from waiting_room.web.routes import Routes
 
-routes = Routes()
+routes = Routes(tag=None)
 
 PATH = "/admin/session"
 

@@ -19,7 +19,11 @@ from waiting_room.i18n import LANGUAGES
 from waiting_room.model.queue import QueueSettings
 from waiting_room.tenants.branding import Texts, Wording
 from waiting_room.web.asgi import starlette_routes
+from waiting_room.web.openapi import Returns
+from waiting_room.web.routes import Routes
 from waiting_room_admin.console import session
+
+routes = Routes("Pages")
 
 FOLDER = Path(__file__).parent
 # Addresses are relative, so the console also works where a proxy serves it under a path.
@@ -80,7 +84,9 @@ def _page() -> str:
     )
 
 
-async def _show_page(request: Request) -> Response:
+@routes.page("/admin", replies={200: Returns(None, "The page.", "text/html")})
+async def show_console(request: Request) -> Response:
+    """The operators' console."""
     return HTMLResponse(_page(), headers=HEADERS)
 
 
@@ -90,8 +96,7 @@ async def _drop_slash(request: Request) -> Response:
 
 def console_routes() -> list[BaseRoute]:
     return [
-        Route("/admin", _show_page),
         Route("/admin/", _drop_slash),
-        *starlette_routes(session.routes),
+        *starlette_routes(routes + session.routes),
         Mount("/admin/static", _Files(directory=FOLDER / "static")),
     ]

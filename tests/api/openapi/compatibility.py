@@ -7,8 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from tests.api.openapi.documents import operations, resolve
-from waiting_room.api import route_table
+from tests.api.openapi.documents import operations, resolve, served_routes
 from waiting_room.api.openapi.document import build_document
 from waiting_room.tenants.tenant import KEY_ROLES
 
@@ -195,4 +194,4 @@ if __name__ == "__main__":
     (release,) = sys.argv[1:]
     copy = RELEASED / release / "openapi.json"
     copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_text(as_kept(build_document(route_table())))
+    copy.write_text(as_kept(build_document(served_routes())))

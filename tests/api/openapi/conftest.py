@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.api.openapi.documents import served_routes
 from tests.dispatchers.conftest import (  # noqa: F401
     apns,
     deployment,
@@ -12,7 +13,6 @@ from tests.dispatchers.conftest import (  # noqa: F401
     receiver,
     services,
 )
-from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
 
 
@@ -34,4 +34,4 @@ def service(deployment, dead_end):  # noqa: F811
 
 @pytest.fixture(scope="session")
 def document():
-    return build_document(route_table())
+    return build_document(served_routes())

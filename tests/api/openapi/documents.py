@@ -1,8 +1,23 @@
 """Reading an OpenAPI document."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 from jsonschema import Draft202012Validator
+
+from waiting_room.settings import Role
+from waiting_room.web.application import create_app
+from waiting_room.web.asgi import declared_routes
+from waiting_room_admin.console.site import console_routes
+
+
+def whole_app(*more_routes):
+    services = SimpleNamespace(settings=SimpleNamespace(role=list(Role)))
+    return create_app(services, [*console_routes(), *more_routes])
+
+
+def served_routes():
+    return declared_routes(whole_app())
 
 
 def operations(document):

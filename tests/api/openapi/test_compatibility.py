@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tests.api.openapi.compatibility import RELEASED, as_kept, breaks
-from waiting_room.api import route_table
+from tests.api.openapi.documents import served_routes
 from waiting_room.api.openapi.document import build_document
 
-TODAY = json.dumps(build_document(route_table()))
+TODAY = json.dumps(build_document(served_routes()))
 KEPT = json.loads(as_kept(json.loads(TODAY)))
 GONE = object()
 JOIN = "paths|/queues/{queueId}/tickets|post"

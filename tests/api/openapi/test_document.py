@@ -4,28 +4,24 @@ import inspect
 import re
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import schemathesis
 from starlette.routing import Route
 
 import waiting_room
-from tests.api.openapi.documents import operations
+from tests.api.openapi.documents import operations, served_routes, whole_app
 from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
-from waiting_room.api.openapi.particulars import BY_HANDLER
 from waiting_room.gateway.messages import Close
 from waiting_room.model import Input, Output
-from waiting_room.settings import Role
-from waiting_room.web.application import create_app
+from waiting_room.web.auditing import Audit
 from waiting_room.web.credentials import OPERATOR
+from waiting_room.web.openapi import conflict
 from waiting_room.web.routes import ANY_METHOD, Routes
-from waiting_room_admin.console.site import console_routes
 
 
 def missing_from(document, *more_routes):
-    services = SimpleNamespace(settings=SimpleNamespace(role=list(Role)))
-    app = create_app(services, [*console_routes(), *more_routes])
+    app = whole_app(*more_routes)
     # What lies below /admin is the console's own business.
     paths = {each.path_format for each in app.routes if not each.path.startswith("/admin/")}
     in_table = {
@@ -52,7 +48,7 @@ def test_every_route_is_in_it(document):
 
 def test_a_missing_route_is_noticed(document):
     assert missing_from(document, Route("/new", lambda _: None)) == {"/new"}
-    all_but_one = [each for each in route_table() if each.handler.__name__ != "release_access"]
+    all_but_one = [each for each in served_routes() if each.handler.__name__ != "release_access"]
     assert missing_from(build_document(all_but_one)) == {"DELETE /access"}
 
 
@@ -63,9 +59,11 @@ def test_a_new_route_describes_itself():
     class Receipt(Output):
         paid_cents: int
 
-    routes = Routes()
+    routes = Routes("Orders")
 
-    @routes.add("POST", "/orders/{orderId}", by=OPERATOR, replies={201: Receipt})
+    @routes.add(
+        "POST", "/orders/{orderId}", by=OPERATOR, replies={201: Receipt, 409: conflict("sold_out")}
+    )
     async def place_order(call, body: Order):
         """Places an order. It is final."""
 
@@ -73,21 +71,29 @@ def test_a_new_route_describes_itself():
     operation = document["paths"]["/orders/{orderId}"]["post"]
     assert (operation["summary"], operation["description"]) == ("Places an order.", "It is final.")
     assert operation["security"] == [{"apiKey": ["operator"]}]
-    assert " ".join(operation["responses"]) == "201 400 401 403 404 413 422 503"
+    assert " ".join(operation["responses"]) == "201 400 401 403 404 409 413 422 503"
+    assert operation["responses"]["409"]["description"] == "`sold_out`."
+    assert (operation["operationId"], operation["tags"]) == ("placeOrder", ["Orders"])
+    assert routes.of(place_order).audit == Audit(shows=(), console_only=False)
     assert document["components"]["schemas"]["Order"]["required"] == ["seatCount"]
     assert document["components"]["schemas"]["Receipt"]["required"] == ["paidCents"]
     assert document["servers"] == [{"url": "https://example.com/line"}]
 
 
-def test_the_particulars_follow_the_handlers(document):
-    handlers = {each.handler.__name__: each.handler for each in route_table()}
-    assert BY_HANDLER.keys() <= handlers.keys()
-    modules = {name: inspect.getmodule(handler) for name, handler in handlers.items()}
-    assert {module for module in modules.values() if hasattr(module, "read_idempotency_key")} == {
-        modules[name]
-        for name, particulars in BY_HANDLER.items()
-        if any(each["name"] == "Idempotency-Key" for each in particulars.parameters)
+def test_a_route_that_reads_an_idempotency_key_says_so():
+    reading = {
+        route.operation_id
+        for route in route_table()
+        if re.search(r"(read_idempotency_key|join_of)\(", inspect.getsource(route.handler))
     }
+    assert reading == {route.operation_id for route in route_table() if route.idempotent}
+
+
+def test_every_change_is_audited_and_shows_only_fields_that_it_has():
+    for route in served_routes():
+        assert route.audit or route.method == "GET", route.path
+        if route.audit and route.audit.shows not in ("all", ()):
+            assert {*route.audit.shows} <= route.body.model_json_schema()["properties"].keys()
 
 
 def test_every_code_of_a_refusal_is_named(document):

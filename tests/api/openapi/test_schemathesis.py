@@ -21,7 +21,7 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from support.providers import apns_credentials, fcm_credentials
-from tests.api.openapi.documents import closed, operations
+from tests.api.openapi.documents import closed, operations, served_routes
 from tests.support.api import PATIENCE_SECONDS, bearer, in_seconds
 from waiting_room.api import route_table
 from waiting_room.api.openapi.document import build_document
@@ -175,7 +175,7 @@ def test_the_document_is_the_one_that_is_served(shop, document):
     assert shop.call("GET", "/openapi.json") | {"servers": document["servers"]} == document
 
 
-@pytest.mark.parametrize("label", operations(build_document(route_table())))
+@pytest.mark.parametrize("label", operations(build_document(served_routes())))
 def test_replies_keep_to_the_document(shop, schema, label):
     operation = schema.find_operation_by_label(label)
     parts, credential = shop.real_request(label)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from waiting_room.api.openapi import messages
-from waiting_room.api.openapi.operations import TAGS, operation
-from waiting_room.api.openapi.pages import page_paths
-from waiting_room.api.openapi.problems import usual_problems
-from waiting_room.api.openapi.schemas import Json, Schemas, Use
+from waiting_room.api.openapi.operations import operation
+from waiting_room.api.openapi.responses import USUAL_PROBLEMS, response
+from waiting_room.api.openapi.schemas import Schemas, Use
+from waiting_room.web.openapi import Json, problem
 from waiting_room.web.replies import ProblemBody
 from waiting_room.web.routes import ANY_METHOD, Route
 
@@ -23,6 +23,18 @@ Ids and tokens are opaque. A later release may add fields to any reply, and valu
 
 A refusal is an RFC 9457 problem with a stable `code`. Not knowing is always a 503, never a 401, \
 404 or 410."""
+
+TAG_ORDER = (
+    "Queues",
+    "Tickets",
+    "Access",
+    "History",
+    "Notifications",
+    "Tenant",
+    "Pages",
+    "Service",
+)
+"""Any other tag comes after these."""
 
 CREDENTIALS = {
     "apiKey": "`wr_sk_…`, for your backend. A route names the least role that may call it: "
@@ -39,12 +51,13 @@ def _uses(routes: Sequence[Route]) -> Iterator[Use]:
     for route in routes:
         if route.body:
             yield route.body, "validation"
-        yield from ((model, "serialization") for model in route.replies.values() if model)
+        yield from ((each.model, "serialization") for each in route.replies.values() if each.model)
 
 
 def build_document(routes: Sequence[Route], public_url: str | None = None) -> Json:
+    routes = [route for route in routes if route.tag]
     schemas = Schemas(_uses(routes), (route.query for route in routes if route.query))
-    paths: defaultdict[str, Json] = defaultdict(dict, page_paths())
+    paths: defaultdict[str, Json] = defaultdict(dict)
     paths[messages.SOCKET_PATH]["get"] = messages.socket(schemas)
     for route in routes:
         method = "get" if route.method == ANY_METHOD else route.method.lower()
@@ -59,7 +72,7 @@ def build_document(routes: Sequence[Route], public_url: str | None = None) -> Js
             "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
         },
         "servers": [{"url": (public_url or "").rstrip("/") or "/"}],
-        "tags": [{"name": name} for name in dict.fromkeys([*TAGS, *tags])],
+        "tags": [{"name": name} for name in dict.fromkeys([*TAG_ORDER, *tags])],
         "paths": dict(sorted(paths.items())),
         "webhooks": {"event": {"post": messages.webhook(schemas)}},
         "x-push": messages.push(schemas),
@@ -68,7 +81,10 @@ def build_document(routes: Sequence[Route], public_url: str | None = None) -> Js
                 name: {"type": "http", "scheme": "bearer", "description": description}
                 for name, description in CREDENTIALS.items()
             },
-            "responses": usual_problems(),
+            "responses": {
+                f"Problem{status}": response(status, problem(meaning), schemas)
+                for status, meaning in USUAL_PROBLEMS.items()
+            },
             "schemas": schemas.components,
         },
     }

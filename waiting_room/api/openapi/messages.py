@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import RootModel
 
-from waiting_room.api.openapi.operations import path_parameters
-from waiting_room.api.openapi.problems import problem
-from waiting_room.api.openapi.schemas import Json, Schemas, Use, content, parameter
+from waiting_room.api.openapi.responses import response
+from waiting_room.api.openapi.schemas import Schemas, Use, json_content
 from waiting_room.dispatchers.push_data import PushData
 from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.ticket_replies import TicketReply
+from waiting_room.web.openapi import Json, parameter, problem
 
 SOCKET_PATH = "/tickets/{ticketId}/ws"
 CLOSE_CODES = {
@@ -80,10 +80,15 @@ def socket(schemas: Schemas) -> Json:
         "description": "The token goes in `Authorization`, in `?token=` or in a first message. "
         "An open socket keeps the place, and closing it never changes the ticket.",
         "security": [{"ticketToken": []}, {}],
-        "parameters": [*path_parameters(SOCKET_PATH), parameter("query", "token", "The ticket's.")],
+        "parameters": [
+            parameter("path", "ticketId", ""),
+            parameter("query", "token", "The ticket's."),
+        ],
         "responses": {
             "101": {"description": "Also for a bad token, which a close code then reports."},
-            "404": problem(404, "`not_found`: the request asked for no upgrade."),
+            "404": response(
+                404, problem("`not_found`: the request asked for no upgrade."), schemas
+            ),
         },
         "x-receives": schemas.output(ServerMessage),
         "x-sends": schemas.input(ClientMessage),
@@ -104,7 +109,7 @@ def webhook(schemas: Schemas) -> Json:
         "description": "An event may come more than once, and events may come out of order.",
         "security": [],
         "parameters": [parameter("header", *each, required=True) for each in headers.items()],
-        "requestBody": {"required": True, **content("application/json", schemas.output(Event))},
+        "requestBody": {"required": True, **json_content(schemas.output(Event))},
         "responses": {
             "2XX": {"description": "Delivered."},
             "410": {"description": "Not tried again, and disables the endpoint."},

@@ -2,40 +2,25 @@
 
 import inspect
 import re
-from http import HTTPStatus
 
-from pydantic import BaseModel
-from pydantic.alias_generators import to_camel
-
-from waiting_room.api.openapi.particulars import BY_HANDLER, PATH_PARAMETERS, Particulars
-from waiting_room.api.openapi.problems import usual_problem
-from waiting_room.api.openapi.schemas import Json, Schemas, content, parameter
+from waiting_room.api.openapi.responses import header, response
+from waiting_room.api.openapi.schemas import Schemas, json_content
 from waiting_room.web.credentials import Callers
+from waiting_room.web.idempotency import MAX_KEY_LENGTH, MIN_PUBLIC_KEY_LENGTH
+from waiting_room.web.openapi import Json, parameter, problem
 from waiting_room.web.routes import ANY_METHOD, Route
 
-TAGS = {
-    "Queues": ("queues", "overview"),
-    "Tickets": ("join", "challenge", "tickets"),
-    "Access": ("access", "codes", "gate"),
-    "History": ("history", "lookup", "reports", "subjects"),
-    "Notifications": ("webhooks", "push", "deliveries"),
-    "Tenant": ("keys", "identity", "branding"),
-    "Pages": (),
-    "Service": ("health", "openapi"),
-}
-"""With the modules of each. Any other module's routes get its own name as their tag."""
-
-
-def path_parameters(path: str) -> list[Json]:
-    return [
-        parameter("path", name, PATH_PARAMETERS.get(name, ""), {"type": "string", "minLength": 1})
-        for name in re.findall(r"{(\w+)}", path)
-    ]
+_IDEMPOTENCY_KEY = parameter(
+    "header",
+    "Idempotency-Key",
+    "The same key gets the same result for at least 10 minutes. With a publishable key it needs "
+    f"{MIN_PUBLIC_KEY_LENGTH} characters or more.",
+    {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
+)
+_REPLAYED = header("`true` if an earlier request with this key did the work.", required=False)
 
 
 def operation(route: Route, schemas: Schemas) -> Json:
-    name, module = route.handler.__name__, route.handler.__module__.rpartition(".")[2]
-    particulars = BY_HANDLER.get(name, Particulars())
     summary, *paragraphs = (inspect.getdoc(route.handler) or "").split("\n\n")
     summary, *sentences = re.split(r"(?<=\.) (?=[A-Z`])", " ".join(summary.split()), maxsplit=1)
     if route.method == ANY_METHOD:
@@ -43,37 +28,42 @@ def operation(route: Route, schemas: Schemas) -> Json:
     if route.cors:
         paragraphs.append("Browsers on the queue's `allowedOrigins` may call it.")
 
-    replies = {status: _success(status, model, schemas) for status, model in route.replies.items()}
-    problems = {status: usual_problem(status) for status in _problem_statuses(route)}
-    own = {status: replies.get(status, {}) | reply for status, reply in particulars.replies.items()}
-    described = {
-        "operationId": to_camel(name) + ("Subpath" if "{path}" in route.plain_path else ""),
-        "tags": [next((tag for tag in TAGS if module in TAGS[tag]), module.capitalize())],
+    replies = {**dict.fromkeys(_problem_statuses(route), problem()), **route.replies}
+    responses = {str(key): response(key, replies[key], schemas) for key in sorted(replies)}
+    if route.idempotent and 201 not in replies:
+        responses["200"].setdefault("headers", {})["Idempotent-Replayed"] = _REPLAYED
+    described: Json = {
+        "operationId": route.operation_id,
+        "tags": [route.tag],
         "summary": summary,
         "description": "\n\n".join(sentences + paragraphs),
         "security": _security(route.callers),
-        "parameters": [
-            *path_parameters(route.plain_path),
-            *(schemas.query_parameters(route.query) if route.query else ()),
-            *particulars.parameters,
-        ],
-        "responses": {str(key): each for key, each in sorted((replies | problems | own).items())},
+        "parameters": _parameters(route, schemas),
+        "responses": responses,
     }
     if route.body:
         described["requestBody"] = {
             "required": any(each.is_required() for each in route.body.model_fields.values()),
-            **content("application/json", schemas.input(route.body)),
+            **json_content(schemas.input(route.body)),
         }
+    if route.is_internal:
+        described["x-internal"] = True
     return described
 
 
-def _success(status: int, model: type[BaseModel] | None, schemas: Schemas) -> Json:
-    body = content("application/json", schemas.output(model)) if model else {}
-    return {"description": f"{HTTPStatus(status).phrase}.", **body}
+def _parameters(route: Route, schemas: Schemas) -> list[Json]:
+    every = [
+        *(parameter("path", name, "") for name in re.findall(r"{(\w+)}", route.plain_path)),
+        *(schemas.query_parameters(route.query) if route.query else ()),
+        *route.parameters,
+        *([_IDEMPOTENCY_KEY] if route.idempotent else ()),
+    ]
+    # One that the route declares replaces the generated one.
+    return list({(each["in"], each["name"]): each for each in every}.values())
 
 
 def _problem_statuses(route: Route) -> list[int]:
-    if route.method == ANY_METHOD:
+    if route.method == ANY_METHOD or route.is_page:
         return []
     callers = route.callers
     applies = {

@@ -7,7 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from waiting_room.api.openapi.schemas import PREFIX, Json
+from waiting_room.api.openapi.schemas import PREFIX
+from waiting_room.web.openapi import Json
 
 _BOUNDS = {
     ("minimum", "maximum"): "",
@@ -67,11 +68,11 @@ def _kind(schema: Json) -> Markup:
 def _limits(schema: Json) -> str:
     limits = []
     for choice in schema.get("anyOf", [schema]):
-        for (least, most), unit in _BOUNDS.items():
-            if least in choice and most in choice:
-                limits.append(f"{choice[least]:,} to {choice[most]:,}{unit}.")
-            elif most in choice:
-                limits.append(f"At most {choice[most]:,}{unit}.")
+        for (low, high), unit in _BOUNDS.items():
+            if low in choice and high in choice:
+                limits.append(f"{choice[low]:,} to {choice[high]:,}{unit}.")
+            elif high in choice:
+                limits.append(f"At most {choice[high]:,}{unit}.")
     if schema.get("default") is not None:
         limits.append(f"Default `{json.dumps(schema['default'], ensure_ascii=False)}`.")
     return " ".join(limits)

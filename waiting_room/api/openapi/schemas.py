@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import DefsRef, GenerateJsonSchema, JsonSchemaMode, models_json_schema
 from pydantic_core import core_schema
 
-Json = dict[str, Any]
+from waiting_room.web.openapi import Json, parameter
+
 Use = tuple[type[BaseModel], JsonSchemaMode]
 PREFIX = "#/components/schemas/"
 
@@ -67,22 +67,5 @@ def _query_parameter(name: str, schema: Json, is_required: bool) -> Json:
     return parameter("query", name, schema.pop("description", ""), schema, required=is_required)
 
 
-def parameter(
-    place: str, name: str, description: str, schema: Json | None = None, *, required: bool = False
-) -> Json:
-    described = {"description": description} if description else {}
-    return {
-        "name": name,
-        "in": place,
-        "required": required or place == "path",
-        **described,
-        "schema": schema or {"type": "string"},
-    }
-
-
-def header(description: str) -> Json:
-    return {"description": description, "required": True, "schema": {"type": "string"}}
-
-
-def content(media_type: str, schema: Json | None = None) -> Json:
-    return {"content": {media_type: {"schema": schema} if schema else {}}}
+def json_content(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}
