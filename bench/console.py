@@ -12,7 +12,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import httpx
 
@@ -20,6 +20,7 @@ from bench.harness.client import HOST, Client
 from bench.harness.remote import remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import Service, running_service
+from waiting_room.capacity.codec import Entry, Record, pack_ticket
 from waiting_room.history.writer import HistoryBatch
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY, Ticket
@@ -30,8 +31,6 @@ PAST_MS = 6 * 3600 * 1000
 BATCH_TICKETS = 5000
 WARM_UP_SECONDS = 6
 ENDS = [("completed", None)] * 8 + [("session_expired", "unclaimed"), ("cancelled", "left")]
-
-Entry = tuple[int, list[list[Any]]]
 
 
 class Request(NamedTuple):
@@ -58,8 +57,11 @@ def past_sale(count: int) -> Iterator[Entry]:
             ended_at_ms=at_ms,
         )._replace(status=status)  # type: ignore[arg-type]
         seq, kinds = start_ms * 1000 + number * 3, ("joined", "admitted", status)
-        packed = fields.to_fields()
-        yield at_ms, [[seq + n, f"ticket.{kind}", member, packed] for n, kind in enumerate(kinds)]
+        packed = pack_ticket(fields)
+        yield (
+            at_ms,
+            [Record(seq + n, f"ticket.{kind}", member, packed) for n, kind in enumerate(kinds)],
+        )
 
 
 async def write_past(service: Service, queue_id: str, count: int) -> None:

@@ -41,7 +41,7 @@ def build(folder):
     package = shutil.copytree(Path(waiting_room.__file__).parent, folder / "waiting_room")
     with (package / "capacity/lua/includes/transitions.lua").open("a") as script:
         script.write(LUA.replace("FIELD_COUNT", str(len(Ticket._fields) - 1)))
-    migration = package / "store/migrations/versions/9000_later.py"
+    migration = package / "stores/postgres/migrations/versions/9000_later.py"
     migration.write_text(MIGRATION.format(known_revisions()[-1]))
     model, opening = package / "model/queue.py", "class QueueSettings(Input):\n"
     model.write_text(model.read_text().replace(opening, f"{opening}    mascot: str = 'none'\n"))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.api import body_of
+from waiting_room.capacity.codec import pack_ticket, unpack_entry
 from waiting_room.history.rollup import wait_range_start
 from waiting_room.history.writer import HistoryBatch
 from waiting_room.model.ticket import Ticket
@@ -47,7 +48,7 @@ def lives(seed, count=300):
 def entries_of(events):
     calls = {}
     for seq, (at, kind, ticket) in enumerate(sorted(events, key=lambda event: event[0]), 1):
-        calls.setdefault(at, []).append([seq, f"ticket.{kind}", ticket.id, ticket.to_fields()])
+        calls.setdefault(at, []).append([seq, f"ticket.{kind}", ticket.id, pack_ticket(ticket)])
     return list(calls.items())
 
 
@@ -56,7 +57,8 @@ async def relay(deployment, api, queue_id, entries, size):
     async with open_services(deployment.settings) as services:
         after_seq = 0
         for start in range(0, len(entries), size):
-            batch = HistoryBatch(queue_id, entries[max(0, start - size) : start + size], after_seq)
+            some = entries[max(0, start - size) : start + size]
+            batch = HistoryBatch(queue_id, map(unpack_entry, some), after_seq)
             async with services.database.transaction() as connection:
                 await batch.write(connection, api.tenant.id)
             after_seq = batch.last_seq
@@ -136,7 +138,7 @@ async def test_old_detail_gives_way_to_ten_minute_steps(deployment, api):
 
 async def test_levers_long_before_and_after_are_not_part_of_the_sale(deployment, api):
     queue_id = await api.create_queue()
-    fields = Ticket("", joined_at_ms=START_MS, place=1).to_fields()
+    fields = pack_ticket(Ticket("", joined_at_ms=START_MS, place=1))
     entries = [
         (START_MS - 7 * DAY_MS, [[1, "queue.paused", False, False]]),
         (START_MS, [[2, "ticket.joined", "m" * 16, fields]]),
@@ -151,13 +153,13 @@ async def test_levers_long_before_and_after_are_not_part_of_the_sale(deployment,
 
 async def test_a_later_release_may_record_more(deployment, api):
     queue_id = await api.create_queue()
-    fields = [*Ticket("", joined_at_ms=START_MS, place=1).to_fields(), "a new field"]
+    fields = [*pack_ticket(Ticket("", joined_at_ms=START_MS, place=1)), "a new field"]
     records = [
         [1, "ticket.joined", "m" * 16, fields],
-        [2, "ticket.blessed", "m" * 16, fields, {"by": "whom"}],
+        [2, "ticket.blessed", "m" * 16, fields, {"by": "whom"}, "more"],
         [3, "ticket.counted", False, False],
     ]
-    assert HistoryBatch(queue_id, [(START_MS, records)], 0).ended == []
+    assert HistoryBatch(queue_id, [unpack_entry((START_MS, records))], 0).ended == []
     await relay(deployment, api, queue_id, [(START_MS, records)], size=1)
 
     report = body_of(await api.get(f"/queues/{queue_id}/report"))

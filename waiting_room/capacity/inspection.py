@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from waiting_room.capacity.records import Entry
+from waiting_room.capacity.codec import Entry, unpack_entry
 from waiting_room.capacity.scripts import Restoring, Scripts
 
 
@@ -58,7 +58,7 @@ class Inspection:
     async def records(self, queue_id: str, after_seq: int, through_seq: int) -> list[Entry]:
         """The first entries of that range."""
         span = {"after_seq": after_seq, "through_seq": through_seq}
-        return list(await self._step(queue_id, "records", **span))
+        return list(map(unpack_entry, await self._step(queue_id, "records", **span)))
 
     async def _step(self, queue_id: str, step: str, **args: Any) -> Any:
         if not (packed := await self._scripts.run("inspect", queue_id, args | {"step": step})):

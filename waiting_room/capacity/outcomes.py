@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from waiting_room.capacity.codec import unpack_ticket
 from waiting_room.errors import (
     Conflict,
     Forbidden,
@@ -51,7 +52,7 @@ def described(queue_id: str, queue: QueueSnapshot, entry: list[Any]) -> TicketSt
     ticket_id = ticket_id_of(queue_id, member)
     if not fields:
         return Absent(ticket_id, queue)
-    return TicketState(Ticket.from_fields(ticket_id, fields), position or None, queue)
+    return TicketState(unpack_ticket(ticket_id, fields), position or None, queue)
 
 
 def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> TicketState | Absent:
@@ -60,4 +61,4 @@ def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> TicketState | A
         return Absent(ticket_id, queue)
     if isinstance(entry, int):
         return TicketState(Ticket(ticket_id), entry or None, queue)
-    return TicketState(Ticket.from_fields(ticket_id, entry), None, queue)
+    return TicketState(unpack_ticket(ticket_id, entry), None, queue)

@@ -1,14 +1,12 @@
 """The stream in which a queue's changes wait for history."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgpack
 
+from waiting_room.capacity.codec import Entry, unpack_entry
 from waiting_room.capacity.scripts import Scripts
-
-Entry = tuple[int, list[list[Any]]]
-"""One script call's time and records: [seq, type, member, ticket's fields, detail]."""
 
 
 class Records(NamedTuple):
@@ -28,14 +26,16 @@ class RecordStream:
         reply = await self._scripts.run("peek_records", queue_id, {"most": limit})
         if not reply:
             return None
-        return Records(reply[0], reply[1], reply[2], [msgpack.unpackb(each) for each in reply[3:]])
+        epoch, recorded, trimmed_seq, *packed = reply
+        entries = [unpack_entry(msgpack.unpackb(each)) for each in packed]
+        return Records(epoch, recorded, trimmed_seq, entries)
 
     async def trim(self, queue_id: str, records: Records, ended: Sequence[str]) -> int:
         """Drops what history now holds, and returns how many records are left."""
         args = {
             "epoch": records.epoch,
             "recorded": records.recorded,
-            "seq": records.entries[-1][1][-1][0],
+            "seq": records.entries[-1][1][-1].seq,
             "ended": ended,
         }
         return int(await self._scripts.run("trim_records", queue_id, args))

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgpack
 
+from waiting_room.capacity.codec import pack_ticket
 from waiting_room.capacity.scripts import Restoring, Scripts
 from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.errors import Unavailable
@@ -57,7 +58,7 @@ class Restoration:
     async def load(self, tickets: Sequence[Ticket], idempotency_keys: Mapping[str, str]) -> None:
         await self._step(
             "load",
-            tickets=[(member_of(ticket.id), ticket.to_fields()) for ticket in tickets],
+            tickets=[(member_of(ticket.id), pack_ticket(ticket)) for ticket in tickets],
             replays={name: member_of(ticket_id) for name, ticket_id in idempotency_keys.items()},
         )
 

@@ -1,6 +1,7 @@
 """Loads the Lua scripts, and calls them with a queue's keys."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgpack
 
+from waiting_room.capacity.codec import expand_constants
 from waiting_room.capacity.heartbeat import Heartbeat
 from waiting_room.errors import NotFound, Problem, Unavailable
 from waiting_room.model.queue import QueueSnapshot
@@ -17,20 +19,7 @@ from waiting_room.stores.valkey import TIMEOUT_SECONDS, Script, ValkeyClient
 LUA = Path(__file__).parent / "lua"
 ARGS = (LUA / "includes" / "args.lua").read_text()
 CLOCK = (LUA / "includes" / "clock.lua").read_text()
-INCLUDES = (
-    "time",
-    "queue",
-    "ticket",
-    "transitions",
-    "flow",
-    "memos",
-    "allowances",
-    "devices",
-    "opening",
-    "transact",
-    "settings",
-    "lease",
-)
+INCLUDE = re.compile(r"^-- @include (.+)$", re.MULTILINE)
 FAST_PATHS = {"access": ["fast_access"]}
 KEY_NAMES = (
     "queue",
@@ -68,13 +57,26 @@ def queue_keys(queue_id: str) -> tuple[bytes, ...]:
     return tuple(f"wr:{{{queue_id}}}:{name}".encode() for name in KEY_NAMES)
 
 
+def _with_includes(name: str) -> dict[str, str]:
+    """A file's text, after that of each file that it includes, directly or not."""
+    text = (LUA / f"{name}.lua").read_text()
+    parts: dict[str, str] = {}
+    for line in INCLUDE.findall(text):
+        for include in line.split(", "):
+            parts |= _with_includes(f"includes/{include}")
+    return parts | {name: text}
+
+
+def script_source(name: str, clock: str) -> str:
+    files = (*FAST_PATHS.get(name, ()), name)
+    parts = [text for file in files for text in _with_includes(file).values()]
+    return expand_constants("\n".join([ARGS, clock, *parts]))
+
+
 @cache
 def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
-    includes = (f"includes/{include}" for include in INCLUDES)
-    before = [] if name == "heartbeat" else [*FAST_PATHS.get(name, ()), *includes]
-    parts = [(LUA / f"{part}.lua").read_text() for part in (*before, name)]
     header = "#!lua flags=allow-oom" if may_fill_memory else "#!lua"
-    return Script("\n".join([header, ARGS, clock, *parts]))
+    return Script(f"{header}\n{script_source(name, clock)}")
 
 
 def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:

@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from waiting_room.capacity.codec import unpack_ticket
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
@@ -20,7 +21,7 @@ from waiting_room.gateway.fast_states import WaitingStates
 from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, Ticket, TicketState
+from waiting_room.model.ticket import Absent, TicketState
 from waiting_room.services import Services
 
 TICK_SECONDS = 1.0
@@ -84,7 +85,7 @@ class Audience:
         self._note(queue)
         for member, fields in changes:
             if member in self._sockets:
-                ticket = Ticket.from_fields(ticket_id_of(self.queue_id, member), fields)
+                ticket = unpack_ticket(ticket_id_of(self.queue_id, member), fields)
                 self._tell_all(member, TicketState(ticket, None, queue))
 
     def greet(self, socket: Connection, ticket_state: TicketState) -> None:

@@ -1,19 +1,19 @@
 """Reads history, and removes an ended ticket's device. Every query names its tenant."""
 
 from collections.abc import Sequence
-from typing import cast, get_args
+from typing import get_args
 
-import orjson
 from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from waiting_room.history.tables import DeviceRow, EventRow, TicketRow
+from waiting_room.capacity.codec import unpack_ticket
+from waiting_room.history.tables import TICKETS, DeviceRow, EventRow, TicketRow
+from waiting_room.history.ticket_columns import select_packed
 from waiting_room.model.event import Event, EventData
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
 from waiting_room.model.ticket_replies import PastTicket
-from waiting_room.model.times import optional_ms, to_ms
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 
 STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
@@ -21,27 +21,6 @@ FOLLOW_INDEXES = text(
     "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"
 )
 """The statistics may not know of a new line yet, and each page would then read all of it."""
-
-
-def ticket_of(row: TicketRow) -> Ticket:
-    return Ticket(
-        id=row.id,
-        joined_at_ms=to_ms(row.joined_at),
-        place=row.place,
-        subject=row.subject,
-        metadata=None if row.metadata_ is None else orjson.dumps(row.metadata_).decode(),
-        draw=row.draw,
-        milestone=row.milestone,
-        status=cast(TicketStatus, row.status),
-        reason=row.reason,
-        admitted_at_ms=optional_ms(row.admitted_at),
-        session_expires_at_ms=optional_ms(row.session_expires_at),
-        window_ends_at_ms=optional_ms(row.window_ends_at),
-        claim_by_ms=optional_ms(row.claim_by),
-        idle_by_ms=optional_ms(row.idle_by),
-        label=row.label,
-        ended_at_ms=optional_ms(row.ended_at),
-    )
 
 
 def past_ticket_of(row: TicketRow) -> PastTicket:
@@ -70,11 +49,13 @@ class History:
         self._database = database
 
     async def tickets_by_id(self, tenant_id: str, ticket_ids: Sequence[str]) -> dict[str, Ticket]:
-        query = select(TicketRow).where(
-            TicketRow.tenant_id == tenant_id, col(TicketRow.id).in_(ticket_ids)
+        query = select_packed().where(
+            TICKETS.c.tenant_id == tenant_id, TICKETS.c.id.in_(ticket_ids)
         )
-        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
-            return {row.id: ticket_of(row) for row in await session.exec(query)}
+        async with self._database.transaction(VISITOR_TIMEOUT_SECONDS) as connection:
+            return {
+                row.id: unpack_ticket(row.id, row[1:]) for row in await connection.execute(query)
+            }
 
     async def tickets(
         self,

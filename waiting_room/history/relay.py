@@ -11,7 +11,8 @@ from typing import NamedTuple
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from waiting_room.capacity.records import Entry, RecordStream
+from waiting_room.capacity.codec import Entry
+from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import Unavailable
 from waiting_room.history import dead_entries
 from waiting_room.history.tables import QUEUES

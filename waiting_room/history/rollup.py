@@ -7,6 +7,7 @@ from typing import Any, get_args
 import orjson
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from waiting_room.capacity.codec import INDEX, Record
 from waiting_room.history.rollup_tables import (
     ALL_TIME,
     COARSE_SECONDS,
@@ -14,13 +15,10 @@ from waiting_room.history.rollup_tables import (
     FINE_SECONDS,
 )
 from waiting_room.history.sql import SQL
-from waiting_room.model.ticket import LIVE_STATUSES, Ticket, TicketStatus
+from waiting_room.model.ticket import LIVE_STATUSES, TicketStatus
 
-FIELDS = Ticket._fields[1:]
-JOINED_AT, STATUS, REASON, ADMITTED_AT = map(
-    FIELDS.index, ("joined_at_ms", "status", "reason", "admitted_at_ms")
-)
-DETAIL = 4
+JOINED_AT, ADMITTED_AT = INDEX["joined_at"], INDEX["admitted_at"]
+STATUS, REASON = INDEX["status"], INDEX["reason"]
 FINE_MS = FINE_SECONDS * 1000
 WAIT = "wait"
 _ENDS = {f"ticket.{status}" for status in get_args(TicketStatus) if status not in LIVE_STATUSES}
@@ -65,13 +63,13 @@ class Rollup:
         self._wait_seconds: list[int] = []
         self._outcomes: list[tuple[str, str]] = []
 
-    def add(self, at_ms: int, records: list[list[Any]]) -> None:
+    def add(self, at_ms: int, records: list[Record]) -> None:
         """Takes the records of one script call. This runs for every event, so it calls little."""
         if at_ms >= self._ends_at_ms:
             self._begin_interval(at_ms)
         interval = self._intervals[-1]
         for record in records:
-            kind, fields = record[1], record[3]
+            kind, fields = record.kind, record.fields
             if kind == "ticket.joined":
                 interval.joined += 1
                 interval.waiting += 1
@@ -86,8 +84,8 @@ class Rollup:
                 self._wait_seconds.append(wait_ms // 1000)
             elif kind in _ENDS:
                 self._add_end(interval, at_ms, fields)
-            if len(record) > DETAIL and "capacity" in record[DETAIL]:
-                capacity = record[DETAIL]["capacity"]
+            if record.detail and "capacity" in record.detail:
+                capacity = record.detail["capacity"]
                 interval.has_capacity = True
                 interval.capacity = None if capacity is False else capacity
         # Peaks are taken between calls: someone admitted on joining has never waited.

@@ -6,16 +6,11 @@ They have no foreign keys: checking them would cost as much as writing the rows.
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Text, table, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Text, table, text
 from sqlmodel import Field, SQLModel
 
-from waiting_room.stores.postgres.columns import (
-    Id,
-    Json,
-    Moment,
-    column,
-    optional,
-)
+from waiting_room.capacity.codec import FIELDS
+from waiting_room.stores.postgres.columns import Id, Json, Moment, column, optional
 
 
 class TicketRow(SQLModel, table=True):
@@ -52,11 +47,18 @@ class TicketRow(SQLModel, table=True):
     joined_at: datetime = column(Moment)
     admitted_at: datetime | None = optional(Moment)
     session_expires_at: datetime | None = optional(Moment)
-    window_ends_at: datetime | None = optional(Moment)
-    claim_by: datetime | None = optional(Moment)
-    idle_by: datetime | None = optional(Moment)
     ended_at: datetime | None = optional(Moment)
     erased_at: datetime | None = optional(Moment)
+
+
+TICKETS = SQLModel.metadata.tables["tickets"]
+TICKET_COLUMNS = [field for field in FIELDS if field.name != "devices"]
+"""Each field of a packed ticket has a column. `TicketRow` need only name those that it reads."""
+_COLUMN_TYPES: dict[type, Any] = {int: BigInteger, float: Double, bool: Boolean, str: Text}
+for _field in TICKET_COLUMNS:
+    if _field.name not in TICKETS.c:
+        _type = Moment if _field.is_time else _COLUMN_TYPES[_field.kind]
+        TICKETS.append_column(Column(_field.name, _type))
 
 
 class EventRow(SQLModel, table=True):

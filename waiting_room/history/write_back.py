@@ -13,6 +13,7 @@ from sqlalchemy import delete, func, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlmodel import col, select
 
+from waiting_room.capacity.codec import unpack_devices, unpack_ticket
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.reader import STATUSES
@@ -20,9 +21,9 @@ from waiting_room.history.relay import Relay, lock_history
 from waiting_room.history.rollup_tables import ALL_TIME, COARSE_SECONDS, FINE_SECONDS
 from waiting_room.history.sql import SQL
 from waiting_room.history.tables import QUEUES, DeviceRow, TicketRow
-from waiting_room.history.writer import write_tickets
+from waiting_room.history.ticket_columns import write_tickets
 from waiting_room.model.ids import member_of, ticket_id_of
-from waiting_room.model.ticket import LIVE_STATUSES, Ticket, token_digest
+from waiting_room.model.ticket import LIVE_STATUSES, token_digest
 from waiting_room.stores.postgres.database import Database
 
 log = structlog.get_logger(__name__)
@@ -87,9 +88,9 @@ class _Steps:
         """Drops the devices that were removed in the lost part. Only history holds their tokens."""
         ids = {ticket_id_of(self._queue_id, member): fields for member, fields in tickets.items()}
         held = {
-            (ticket_id, device[0], device[2])
+            (ticket_id, device.installation_id, device.digest)
             for ticket_id, fields in ids.items()
-            for device in Ticket.from_fields(ticket_id, fields).devices or ()
+            for device in unpack_devices(unpack_ticket(ticket_id, fields))
         }
         key = (col(DeviceRow.ticket_id), col(DeviceRow.installation_id))
         query = select(*key, col(DeviceRow.token)).where(key[0].in_(ids))

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 from pydantic_core.core_schema import ValidationInfo
@@ -24,7 +24,10 @@ def priority_of(place: int) -> int:
 
 
 class Ticket(NamedTuple):
-    """After the id, the fields are in the order in which the scripts pack them."""
+    """The scripts and the `tickets` table follow from these fields, through capacity/codec.py.
+
+    They are stored by position, so only append. A name that ends in `_ms` is a point in time.
+    """
 
     id: str
     joined_at_ms: int = 0
@@ -34,7 +37,7 @@ class Ticket(NamedTuple):
     """JSON text."""
     draw: int | None = None
     """The number of the draw that gave the ticket its place."""
-    devices: list[list[str]] | None = None
+    devices: list[Any] | None = None
     milestone: int | None = None
     status: TicketStatus = "waiting"
     reason: str | None = None
@@ -46,17 +49,6 @@ class Ticket(NamedTuple):
     idle_by_ms: int | None = None
     label: str | None = None
     ended_at_ms: int | None = None
-
-    @classmethod
-    def from_fields(cls, ticket_id: str, fields: list[Any]) -> Self:
-        # Lua has no null inside a list, so false stands for it.
-        values: list[Any] = [field or None for field in fields]
-        # A later release may have added fields.
-        ticket = cls(ticket_id, *values[: len(cls._fields) - 1])
-        return ticket if ticket.status else ticket._replace(status="waiting")
-
-    def to_fields(self) -> list[Any]:
-        return [field or False for field in self[1:]]
 
     @property
     def is_live(self) -> bool:

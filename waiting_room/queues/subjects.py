@@ -88,4 +88,4 @@ class Subjects(NamedTuple):
 
     async def _oldest_seq(self, queue_id: str) -> float:
         records = await self.stream.peek(queue_id, 1)
-        return records.entries[0][1][0][0] if records else math.inf
+        return records.entries[0][1][0].seq if records else math.inf

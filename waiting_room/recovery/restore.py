@@ -14,13 +14,13 @@ import structlog
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import Restoring, Scripts
+from waiting_room.history.rebuild import load_tickets
 from waiting_room.history.relay import Relay, Superseded
 from waiting_room.history.write_back import write_back
 from waiting_room.queues.recovered_rows import next_epoch, rows_by_id
 from waiting_room.queues.registry import Queues, is_being_created, version_of
 from waiting_room.queues.tables import QueueRow
 from waiting_room.recovery.comparison import Comparison
-from waiting_room.recovery.rebuild import Rebuild
 from waiting_room.stores.postgres.database import Database
 
 log = structlog.get_logger(__name__)
@@ -84,7 +84,8 @@ class Recovery:
                 await self._control.forget(queue_id)
                 return False
             if not is_whole:
-                await Rebuild(self._database, restoration, row).run()
+                await restoration.wipe(version_of(row), row.levers, row.totals, row.relayed_seq)
+                await load_tickets(self._database, restoration, queue_id, row.relayed_seq)
             await self._control.register(queue_id)
             await restoration.finish(version_of(row), row.epoch)
         except BaseException:

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.mutations import mutate
+from waiting_room.capacity.codec import expand_constants, pack_ticket, unpack_ticket
 from waiting_room.capacity.scripts import LUA
 from waiting_room.errors import InvalidCredentials, InvalidRequest
 from waiting_room.model import ids
@@ -95,13 +96,13 @@ TICKETS = st.builds(
 async def test_a_ticket_packed_by_python_and_again_by_lua_is_the_same(deployment, later_fields):
     tickets = []
     thorough(given(TICKETS)(lambda ticket: tickets.append(ticket)))()
-    script = (LUA / "includes" / "ticket.lua").read_text() + (
+    script = expand_constants((LUA / "includes" / "ticket.lua").read_text()) + (
         "return cmsgpack.pack(fields_of(ticket_of('m', cmsgpack.unpack(ARGV[1]))))"
     )
     valkey = ValkeyClient(deployment.environment["valkey_url"])
     for ticket in tickets:
-        packed = msgpack.packb(ticket.to_fields() + later_fields)
+        packed = msgpack.packb(pack_ticket(ticket) + later_fields)
         fields = msgpack.unpackb(await valkey.command("EVAL", script, 0, packed))
-        assert Ticket.from_fields("t", fields) == ticket
+        assert unpack_ticket("t", fields) == ticket
         assert fields[len(Ticket._fields) - 1 :] == later_fields
     await valkey.close()

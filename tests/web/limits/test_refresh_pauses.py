@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.api import Api
+from waiting_room.capacity.codec import pack_ticket
 from waiting_room.capacity.outcomes import watched
 from waiting_room.gateway import audience
 from waiting_room.gateway.connection import Connection
@@ -110,7 +111,7 @@ async def test_no_position_follows_an_admission_heard_in_a_pause(line):
         ticket = watched(line.tickets[-1]["id"], queue, 1).ticket._replace(
             status="admitted", admitted_at_ms=queue.now_ms, session_expires_at_ms=queue.now_ms + 1
         )
-        line.audience.hear(queue, [(line.members[-1], ticket.to_fields())])
+        line.audience.hear(queue, [(line.members[-1], pack_ticket(ticket))])
 
     await line.read(in_first_pause=hear_admission)
     assert line.told.count(line.tickets[-1]["id"]) == 1

@@ -2,6 +2,7 @@
 --   args:    members
 --   result:  per ticket, {session's end, seconds that a yes may be kept}, 'ended' or 'in_doubt'
 --   records: session.claimed, and ticket.session_expired for one that was due
+-- @include transact
 
 -- While a session from before the last restore could be alive, an unknown one may have been lost.
 local function may_be_lost(q)

@@ -1,6 +1,7 @@
 -- Takes the lease to restore a queue. Until the restore is finished, the queue serves nobody.
 --   args:   lease, stale_below_epoch (restores even a queue of this run, if its epoch is lower)
 --   reply:  outcome ('healthy', 'leased' or 'begun'), and the epoch and seq of what is here
+-- @include lease
 
 local stored = redis.call('HMGET', QUEUE, 'run_id', 'state', 'lease', 'lease_until')
 local state = stored[2] and cmsgpack.unpack(stored[2]) or {}

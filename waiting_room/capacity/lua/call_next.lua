@@ -2,6 +2,7 @@
 --   args:    count, label, replay
 --   result:  {'called', tickets} or {refusal, seconds to wait}
 --   records: ticket.admitted
+-- @include transact, memos
 
 local MEMBER_LENGTH = 16
 

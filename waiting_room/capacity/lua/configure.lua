@@ -2,6 +2,7 @@
 --   args:    settings
 --   records: queue.draw_committed, queue.draw_scheduled, queue.draw_revealed, queue.opened,
 --            queue.closed, ticket.admitted
+-- @include transact, settings
 
 return transact(function(q)
   if args.settings.version > q.state.version then

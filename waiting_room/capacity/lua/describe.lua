@@ -1,6 +1,7 @@
 -- Reads the queue's settings, levers and totals.
 --   result: document (JSON), totals, paused, closed (the reason), commitment, seed (once it is
 --           revealed), backlog, lag_ms
+-- @include transact
 
 local function lag_ms(q)
   local oldest = redis.call('XRANGE', RECORDS, '-', '+', 'COUNT', 1)[1]

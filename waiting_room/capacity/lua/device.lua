@@ -3,6 +3,7 @@
 --            that its token must have
 --   result:  'done', {refusal, seconds to wait}, or 'absent' if the ticket is not here
 --   records: device.registered, device.removed
+-- @include transact, devices
 
 return transact(function(q)
   local t = load_ticket(args.member)
@@ -11,7 +12,8 @@ return transact(function(q)
     return is_live(t) and add_device(q, t, args.device) or 'done'
   end
   drop_devices(q, t, function(device)
-    return device[1] == args.installation_id and device[3] == (args.digest or device[3])
+    return device[DEVICE.installation_id] == args.installation_id
+      and (not args.digest or device[DEVICE.digest] == args.digest)
   end)
   save_ticket(t)
   return 'done'

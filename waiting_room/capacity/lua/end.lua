@@ -2,6 +2,7 @@
 --   args:    member, status ('cancelled', or 'completed', which needs a session), reason
 --   result:  ticket as it now is, or false if it is not here
 --   records: ticket.cancelled or ticket.completed, ticket.admitted
+-- @include transact
 
 return transact(function(q)
   local t = settle(q, load_ticket(args.member))

@@ -2,6 +2,7 @@
 --   args:    subject
 --   result:  the sequence number up to which records may name the subject
 --   records: ticket.cancelled, subject.erased, ticket.admitted
+-- @include transact, memos
 
 return transact(function(q)
   local member = redis.call('HGET', SUBJECTS, args.subject)

@@ -2,6 +2,7 @@
 --   args:    member, until_ms
 --   result:  {'extended', ticket}, {'absent'}, {'too_far', the latest time} or {refusal}
 --   records: session.extended
+-- @include transact
 
 return transact(function(q)
   local t = settle(q, load_ticket(args.member))

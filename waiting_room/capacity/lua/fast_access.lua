@@ -17,7 +17,8 @@ local function unchanged_sessions()
   local now, results = math.floor(math.max(clock_us(), state.now_us or 0) / 1000), {}
   for index, packed in ipairs(redis.call('HMGET', KEYS[3], unpack(args.members))) do
     local fields = packed and cmsgpack.unpack(packed) or {}
-    local status, expires_at, claim_by = fields[8], fields[11], fields[13]
+    local status, claim_by = fields[TICKET.status], fields[TICKET.claim_by]
+    local expires_at = fields[TICKET.expires_at]
     expires_at = expires_at and expires_at + (state.skew or 0)
     if status ~= 'admitted' or claim_by or expires_at <= now then return end
     local seconds_left = math.floor((expires_at - now) / 1000)

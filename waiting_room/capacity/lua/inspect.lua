@@ -1,6 +1,7 @@
 -- Reads Valkey's copy of a queue, to compare history with it. It also works during a restore.
 --   args: step, and what that step reads below
 --   reply: what the step gives, packed; false if the queue is not here
+-- @include ticket
 
 local PAGE = 500
 
@@ -43,7 +44,7 @@ function steps.doubt_devices()
   for _, member in ipairs(args.members) do
     local t = load_ticket(member)
     if t and t.devices then
-      for _, device in ipairs(t.devices) do device[4] = nil end
+      for _, device in ipairs(t.devices) do device[DEVICE.locale] = nil end
       save_ticket(t)
     end
   end

@@ -2,6 +2,7 @@
 --   the last key: the ticket's codes, a sorted set of digests by deadline
 --   ARGV[2]:      the code's digest
 --   args:         life_ms, max_codes
+-- @include queue
 
 local codes, deadline_us = KEYS[#KEYS], clock_us() + args.life_ms * 1000
 redis.call('ZADD', codes, deadline_us, ARGV[2])

@@ -2,6 +2,7 @@
 --   args:    joins, most_backlog, out_of_memory (then only repeated joins are served)
 --   result:  per join, {'created' | 'repeated', ticket} or {refusal, seconds to wait}
 --   records: ticket.joined, device.registered, ticket.admitted
+-- @include transact, memos, allowances, devices
 
 local function earlier_ticket(q, request)
   local member = request.replay and recall(request.replay)

@@ -2,6 +2,7 @@
 --   args:   most (records, roughly)
 --   reply:  {epoch, records written up to the last entry, the last seq trimmed, entry, ...};
 --           empty when there is none
+-- @include queue
 
 local packed = redis.call('HGET', QUEUE, 'state')
 if not packed then return {} end

@@ -2,6 +2,7 @@
 --   args:    member
 --   result:  ticket, or false if it is not here
 --   records: the end of a ticket that was due
+-- @include transact
 
 return transact(function(q)
   local t = settle(q, load_ticket(args.member))

@@ -2,6 +2,7 @@
 --   args:    member, ticket_id, joined_at, subject, and place, or draw with priority
 --   result:  ticket, or false if it cannot have been lost
 --   records: ticket.joined; place.moved and ticket.cancelled if the subject has joined again
+-- @include transact, memos
 
 -- History keeps an ended ticket for a day at least. An older one may be unknown for that reason.
 local LONGEST_RETURN_MS = 86400000

@@ -1,5 +1,6 @@
 -- One step of a restore, for the holder of the lease.
 --   args: lease, step, and what that step reads below
+-- @include transact, memos, settings, lease
 
 local steps = {}
 

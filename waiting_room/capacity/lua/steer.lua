@@ -3,6 +3,7 @@
 --   result:  'done' or a refusal; 'draining' asks to be called again
 --   records: queue.paused, queue.resumed, queue.closed, queue.reopened, queue.deleted, and the
 --            admissions or cancellations that follow
+-- @include transact
 
 local levers = {}
 

@@ -2,6 +2,7 @@
 --   args:    push_channels (platforms whose devices hold a place; all, if not given)
 --   result:  due_in_ms (left off when the queue is idle), backlog, deleted
 --   records: every end that comes with time, ticket.admitted, position.reached
+-- @include transact, memos, devices
 
 local LONGEST_SLEEP_MS = 5000
 local BACKLOG_SLEEP_MS = 200
@@ -13,7 +14,7 @@ end
 
 local function holds_place(t)
   for _, device in ipairs(t.devices or {}) do
-    if not args.push_channels or args.push_channels[device[2]] then return true end
+    if not args.push_channels or args.push_channels[device[DEVICE.platform]] then return true end
   end
 end
 

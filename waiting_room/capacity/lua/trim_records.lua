@@ -1,6 +1,7 @@
 -- Drops records that history now holds, and the tickets that ended in them.
 --   args:   epoch, seq, recorded, ended
 --   reply:  how many records are left
+-- @include queue
 
 local packed = redis.call('HGET', QUEUE, 'state')
 local state = packed and cmsgpack.unpack(packed)

@@ -3,6 +3,7 @@
 --   result:  tickets: per ticket, its position (0 before opening), its fields if it no longer
 --            waits, or false if it is not here; front: the first tickets' names, joined
 --   records: the end of a ticket that was due
+-- @include transact
 
 return transact(function(q)
   local tickets, renewals = {}, {}

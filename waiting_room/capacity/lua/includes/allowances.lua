@@ -1,5 +1,6 @@
 -- What one ticket's visitor may make us store: a few changes at once, then one a minute. Nothing
 -- is earned back until history has the last change, so an outage does not add up either.
+-- @include queue
 local MAX_BURST = 20
 local EARNED_EVERY_MS = 60000
 

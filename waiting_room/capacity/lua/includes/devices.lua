@@ -1,5 +1,5 @@
--- A ticket keeps {installation id, platform, token digest, locale} for each device. Tokens go to
--- history.
+-- A ticket's devices, and the positions at which they are told.
+-- @include ticket, allowances
 local MOST_DEVICES = 5
 local MILESTONE_POSITIONS = {1000, 50}
 
@@ -15,7 +15,7 @@ local function drop_devices(q, t, should_drop)
   local kept = {}
   for index, device in ipairs(t.devices or {}) do
     if should_drop(device, index) then
-      record(q, 'device.removed', t.member, nil, {installation_id = device[1]})
+      record(q, 'device.removed', t.member, nil, {installation_id = device[DEVICE.installation_id]})
     else
       kept[#kept + 1] = device
     end
@@ -26,16 +26,19 @@ end
 -- A device replaces any with its installation id or its token. When there is no room, the oldest
 -- gives way if `may_evict`. Returns {refusal, seconds to wait}, or nothing.
 local function add_device(q, t, device, may_evict)
-  local entry = {device.installation_id, device.platform, device.digest, device.locale or ''}
+  local entry = {DEVICE.PACKED}
   for _, other in ipairs(t.devices or {}) do
-    if other[1] == entry[1] and other[2] == entry[2] and other[3] == entry[3] then
+    if other[DEVICE.installation_id] == device.installation_id
+      and other[DEVICE.platform] == device.platform and other[DEVICE.digest] == device.digest then
       -- After a rebuild the locale is not known here.
-      if other[4] == entry[4] or (not other[4] and is_backlog_full(q)) then return end
+      local locale = other[DEVICE.locale]
+      if locale == entry[DEVICE.locale] or (not locale and is_backlog_full(q)) then return end
     end
   end
   if is_backlog_full(q) then return {'backlog_full'} end
   local function is_replaced(other)
-    return other[1] == device.installation_id or other[3] == device.digest
+    return other[DEVICE.installation_id] == device.installation_id
+      or other[DEVICE.digest] == device.digest
   end
   local others = 0
   for _, other in ipairs(t.devices or {}) do

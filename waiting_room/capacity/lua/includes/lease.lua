@@ -1,5 +1,6 @@
 -- The lease under which one process restores a queue. It also names the server's run, so that a
 -- restore cannot go on after the server lost its first half.
+-- @include queue
 local LEASE_MS = 4000
 
 local function renew_lease()

@@ -1,4 +1,5 @@
 -- Things to remember for at least ten minutes. Two generations spare each entry an expiry.
+-- @include queue
 local MEMO_MS = 600000
 
 local function recall(name)

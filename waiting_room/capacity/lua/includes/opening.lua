@@ -1,4 +1,5 @@
 -- The opening, which reveals the draw's seed. Both are recorded when they happen, and are final.
+-- @include queue
 
 local function reveal_draw(q)
   local draw = q.state.draw

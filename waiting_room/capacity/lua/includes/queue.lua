@@ -1,4 +1,5 @@
 -- Reading a queue, and writing back what a script did to it.
+-- @include time
 
 -- In the order of `queue_keys` in scripts.py.
 local QUEUE = KEYS[1]       -- hash: run_id, state, rules, document, lease
@@ -84,8 +85,9 @@ end
 
 -- Sequence numbers follow the clock, so they cannot repeat after a rollback.
 local function record(q, kind, member, fields, detail)
-  q.state.seq = math.max(q.state.seq + 1, q.now_us)
-  q.records[#q.records + 1] = {q.state.seq, kind, member or false, fields or false, detail}
+  local seq = math.max(q.state.seq + 1, q.now_us)
+  q.state.seq, member, fields = seq, member or false, fields or false
+  q.records[#q.records + 1] = {RECORD.PACKED}
 end
 
 -- The levers are the part of the state that history keeps, to rebuild the queue from.

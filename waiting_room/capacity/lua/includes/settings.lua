@@ -1,4 +1,5 @@
 -- Applying a version of the settings, and what moving the schedule does to the draw.
+-- @include ticket, opening
 
 local function start_draw(q, seed, commitment)
   local state = q.state

@@ -1,4 +1,5 @@
--- A ticket as it is stored, and its place in the line.
+-- A ticket as it is stored, and its place in the line. codec.py writes out its fields.
+-- @include queue
 
 -- A place is lane * LANE + value. The value follows the clock, in units of 10 microseconds, or lies
 -- in the range of a draw. All stay below 2^53, where Lua's numbers and scores are exact.
@@ -6,15 +7,18 @@ local LANE = 2 ^ 50
 local DRAW_RANGE = 2 ^ 40
 local TOP_PRIORITY = 7
 
--- In the order of `Ticket` in model/ticket.py. Unset fields at the end are left off, so that an
--- anonymous waiting ticket is two numbers.
+local TICKET_TIMES = {TICKET.TIMES}
+
+local function shifted(fields, by_ms)
+  if by_ms == 0 then return fields end
+  local copy = {unpack(fields)}
+  for _, index in ipairs(TICKET_TIMES) do copy[index] = copy[index] and copy[index] + by_ms end
+  return copy
+end
+
+-- Unset fields at the end are left off, so that an anonymous waiting ticket is two numbers.
 local function fields_of(t)
-  local fields = {
-    t.joined_at, t.place, t.subject or false, t.metadata or false, t.draw or false,
-    t.devices or false, t.milestone or false, t.status ~= 'waiting' and t.status,
-    t.reason or false, t.admitted_at or false, t.expires_at or false, t.window_ends_at or false,
-    t.claim_by or false, t.idle_by or false, t.label or false, t.ended_at or false,
-  }
+  local fields = {TICKET.PACKED}
   -- What a later release has added is kept.
   for index = #fields + 1, t.stored and #t.stored or 0 do fields[index] = t.stored[index] end
   local last = #fields
@@ -24,13 +28,8 @@ local function fields_of(t)
   return fields
 end
 
-local function ticket_of(member, f)
-  return {
-    member = member, joined_at = f[1], place = f[2], subject = f[3], metadata = f[4], draw = f[5],
-    devices = f[6], milestone = f[7], status = f[8] or 'waiting', reason = f[9],
-    admitted_at = f[10], expires_at = f[11], window_ends_at = f[12], claim_by = f[13],
-    idle_by = f[14], label = f[15], ended_at = f[16], stored = f,
-  }
+local function ticket_of(member, fields)
+  return {member = member, stored = fields, TICKET.UNPACKED}
 end
 
 local function unpack_ticket(member, packed)

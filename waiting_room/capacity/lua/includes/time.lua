@@ -4,15 +4,7 @@
 -- So tickets and scores are stored `skew` behind the time that scripts work with.
 local skew = 0
 
-local TICKET_TIMES = {1, 10, 11, 12, 13, 14, 16}
 local STATE_TIMES = {'opened_at', 'restored_at', 'memos_since', 'addresses_since'}
-
-local function shifted(fields, by_ms)
-  if by_ms == 0 then return fields end
-  local copy = {unpack(fields)}
-  for _, index in ipairs(TICKET_TIMES) do copy[index] = copy[index] and copy[index] + by_ms end
-  return copy
-end
 
 local function move_times(state, by_ms)
   state.skew = (state.skew or 0) + by_ms

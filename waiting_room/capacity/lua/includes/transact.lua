@@ -1,5 +1,6 @@
 -- The frame around a queue's scripts: checks, the script's own work, then one write-back.
 -- Replies are packed maps. `refused` names why nothing was done.
+-- @include transitions, flow, opening
 
 local function refuse(why)
   return cmsgpack.pack({refused = why})

@@ -1,4 +1,5 @@
 -- The changes of a ticket's status. Each one saves the ticket and records its event.
+-- @include ticket
 
 -- Paced admissions may run this late and catch up. The interval allows for it, so that no
 -- minute ever holds more than the ceiling.

@@ -1,0 +1,63 @@
+"""A packed ticket as a row of `tickets`. The columns follow from the codec's fields."""
+
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Any
+
+from sqlalchemy import Select, Text, cast, func, null, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from waiting_room.capacity.codec import FIELDS, INDEX, Field
+from waiting_room.history.sql import SQL
+from waiting_room.history.tables import TICKET_COLUMNS, TICKETS
+from waiting_room.model.ids import ticket_id_of
+
+WRITTEN_ONCE = ("joined_at", "subject", "metadata")
+"""Nothing may bring back an erased subject."""
+ARRAY_TYPES = {int: "bigint", float: "float8", bool: "boolean"}
+
+
+def _written(field: Field) -> str:
+    if field.is_time:
+        return f"from_ms({field.name})"
+    if field.default:
+        return f"coalesce({field.name}, {field.default!r})"
+    return "metadata::jsonb" if field.name == "metadata" else field.name
+
+
+_NAMES = [field.name for field in TICKET_COLUMNS]
+WRITE_TICKETS = SQL["write_tickets"].format(
+    columns=", ".join(_NAMES),
+    values=", ".join(map(_written, TICKET_COLUMNS)),
+    arrays=", ".join(
+        f"${number}::{ARRAY_TYPES.get(field.kind, 'text')}[]"
+        for number, field in enumerate(TICKET_COLUMNS, 7)
+    ),
+    updates=", ".join(f"{name} = excluded.{name}" for name in _NAMES if name not in WRITTEN_ONCE),
+)
+
+
+async def write_tickets(
+    connection: AsyncConnection,
+    tenant_id: str,
+    queue_id: str,
+    fields: Mapping[str, list[Any]],
+    seqs: Mapping[str, int],
+    idempotency_keys: Mapping[str, str],
+) -> None:
+    """Each mapping is by member. Only a new row takes its seq and its idempotency key."""
+    members, arrays = list(fields), dict(zip(INDEX, zip_longest(*fields.values()), strict=False))
+    # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
+    columns = [[value or None for value in arrays.get(name, ())] for name in _NAMES]
+    keys = [idempotency_keys.get(member) for member in members] if idempotency_keys else []
+    values = (members, [seqs.get(member, 0) for member in members], keys, *columns)
+    prefix = ticket_id_of(queue_id, "")
+    await connection.exec_driver_sql(WRITE_TICKETS, (queue_id, tenant_id, prefix, *values))
+
+
+def select_packed(devices: Any = None) -> Select[Any]:
+    """Selects the id, then the packed ticket. `devices` is the expression for that field."""
+    special = {"devices": null() if devices is None else devices}
+    special["metadata"] = cast(TICKETS.c.metadata, Text)
+    special |= {field.name: func.to_ms(TICKETS.c[field.name]) for field in FIELDS if field.is_time}
+    return select(TICKETS.c.id, *(special.get(name, TICKETS.c.get(name)) for name in INDEX))
