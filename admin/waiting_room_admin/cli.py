@@ -1,16 +1,13 @@
 """The `waiting-room` command.
 
-Importing the service takes a second or more. So the commands are listed from their modules' source,
-and only the module of the one that is run is imported.
+Importing the service takes a second or more. So the commands are listed from a table, and only the
+module of the one that is run is imported.
 """
 
-import ast
 import gc
 import importlib
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
@@ -20,27 +17,6 @@ from waiting_room_admin import commands
 from waiting_room_admin.terminal import plain
 
 HELP_OPTIONS = ["-h", "--help"]
-
-
-class Declared(NamedTuple):
-    name: str
-    module: str
-    help: str | None
-
-
-def declared_commands() -> Iterator[Declared]:
-    """Finds each function under a `@commands.command("name")`."""
-    for path in sorted(Path(commands.__path__[0]).glob("*.py")):
-        for node in ast.parse(path.read_bytes()).body:
-            match node:
-                case ast.FunctionDef(
-                    decorator_list=[
-                        ast.Call(ast.Attribute(attr="command"), [ast.Constant(str(name))]),
-                        *_,
-                    ]
-                ):
-                    module = f"{commands.__name__}.{path.stem}"
-                    yield Declared(name, module, ast.get_docstring(node))
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -54,6 +30,9 @@ class OneLineErrors(TyperGroup):
             option = args[0].partition("=")[0]
             _fail(f"Name a command before {option}. `waiting-room --help` lists them.", 2)
         return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(self.commands)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -78,14 +57,12 @@ def create_cli(wanted: str | None) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    declared = sorted(declared_commands())
-    module = next((each.module for each in declared if each.name == wanted), None)
-    for each in declared:
-        if each.module != module:
-            summary = each.help and each.help.partition("\n")[0]
-            cli.command(each.name, help=each.help, short_help=summary)(lambda: None)
-    if module:
-        cli.add_typer(importlib.import_module(module).commands)
+    for module, summaries in commands.SUMMARIES.items():
+        if wanted in summaries:
+            cli.add_typer(importlib.import_module(f"{commands.__name__}.{module}").commands)
+        else:
+            for name, summary in summaries.items():
+                cli.command(name, short_help=summary)(lambda: None)
     return cli
 
 

@@ -1,7 +1,10 @@
+import importlib
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
+import sys
 from string import Template
 
 import pytest
@@ -9,7 +12,7 @@ import pytest
 from tests.support.commands import run_command
 from tests.support.guides import code_blocks, text_of
 from tests.support.programs import require
-from waiting_room_admin.cli import declared_commands
+from waiting_room_admin import commands
 
 
 def documented_commands():
@@ -21,7 +24,25 @@ def documented_commands():
 
 
 def test_the_list_of_commands_is_complete():
-    assert sorted(documented_commands()) == sorted(each.name for each in declared_commands())
+    assert sorted(documented_commands()) == sorted(
+        name for summaries in commands.SUMMARIES.values() for name in summaries
+    )
+
+
+def test_the_table_has_every_command_with_its_summary():
+    def summaries(name):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        declared = module.commands.registered_commands
+        return {each.name: each.callback.__doc__.partition("\n")[0] for each in declared}
+
+    modules = pkgutil.iter_modules(commands.__path__)
+    assert {each.name: summaries(each.name) for each in modules} == commands.SUMMARIES
+
+
+def test_listing_the_commands_imports_none_of_them():
+    script = "from waiting_room_admin.cli import *; create_cli(None); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()
+    assert [name for name in loaded if ".commands." in name or name == "pydantic"] == []
 
 
 def test_each_command_has_help_and_the_options_that_the_list_shows(deployment):
