@@ -38,6 +38,13 @@ def test_an_empty_database_is_reported_and_left_empty(own_deployment):
     assert troubles(own_deployment) == {}
 
 
+def test_a_secret_that_serve_would_refuse_is_a_failure(own_deployment):
+    own_deployment.create_tenant()
+    (finding,) = troubles(own_deployment, secret="another secret, " * 4).values()
+    assert (finding["check"], finding["status"]) == ("Deployment", "failure")
+    assert finding["found"] == "WAITING_ROOM_SECRET is not the secret of these stores"
+
+
 def test_each_bad_valkey_setting_is_found_and_its_fix_works(own_deployment):
     own_deployment.create_tenant()
     with valkey_of(own_deployment) as valkey:

@@ -5,7 +5,7 @@ from support.receiver import Receiver
 from tests.support.api import Api, bearer, body_of, eventually, problem_of
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM
-from tests.support.inspecting import keys_holding, tables_holding
+from tests.support.inspecting import keys_holding, sql, tables_holding, valkey_of
 
 REFUSED = (401, "invalid_credentials")
 
@@ -33,6 +33,18 @@ async def test_a_new_tenants_keys_work_at_once_and_only_one_is_stored(deployment
     listed = run_command(deployment, "tenant:list").stdout.splitlines()
     assert any(line.split()[:4] == [made["id"], "Café", "Zürich", "no"] for line in listed)
     assert "'Café Zürich' already exists" in refusal_of(deployment, "tenant:create", "Café Zürich")
+
+
+async def test_a_name_that_only_valkey_remembers_is_taken(own_deployment):
+    first = json_of(own_deployment, "tenant:create", "Rovers")
+    json_of(own_deployment, "tenant:create", "United")
+    # As after Postgres has come back from a snapshot, with no maintenance there to notice.
+    await sql(own_deployment, "DELETE FROM tenants WHERE id = $1", first["id"])
+    with valkey_of(own_deployment) as valkey:
+        valkey.set("wr:compared", "an earlier Postgres")
+
+    assert "'Rovers' already exists" in refusal_of(own_deployment, "tenant:create", "Rovers")
+    assert json_of(own_deployment, "tenant:list")[0]["id"] == first["id"]
 
 
 def test_a_bad_name_gets_one_line(deployment):

@@ -1,4 +1,4 @@
-"""Queues: their settings, levers and live figures."""
+"""Queues: their settings, steering and live figures."""
 
 from copy import copy
 from typing import Any, cast

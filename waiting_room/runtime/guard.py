@@ -84,7 +84,7 @@ class Guard:
 async def _repeat(
     check: Callable[[], Awaitable[None]], act: Callable[[SetupError | None], None]
 ) -> None:
-    """A store that does not answer leaves the last verdict standing."""
+    """A store that does not answer leaves the last verdict in force."""
     last_cause = None
     while True:
         try:

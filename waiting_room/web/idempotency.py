@@ -16,7 +16,7 @@ def read_idempotency_key(call: Call, scope: str) -> str | None:
     key = call.headers.get(b"idempotency-key")
     if key is None:
         return None
-    # A replay hands out a token, so a key that anyone may send must not be guessable.
+    # A repeat hands out a token, so a key that anyone may send must not be guessable.
     min_length = MIN_PUBLIC_KEY_LENGTH if call.key.kind == "publishable" else 1
     if not min_length <= len(key) <= MAX_KEY_LENGTH:
         raise InvalidRequest(

@@ -13,7 +13,7 @@ from waiting_room.errors import InvalidJson, InvalidRequest, TooLarge
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_BODY_BYTES = 64 * 1024
-DEEPEST_NESTING = 32
+MAX_NESTING = 32
 MAX_FAULTS = 10
 NUL_FAULT = "must not contain the NUL character"
 
@@ -74,8 +74,8 @@ def _refuse_unstorable(field: str, value: Any, depth: int) -> None:
         if "\0" in value:
             raise InvalidRequest((field, NUL_FAULT))
     elif isinstance(value, dict | list):
-        if depth >= DEEPEST_NESTING:
-            raise InvalidRequest((field, f"is nested deeper than {DEEPEST_NESTING} levels"))
+        if depth >= MAX_NESTING:
+            raise InvalidRequest((field, f"is nested deeper than {MAX_NESTING} levels"))
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _refuse_unstorable(field, item, depth + 1)
 

@@ -11,6 +11,7 @@ from waiting_room.services import Services
 from waiting_room.settings import Settings
 from waiting_room.stores.embedded.stores import start_failures
 from waiting_room_admin.command_line import AsJson, DataDir, with_services
+from waiting_room_admin.doctor.binding_checks import check_binding
 from waiting_room_admin.doctor.findings import Finding, judge
 from waiting_room_admin.doctor.history_checks import check_history
 from waiting_room_admin.doctor.postgres_checks import check_postgres
@@ -46,6 +47,8 @@ async def _examine(configured: Settings, services: Services) -> list[Finding]:
     )
     findings = [*of_valkey, *of_postgres, _check_open_files(services.settings.workers)]
     answering = {each.check for each in findings if each.status == "ok"}
+    if answering >= {"Valkey", "Postgres"}:
+        findings += await check_binding(services)
     if answering >= {"Valkey", "Postgres", "Migrations"}:
         findings += await check_history(services)
     causes = start_failures(configured)

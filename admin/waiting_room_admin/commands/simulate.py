@@ -25,11 +25,11 @@ EXIT_STOPPED_EARLY = 4
 MIX = ", ".join(f"{kind}={weight}" for kind, weight in USUAL_MIX.items())
 
 
-def _number(help_text: str, least: float = 1, most: float = MAX_WAIT_SECONDS) -> Any:
+def _number(help_text: str, low: float = 1, high: float = MAX_WAIT_SECONDS) -> Any:
     # typer's own range lets nan through, and prints its bounds all over the help.
     def checked(number: float | None) -> float | None:
-        if number is not None and not least <= number <= most:
-            raise typer.BadParameter(f"it must be from {least:,} to {most:,}.")
+        if number is not None and not low <= number <= high:
+            raise typer.BadParameter(f"it must be from {low:,} to {high:,}.")
         return number
 
     return typer.Option(help=help_text, metavar="N", callback=checked)
@@ -61,10 +61,10 @@ def simulate(
     visitors: Annotated[int, _number("How many come.")] = 300,
     mix: Annotated[str, typer.Option(help="The weight of each kind of visitor.")] = MIX,
     arrival_seconds: Annotated[
-        float | None, _number("Everyone arrives within this. [half a session]", least=0)
+        float | None, _number("Everyone arrives within this. [half a session]", low=0)
     ] = None,
     purchase_seconds: Annotated[
-        float | None, _number("A buyer's mean time on the site. [a quarter session]", least=0)
+        float | None, _number("A buyer's mean time on the site. [a quarter session]", low=0)
     ] = None,
     pace: Annotated[float, _number("Run this many times as fast as the sale.")] = 1,
     seed: Annotated[int, _number("The same seed brings the same people.", 0, 2**53)] = 1,

@@ -22,7 +22,7 @@ PROBE = text("""
         current_setting('transaction_read_only')::bool AS is_read_only,
         current_setting('fsync') AS fsync,
         current_setting('synchronous_commit') AS synchronous_commit,
-        current_setting('max_connections')::int AS most_connections,
+        current_setting('max_connections')::int AS max_connections,
         (SELECT sum(numbackends) FROM pg_stat_database) AS connections
 """)
 
@@ -63,8 +63,8 @@ def _check_server(server: RowMapping) -> Iterator[Finding]:
     )
     yield judge(
         "Postgres connections",
-        f"{server['connections']} of {server['most_connections']} in use",
-        server["connections"] < MAX_SHARE * server["most_connections"],
+        f"{server['connections']} of {server['max_connections']} in use",
+        server["connections"] < MAX_SHARE * server["max_connections"],
         "warning",
         "Raise `max_connections`, or run fewer workers.",
     )

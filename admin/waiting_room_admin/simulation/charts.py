@@ -31,13 +31,13 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float], unit: Unit) -> "Axis":
-        most = max(1, max(values, default=0))
+        peak = max(1, max(values, default=0))
         round_numbers = [digit * 10**power for power in range(12) for digit in (1, 2, 5)]
         steps = (
             round_numbers if unit == "count" else [*TIME_STEPS, *(3600 * n for n in round_numbers)]
         )
-        step = next(step for step in steps if step * MAX_TICKS >= most)
-        return cls(unit, step, math.ceil(most / step) * step)
+        step = next(step for step in steps if step * MAX_TICKS >= peak)
+        return cls(unit, step, math.ceil(peak / step) * step)
 
     def ticks(self) -> list[tuple[float, str]]:
         """Each as a share of the axis, with its label."""

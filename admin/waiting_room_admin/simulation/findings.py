@@ -122,7 +122,7 @@ class Analysis:
     def _findings(self, history: Replay) -> Findings:
         recording, visitors = self.recording, self.recording.visitors
         capacity = max(sample.capacity for sample in recording.samples)
-        most_let_in = max_concurrent(each.let_in for each in visitors if each.let_in)
+        max_let_in = max_concurrent(each.let_in for each in visitors if each.let_in)
         return Findings(
             queue_id=recording.queue_id,
             complete=recording.is_complete,
@@ -133,13 +133,13 @@ class Analysis:
             turned_away=sum(each.was_turned_away for each in visitors),
             outcomes=dict(history.outcomes.most_common()),
             missed_deadlines=history.missed_deadlines,
-            most_waiting=history.most_waiting,
+            most_waiting=history.max_waiting,
             cap=Cap(
-                held=history.over_capacity == 0 and most_let_in <= capacity,
+                held=history.over_capacity == 0 and max_let_in <= capacity,
                 capacity=capacity,
-                most_sessions=history.most_sessions,
+                most_sessions=history.max_sessions,
                 admitted_over=history.over_capacity,
-                most_let_in=most_let_in,
+                most_let_in=max_let_in,
             ),
             order=Order(
                 held=history.out_of_turn == 0,

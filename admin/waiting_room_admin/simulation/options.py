@@ -64,9 +64,10 @@ def report_path(path: Path) -> Path:
 
 def make_room_for_sockets(visitors: int) -> None:
     raise_open_file_limit()
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_FILES
-    if visitors > most:
+    max_visitors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_FILES
+    if visitors > max_visitors:
         raise SetupError(
-            f"Each visitor may need a socket, and the open-file limit leaves room for {most:,}. "
+            f"Each visitor may need a socket, and the open-file limit leaves room for "
+            f"{max_visitors:,}. "
             "Lower --visitors, or raise `ulimit -n`."
         )

@@ -20,8 +20,8 @@ class Replay:
     """By ticket, in order of admission."""
     outcomes: Counter[str] = field(default_factory=Counter)
     missed_deadlines: int = 0
-    most_waiting: int = 0
-    most_sessions: int = 0
+    max_waiting: int = 0
+    max_sessions: int = 0
     over_capacity: int = 0
     out_of_turn: int = 0
     slot_seconds: float = 0
@@ -35,13 +35,13 @@ def replay(events: Sequence[Json], samples: Sequence[Sample], no_shows: Containe
     line: OrderedDict[str, float] = OrderedDict()
     sessions: set[str] = set()
     held_by_no_shows, before = 0, 0.0
-    for event, (least, most) in zip(events, _capacities(samples), strict=False):
+    for event, (low, high) in zip(events, _capacities(samples), strict=False):
         ticket, now = (
             event["data"]["ticketId"],
             datetime.fromisoformat(event["timestamp"]).timestamp(),
         )
         if line and now > before:
-            found.most_waiting = max(found.most_waiting, len(line))
+            found.max_waiting = max(found.max_waiting, len(line))
             found.slot_seconds += max(least, len(sessions)) * (now - before)
             found.empty_slot_seconds += max(0, least - len(sessions)) * (now - before)
             found.no_show_slot_seconds += held_by_no_shows * (now - before)
@@ -55,8 +55,8 @@ def replay(events: Sequence[Json], samples: Sequence[Sample], no_shows: Containe
             found.waits[ticket] = now - line.pop(ticket, now)
             sessions.add(ticket)
             held_by_no_shows += ticket in no_shows
-            found.over_capacity += len(sessions) > most
-            found.most_sessions = max(found.most_sessions, len(sessions))
+            found.over_capacity += len(sessions) > high
+            found.max_sessions = max(found.max_sessions, len(sessions))
         else:
             line.pop(ticket, None)
             held_by_no_shows -= ticket in sessions and ticket in no_shows
@@ -64,15 +64,15 @@ def replay(events: Sequence[Json], samples: Sequence[Sample], no_shows: Containe
             reason = event["data"]["reason"]
             found.outcomes[f"{status}: {reason}" if reason else status] += 1
             found.missed_deadlines += reason in ABSENCES and ticket not in no_shows
-    found.most_waiting = max(found.most_waiting, len(line))
+    found.max_waiting = max(found.max_waiting, len(line))
     return found
 
 
 def _capacities(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:
     """For each event, the least and the most that the capacity may have been: it can be steered."""
     for earlier, later in pairwise(samples):
-        least, most = sorted((earlier.capacity, later.capacity))
-        yield from repeat((least, most), later.events - earlier.events)
+        low, high = sorted((earlier.capacity, later.capacity))
+        yield from repeat((low, high), later.events - earlier.events)
 
 
 def max_concurrent(spans: Iterable[tuple[float, float]]) -> int:

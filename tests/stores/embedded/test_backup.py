@@ -10,6 +10,7 @@ import pytest
 from tests.stores.embedded.users import ask_postgres
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, Deployment, environment
+from tests.support.inspecting import valkey_of
 from tests.support.stores import ValkeyServer
 from waiting_room.stores.postgres.migrate import known_revisions
 from waiting_room_admin.backup import archive
@@ -80,6 +81,25 @@ def test_a_restore_has_every_row_and_numbers_go_on_from_where_they_were(source, 
     newer = json_of(target, "queue:create", NAME, "--name=Replay", "--capacity=1")["id"]
     listed = [(queue["id"], queue["status"]) for queue in json_of(target, "queue:list", NAME)]
     assert listed == [(source.queue_id, "paused"), (newer, "open")]
+
+
+def test_a_restore_forgets_what_valkey_had_mirrored_since_the_backup(source, target, postgres):
+    json_of(target, "restore", source.file)
+    json_of(target, "tenant:create", "later")
+    json_of(target, "tenant:disable", NAME, "--yes")
+    with valkey_of(target) as valkey:
+        valkey.zadd("wr:removed", {"digest": 1})
+        valkey.sadd("wr:behind", source.queue_id)
+        mirrored = ["wr:tenants", "wr:removed", "wr:compared", "wr:behind"]
+        mirrored += valkey.keys("wr:tenant:*")
+        assert valkey.exists(*mirrored) == 6
+
+        target.environment["database_url"] = postgres.create_database()
+        json_of(target, "restore", source.file)
+        assert valkey.exists(*mirrored) == 0
+    json_of(target, "tenant:create", "later")
+    listed = {tenant["name"]: tenant["disabled"] for tenant in json_of(target, "tenant:list")}
+    assert listed == {NAME: False, "later": False}
 
 
 def test_stores_that_hold_anything_are_left_alone(source, target):
