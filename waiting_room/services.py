@@ -27,12 +27,12 @@ from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.missing import explain_missing
 from waiting_room.recovery.restore import Recovery
 from waiting_room.settings import Settings
-from waiting_room.stores.postgres.clock import postgres_time_us
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.removals import Removals
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
 from waiting_room.tenants.audit import AuditLog
+from waiting_room.tenants.sign_outs import SignOuts
 from waiting_room.tokens import Keyring, Tokens
 
 
@@ -56,12 +56,13 @@ class Services:
         self.history = History(self.database)
         self.tenants = Tenants(self.database, self.valkey)
         self.audit = AuditLog(self.database, self.valkey)
+        self.sign_outs = SignOuts(self.valkey, self.tenants)
         directory = queue_directory(self.database, self.valkey)
 
         self.scripts = Scripts(
             self.valkey,
             partial(explain_missing, directory, self.valkey),
-            third_clock=partial(postgres_time_us, self.database),
+            third_clock=self.database.time_us,
         )
         self.engine = Engine(self.scripts, max_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)

@@ -30,7 +30,6 @@ from waiting_room.stores.postgres.database import DatabaseUnavailable
 from waiting_room.stores.postgres.migrate import known_revisions, revision_of
 from waiting_room.stores.valkey import ValkeyUnavailable
 from waiting_room.stores.valkey.requirements import require_fit
-from waiting_room.tenants.audit import AuditLog
 from waiting_room_admin.restoring import describe
 
 Result = TypeVar("Result")
@@ -173,5 +172,4 @@ async def audit(
     target: str,
     changes: Mapping[str, Any] | None = None,
 ) -> None:
-    log = AuditLog(services.database, services.valkey)
-    await log.record(tenant_id, None, command, target, changes)
+    await services.audit.record(tenant_id, None, command, target, changes)

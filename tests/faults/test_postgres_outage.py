@@ -181,7 +181,7 @@ async def test_registering_devices_cannot_grow_a_full_backlog(rig, api):
 async def test_metrics_count_a_queue_that_only_postgres_could_explain_as_restoring(rig, api):
     async def scrape(services):
         await services.queues.control.register("q0123456789abcdef")
-        metrics = await store_metrics(services)
+        metrics = await store_metrics(services.queues.control, services.database)
         return {(s.name, s.labels.get("store")): s.value for m in metrics for s in m.samples}
 
     with stopped(rig.postgres):

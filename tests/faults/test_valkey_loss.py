@@ -197,7 +197,8 @@ async def test_a_restore_that_drags_on_does_not_keep_an_instance_from_starting(r
         async with services.database.transaction(30) as connection:
             await lock_history(connection, queue_id)
             await services.valkey.command("HDEL", queue_keys(queue_id)[0], "run_id")
-            await asyncio.wait_for(restore_before_serving(services, 0.2), 4)
+            restoring = restore_before_serving(services.queues, services.recovery, 0.2)
+            await asyncio.wait_for(restoring, 4)
 
     await asyncio.to_thread(rig.deployment.run, start_while_history_is_locked)
     assert (await until_serving(api, queue_id))["active"] == 1

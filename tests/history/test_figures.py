@@ -232,7 +232,8 @@ async def test_stats_metrics_and_commands(sale):
     assert await sale.get("stats") == STATS
     assert [each["stats"] for each in await sale.api.all_of("/overview")] == [STATS]
 
-    samples = [each for family in await store_metrics(sale.services) for each in family.samples]
+    families = await store_metrics(sale.services.queues.control, sale.services.database)
+    samples = [each for family in families for each in family.samples]
     assert {
         (each.name.removeprefix("waiting_room_"), each.labels.get("event")): each.value
         for each in samples
@@ -280,7 +281,8 @@ async def test_the_metrics_of_deliveries_that_no_dispatcher_takes(sale):
             "UPDATE deliveries SET created_at = now() - interval '3 hours', "
             "due_at = now() - interval '2 hours'"
         )
-    samples = [each for family in await store_metrics(sale.services) for each in family.samples]
+    families = await store_metrics(sale.services.queues.control, sale.services.database)
+    samples = [each for family in families for each in family.samples]
     assert {
         each.name.removeprefix("waiting_room_"): (each.labels["channel"], each.value)
         for each in samples

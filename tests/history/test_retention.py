@@ -5,10 +5,14 @@ from sqlalchemy import event
 from tests.support.api import bearer, eventually, problem_of
 from tests.support.inspecting import relay, sql, tables_holding
 from waiting_room.history import retention
+from waiting_room.runtime import maintenance
 from waiting_room.runtime import maintenance as loops
-from waiting_room.runtime.maintenance import enforce_retention
 
 PHONE = {"platform": "fcm", "token": "phone"}
+
+
+async def enforce_retention(services):
+    await maintenance.enforce_retention(services.database, services.tombstones, services.audit)
 
 
 async def ended_tickets(api, queue_id, count):

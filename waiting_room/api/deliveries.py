@@ -30,8 +30,7 @@ async def list_deliveries(call: Call, query: DeliveriesQuery) -> Reply:
         ticket_id=query.ticket_id,
         newest_first=query.order == "newest",
     )
-    deliveries, cursor = query.split(found, lambda delivery: delivery.number)
-    return json_reply(Page[Delivery](data=list(deliveries), next_cursor=cursor))
+    return query.reply(found, lambda delivery: delivery.number, lambda delivery: delivery)
 
 
 @routes.add("POST", "/deliveries/{deliveryId}/retry", by=OPERATOR, replies={200: Delivery})

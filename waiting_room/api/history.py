@@ -1,13 +1,15 @@
-"""A queue's history, from Postgres. It follows the live line by a fraction of a second."""
+"""Tickets and events from history, which follows the live line by a fraction of a second."""
 
 from waiting_room.history.reader import STATUSES, event_of, past_ticket_of
+from waiting_room.history.subjects import newest_tickets
 from waiting_room.model.event import Event
+from waiting_room.model.fields import Subject
 from waiting_room.model.ticket import TicketStatus
 from waiting_room.model.ticket_replies import PastTicket
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.paging import Page, PageQuery
-from waiting_room.web.replies import Reply, json_reply
+from waiting_room.web.replies import Reply
 from waiting_room.web.routes import Routes
 
 routes = Routes("History")
@@ -16,6 +18,10 @@ routes = Routes("History")
 class TicketsQuery(PageQuery):
     subject: str | None = None
     status: TicketStatus | None = None
+
+
+class SubjectQuery(PageQuery):
+    subject: Subject
 
 
 class EventsQuery(PageQuery):
@@ -34,8 +40,7 @@ async def list_tickets(call: Call, query: TicketsQuery) -> Reply:
         statuses=[query.status] if query.status else STATUSES,
         subject=query.subject,
     )
-    rows, cursor = query.split(found, lambda row: row.seq)
-    return json_reply(Page[PastTicket](data=list(map(past_ticket_of, rows)), next_cursor=cursor))
+    return query.reply(found, lambda row: row.seq, past_ticket_of)
 
 
 @routes.add("GET", "/queues/{queueId}/events", by=SUPPORT, replies={200: Page[Event]})
@@ -49,5 +54,14 @@ async def list_events(call: Call, query: EventsQuery) -> Reply:
         limit=query.fetch,
         ticket_id=query.ticket_id,
     )
-    rows, cursor = query.split(found, lambda pair: pair[0].seq)
-    return json_reply(Page[Event](data=[event_of(*pair) for pair in rows], next_cursor=cursor))
+    return query.reply(found, lambda pair: pair[0].seq, lambda pair: event_of(*pair))
+
+
+@routes.add("GET", "/tickets", by=SUPPORT, replies={200: Page[PastTicket]})
+async def find_tickets(call: Call, query: SubjectQuery) -> Reply:
+    """Lists one subject's tickets in all queues, newest first, from history."""
+    database = call.services.database
+    found = await newest_tickets(
+        database, call.tenant_id, query.subject, before_seq=query.after, limit=query.fetch
+    )
+    return query.reply(found, lambda row: row.seq, past_ticket_of)

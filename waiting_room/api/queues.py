@@ -23,6 +23,8 @@ from waiting_room.web.routes import Routes
 
 routes = Routes("Queues")
 
+_CLOSED = conflict("queue_closed")
+
 
 class Queue(QueueSettings):
     model_config = ConfigDict(extra="ignore")
@@ -193,23 +195,13 @@ async def _steer(call: Call, action: Action, reason: str = "closed") -> Reply:
     return await _reply_with_queue(call, call.queue_id)
 
 
-@routes.add(
-    "POST",
-    "/queues/{queueId}/pause",
-    by=OPERATOR,
-    replies={200: Queue, 409: conflict("queue_closed")},
-)
+@routes.add("POST", "/queues/{queueId}/pause", by=OPERATOR, replies={200: Queue, 409: _CLOSED})
 async def pause_queue(call: Call) -> Reply:
     """Stops admissions. Joins go on."""
     return await _steer(call, "pause")
 
 
-@routes.add(
-    "POST",
-    "/queues/{queueId}/resume",
-    by=OPERATOR,
-    replies={200: Queue, 409: conflict("queue_closed")},
-)
+@routes.add("POST", "/queues/{queueId}/resume", by=OPERATOR, replies={200: Queue, 409: _CLOSED})
 async def resume_queue(call: Call) -> Reply:
     """Restarts admissions."""
     return await _steer(call, "resume")

@@ -73,9 +73,7 @@ async def create_webhook(call: Call, body: NewWebhook) -> Reply:
 async def list_webhooks(call: Call, query: PageQuery) -> Reply:
     """Lists endpoints, oldest first."""
     found = await _endpoints(call).page(after_number=query.after, limit=query.fetch)
-    rows, cursor = query.split(found, lambda row: row.number)
-    webhooks = [Webhook(**row.model_dump()) for row in rows]
-    return json_reply(Page[Webhook](data=webhooks, next_cursor=cursor))
+    return query.reply(found, lambda row: row.number, lambda row: Webhook(**row.model_dump()))
 
 
 @routes.add("DELETE", "/webhooks/{webhookId}", by=ADMIN, replies={204: None})

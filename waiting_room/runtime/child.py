@@ -70,8 +70,8 @@ async def _run(job: Job, settings: Settings, binding: Binding, supervisor_pid: i
     log.info("process_started", job=job.name)
     try:
         async with open_services(settings, serving=job.serves_visitors) as services:
-            guard = Guard(services, binding, keeps_history=job.keeps_history)
-            guarding = asyncio.create_task(guard.run())
+            guard = Guard(services.valkey, services.database, services.keyring, binding)
+            guarding = asyncio.create_task(guard.run(keeps_history=job.keeps_history))
             try:
                 await job.run(services, stopping)
             finally:

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import structlog
 
 from waiting_room.errors import SetupError, Unavailable
 from waiting_room.runtime import ownership
-from waiting_room.services import Services
 from waiting_room.stores.binding import (
     Binding,
     read_postgres,
@@ -17,7 +17,9 @@ from waiting_room.stores.binding import (
 )
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.postgres.migrate import migrate
+from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.stores.valkey.requirements import UnfitValkey, require_fit
+from waiting_room.tokens import Keyring
 
 log = structlog.get_logger(__name__)
 
@@ -25,24 +27,28 @@ CHECK_SECONDS = 1.0
 
 
 class Guard:
-    def __init__(self, services: Services, binding: Binding, *, keeps_history: bool) -> None:
-        """The process that `keeps_history` also keeps the binding in Postgres."""
-        self._services = services
+    def __init__(
+        self, valkey: ValkeyClient, database: Database, keyring: Keyring, binding: Binding
+    ) -> None:
+        self._guarded_valkey = valkey
+        self._valkey = valkey.for_checks()
+        self._database = database
+        self._keyring = keyring
         self._binding = binding
-        self._keeps_history = keeps_history
-        self._valkey = services.valkey.for_checks()
-        services.valkey.pin(binding.deployment_id)
-        services.database.deployment_id = binding.deployment_id
-        services.database.needs_primary = True
+        valkey.pin(binding.deployment_id)
+        database.deployment_id = binding.deployment_id
+        database.needs_primary = True
 
-    async def run(self) -> None:
+    async def run(self, *, keeps_history: bool) -> None:
+        """The process that `keeps_history` also keeps the binding in Postgres."""
+        refuse_valkey = partial(self._refuse_valkey, keeps_history)
         # Not pinned, so that it can look into a database that has lost its binding.
-        database = Database(self._services.settings.database_url or "")
+        database = Database(self._database.dsn)
         database.needs_primary = True
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(_repeat(self._check_valkey, self._refuse_valkey))
-                if self._keeps_history:
+                group.create_task(_repeat(self._check_valkey, refuse_valkey))
+                if keeps_history:
                     await _repeat(lambda: self._check_postgres(database), self._refuse_postgres)
         finally:
             await database.close()
@@ -50,17 +56,17 @@ class Guard:
     async def _check_valkey(self) -> None:
         held = await read_valkey(self._valkey)
         if held is None:
-            await ownership.check_unbound_valkey(self._valkey, self._services.database)
+            await ownership.check_unbound_valkey(self._valkey, self._database)
         if held != self._binding:
             self._learn(await write_valkey(self._valkey, self._binding))
         usable = self._binding.secret_ids | self._binding.retired_ids
-        ownership.require_known(self._services.keyring, usable)
+        ownership.require_known(self._keyring, usable)
         await require_fit(self._valkey)
 
-    def _refuse_valkey(self, fault: SetupError | None) -> None:
+    def _refuse_valkey(self, keeps_history: bool, fault: SetupError | None) -> None:
         # What a Valkey that may evict has acknowledged should reach history all the sooner.
-        goes_on = fault is None or (self._keeps_history and isinstance(fault, UnfitValkey))
-        self._services.valkey.refusal = None if goes_on else str(fault)
+        goes_on = fault is None or (keeps_history and isinstance(fault, UnfitValkey))
+        self._guarded_valkey.refusal = None if goes_on else str(fault)
 
     async def _check_postgres(self, database: Database) -> None:
         held = await read_postgres(database)
@@ -78,7 +84,7 @@ class Guard:
 
     def _refuse_postgres(self, fault: SetupError | None) -> None:
         if fault:
-            self._services.database.drop_connections()
+            self._database.drop_connections()
 
 
 async def _repeat(

@@ -15,17 +15,22 @@ from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.capacity.sweeper import Sweeper
 from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
 from waiting_room.errors import Unavailable
-from waiting_room.history.relay import BATCH_SIZE, HistoryIsOlder, Superseded
+from waiting_room.history.relay import BATCH_SIZE, HistoryIsOlder, Relay, Superseded
 from waiting_room.history.retention import drop_old_history
 from waiting_room.model.ids import QUEUE_ID
+from waiting_room.queues.registry import Queues
+from waiting_room.queues.tombstones import Tombstones
+from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.order import Restores
 from waiting_room.recovery.reconciler import reconcile
+from waiting_room.recovery.restore import Recovery
 from waiting_room.recovery.scanner import Scanner
 from waiting_room.runtime.schema_mark import note_migrated
 from waiting_room.runtime.turns import Turns
 from waiting_room.services import Services
+from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants import Tenants
 from waiting_room.tenants.audit import AuditLog
-from waiting_room.tenants.sign_outs import SignOuts
 
 log = structlog.get_logger(__name__)
 
@@ -41,89 +46,67 @@ async def repeat(work: Callable[[], Awaitable[None]], *, every_seconds: float) -
         await asyncio.sleep(every_seconds)
 
 
-async def enforce_retention(services: Services) -> None:
-    await drop_old_history(services.database)
-    await services.tombstones.drop_old()
-    await AuditLog(services.database, services.valkey).drop_old()
+async def enforce_retention(database: Database, tombstones: Tombstones, audit: AuditLog) -> None:
+    await drop_old_history(database)
+    await tombstones.drop_old()
+    await audit.drop_old()
 
 
 class Maintenance:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._recovery = services.recovery
+    def __init__(
+        self,
+        queues: Queues,
+        tenants: Tenants,
+        relay: Relay,
+        recovery: Recovery,
+        comparison: Comparison,
+    ) -> None:
+        self._tenants = tenants
+        self._relay = relay
+        self._recovery = recovery
+        self._comparison = comparison
         self._relays = Turns(self._relay_batch, concurrency=4, rest_seconds=0.1)
-        self._restores = Restores(self._recover)
+        self.restores = Restores(self._recover)
         self._write_backs = Turns(self._write_back, concurrency=2, rest_seconds=0.25)
         sweeper = Sweeper(
-            services.queues.control,
+            queues.control,
             push_channels_of=self._push_channels,
             relay=self._relays.nudge,
-            recover=self._restores.ask,
+            recover=self.restores.ask,
         )
-        self._sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
+        self.sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
 
-    async def run(self, stopping: asyncio.Event) -> None:
-        services = self._services
-        scanner = Scanner(
-            services.scripts,
-            services.queues,
-            sweep=self._sweeps.nudge,
-            restore=self._restores.add,
-            after_scan=self._refill_valkey,
-        )
-        loops = [
-            services.valkey.listen(WAKE_CHANNEL, self._wake, scanner.scan_soon),
-            repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
-            repeat(scanner.scan_history_if_due, every_seconds=0.5),
-            self._restores.run(),
-            repeat(self._compare_stores, every_seconds=1),
-            repeat(partial(reconcile, services.tenants, services.queues), every_seconds=1),
-            repeat(AuditLog(services.database, services.valkey).drain, every_seconds=2),
-            repeat(SignOuts(services.valkey, services.tenants).save_all, every_seconds=1),
-            repeat(partial(enforce_retention, services), every_seconds=60),
-        ]
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(loop) for loop in loops]
-                await stopping.wait()
-                for task in tasks:
-                    task.cancel()
-        finally:
-            for turns in (self._sweeps, self._write_backs, self._relays):
-                await turns.close()
+    async def close(self) -> None:
+        for turns in (self.sweeps, self._write_backs, self._relays):
+            await turns.close()
 
-    def _wake(self, message: bytes) -> None:
-        if (queue_id := message.decode("latin-1")) in self._restores:
-            self._restores.ask(queue_id)
+    def wake(self, message: bytes) -> None:
+        if (queue_id := message.decode("latin-1")) in self.restores:
+            self.restores.ask(queue_id)
         elif QUEUE_ID.fullmatch(queue_id):
-            self._sweeps.nudge(queue_id)
+            self.sweeps.nudge(queue_id)
 
     async def _push_channels(self, tenant_id: str) -> list[str]:
-        return list((await self._services.tenants.get(tenant_id)).config.get(PUSH_CHANNELS, ()))
+        return list((await self._tenants.get(tenant_id)).config.get(PUSH_CHANNELS, ()))
 
-    async def _refill_valkey(self) -> None:
-        """Puts back what Valkey must hold for the service to do without Postgres."""
-        await self._services.comparison.compare_all()
-        await note_migrated(self._services)
-
-    async def _compare_stores(self) -> None:
-        for queue_id in await self._services.comparison.behind():
+    async def compare_stores(self) -> None:
+        for queue_id in await self._comparison.behind():
             self._write_backs.nudge(queue_id)
 
     async def _write_back(self, queue_id: str) -> None:
         await self._recovery.catch_up(queue_id)
-        await self._services.comparison.caught_up(queue_id)
-        self._sweeps.nudge(queue_id)
+        await self._comparison.caught_up(queue_id)
+        self.sweeps.nudge(queue_id)
 
     async def _relay_batch(self, queue_id: str) -> float | None:
         try:
-            left = await self._services.relay.relay(queue_id)
+            left = await self._relay.relay(queue_id)
         except Superseded:
-            self._restores.ask(queue_id)
+            self.restores.ask(queue_id)
             return None
         except HistoryIsOlder:
-            if queue_id not in await self._services.comparison.behind():
-                await self._services.comparison.doubt()
+            if queue_id not in await self._comparison.behind():
+                await self._comparison.doubt()
             self._write_backs.nudge(queue_id)
             return None
         if left == 0:
@@ -132,18 +115,51 @@ class Maintenance:
 
     async def _recover(self, queue_id: str) -> None:
         if await self._recovery.recover(queue_id):
-            self._sweeps.nudge(queue_id)
+            self.sweeps.nudge(queue_id)
 
 
-async def restore_before_serving(services: Services, seconds: float) -> None:
+async def restore_before_serving(queues: Queues, recovery: Recovery, seconds: float) -> None:
     """Spares the first visitors after a restart their 503. Maintenance does whatever is left."""
-    recovery = services.recovery
     with suppress(Unavailable, TimeoutError):
         async with asyncio.timeout(seconds):
-            for queue_id in await services.queues.all_ids():
+            for queue_id in await queues.all_ids():
                 with suppress(Restoring):
                     await recovery.recover(queue_id)
 
 
 async def run(services: Services, stopping: asyncio.Event) -> None:
-    await Maintenance(services).run(stopping)
+    queues, tenants, comparison = services.queues, services.tenants, services.comparison
+    work = Maintenance(queues, tenants, services.relay, services.recovery, comparison)
+
+    async def refill_valkey() -> None:
+        """Puts back what Valkey must hold for the service to do without Postgres."""
+        await comparison.compare_all()
+        await note_migrated(services.valkey, services.database)
+
+    scanner = Scanner(
+        services.scripts,
+        queues,
+        sweep=work.sweeps.nudge,
+        restore=work.restores.add,
+        after_scan=refill_valkey,
+    )
+    retention = partial(enforce_retention, services.database, services.tombstones, services.audit)
+    loops = [
+        services.valkey.listen(WAKE_CHANNEL, work.wake, scanner.scan_soon),
+        repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
+        repeat(scanner.scan_history_if_due, every_seconds=0.5),
+        work.restores.run(),
+        repeat(work.compare_stores, every_seconds=1),
+        repeat(partial(reconcile, tenants, queues), every_seconds=1),
+        repeat(services.audit.drain, every_seconds=2),
+        repeat(services.sign_outs.save_all, every_seconds=1),
+        repeat(retention, every_seconds=60),
+    ]
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(loop) for loop in loops]
+            await stopping.wait()
+            for task in tasks:
+                task.cancel()
+    finally:
+        await work.close()

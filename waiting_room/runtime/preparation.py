@@ -41,9 +41,9 @@ async def prepare_stores(services: Services, *, for_serving: bool) -> Binding:
             log.warning("starting_without_postgres")
             return held.with_secret(services.keyring.current_kid)
     with suppress(ValkeyUnavailable):
-        await note_migrated(services)
+        await note_migrated(services.valkey, services.database)
     if for_serving:
-        await restore_before_serving(services, RESTORE_SECONDS)
+        await restore_before_serving(services.queues, services.recovery, RESTORE_SECONDS)
     return binding
 
 
@@ -82,7 +82,7 @@ async def _checked_in_valkey(services: Services) -> Binding | None:
 
 async def _vouched(services: Services) -> Binding | None:
     """Valkey's binding, if it knows the database at this address as its own, and as migrated."""
-    key = migrated_key(services)
+    key = migrated_key(services.database)
     if not await services.valkey.command("EXISTS", key, timeout_seconds=PATIENCE_SECONDS):
         return None
     return await _checked_in_valkey(services)

@@ -1,5 +1,7 @@
 """One request, as a handler sees it."""
 
+from dataclasses import dataclass, field
+
 from starlette.requests import Request
 
 from waiting_room.services import Services
@@ -7,42 +9,22 @@ from waiting_room.tenants.tenant import Key
 from waiting_room.tokens import SessionClaims, TicketClaims
 
 
+@dataclass(slots=True, eq=False, repr=False)  # a repr would show credentials
 class Call:
-    __slots__ = (
-        "body",
-        "caller",
-        "headers",
-        "method",
-        "params",
-        "peer",
-        "query",
-        "raw_headers",
-        "request",
-        "services",
-    )
+    services: Services
+    method: str
+    params: dict[str, str]
+    raw_headers: list[tuple[bytes, bytes]]
+    query: bytes
+    body: bytes
+    peer: str
+    request: Request | None = None
+    """Starlette's view of it. A request that came by the fast path has none."""
+    caller: Key | TicketClaims | SessionClaims | None = None
+    headers: dict[bytes, bytes] = field(init=False)
 
-    def __init__(
-        self,
-        services: Services,
-        method: str,
-        params: dict[str, str],
-        raw_headers: list[tuple[bytes, bytes]],
-        query: bytes,
-        body: bytes,
-        peer: str,
-        request: Request | None = None,
-    ) -> None:
-        self.services = services
-        self.method = method
-        self.params = params
-        self.raw_headers = raw_headers
-        self.headers = dict(raw_headers)
-        self.query = query
-        self.body = body
-        self.peer = peer
-        self.request = request
-        """Starlette's view of it. A request that came by the fast path has none."""
-        self.caller: Key | TicketClaims | SessionClaims | None = None
+    def __post_init__(self) -> None:
+        self.headers = dict(self.raw_headers)
 
     def header(self, name: str) -> str | None:
         value = self.headers.get(name.encode())

@@ -11,7 +11,7 @@ from starlette.requests import cookie_parser
 
 from waiting_room.errors import Forbidden, InvalidCredentials, NotFound
 from waiting_room.tenants.registry import CACHE_SECONDS
-from waiting_room.tenants.sign_outs import SignIn, SignOuts
+from waiting_room.tenants.sign_outs import SignIn
 from waiting_room.tenants.tenant import Key, Tenant
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 from waiting_room.web.call import Call
@@ -88,10 +88,6 @@ async def _holder(call: Call, sign_in: SignIn) -> tuple[Tenant, Key] | None:
     return (tenant, key) if key else None
 
 
-def _sign_outs(call: Call) -> SignOuts:
-    return SignOuts(call.services.valkey, call.services.tenants)
-
-
 async def key_of_cookie(call: Call, cookie: str) -> Key:
     refuse_other_sites(call)
     sign_in = _unseal(call.services.keyring, cookie)
@@ -100,7 +96,7 @@ async def key_of_cookie(call: Call, cookie: str) -> Key:
         raise InvalidCredentials("Another key has signed in with this browser. Sign in again.")
     if sign_in and (holder := await _holder(call, sign_in)):
         tenant, key = holder
-        if not tenant.disabled and not await _sign_outs(call).has_ended(tenant, sign_in):
+        if not tenant.disabled and not await call.services.sign_outs.has_ended(tenant, sign_in):
             return key
     raise InvalidCredentials("This sign-in has ended. Sign in again.")
 
@@ -109,4 +105,4 @@ async def end_sign_in(call: Call, cookie: str) -> None:
     """Ends every copy of the cookie, on every instance."""
     sign_in = _unseal(call.services.keyring, cookie)
     if sign_in and (holder := await _holder(call, sign_in)):
-        await _sign_outs(call).end(holder[0], sign_in)
+        await call.services.sign_outs.end(holder[0], sign_in)

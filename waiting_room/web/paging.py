@@ -8,6 +8,7 @@ from pydantic import Field
 
 from waiting_room.errors import InvalidRequest
 from waiting_room.model import Output, Query
+from waiting_room.web.replies import Reply, json_reply
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -45,3 +46,9 @@ class PageQuery(Query):
         """Returns the rows to show, and the next cursor."""
         shown = rows[: self.limit]
         return shown, f"c1{number_of(shown[-1]):015x}" if len(rows) > self.limit else None
+
+    def reply(
+        self, rows: Sequence[Row], number_of: Callable[[Row], int], item_of: Callable[[Row], Output]
+    ) -> Reply:
+        shown, cursor = self.split(rows, number_of)
+        return json_reply(Page(data=list(map(item_of, shown)), next_cursor=cursor))

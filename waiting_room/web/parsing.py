@@ -1,6 +1,7 @@
 """Bodies and query strings, read into models. Each refusal names its cause."""
 
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -36,9 +37,7 @@ def parse_body(model: type[Model], body: bytes) -> Model:
         raise InvalidJson(f"The body is not valid JSON in UTF-8: {error}") from None
     if not isinstance(document, dict):
         raise InvalidRequest(("body", "must be a JSON object"))
-    _refuse_repeats(list(document))
-    for name, value in document.items():
-        _refuse_unstorable(name, value, depth=1)
+    _check_fields(document.items())
     try:
         return model.model_validate_json(body)
     except ValidationError as error:
@@ -50,22 +49,21 @@ def parse_query(model: type[Model], query: bytes) -> Model:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InvalidRequest(("query", "is not UTF-8")) from None
-    _refuse_repeats([name for name, _ in pairs])
-    for name, value in pairs:
-        _refuse_unstorable(name, value, depth=1)
+    _check_fields(pairs)
     try:
         return model.model_validate(dict(pairs))
     except ValidationError as error:
         raise invalid_request(error) from None
 
 
-def _refuse_repeats(names: list[str]) -> None:
+def _check_fields(fields: Iterable[tuple[str, Any]]) -> None:
     seen = set()
-    for name in names:
+    for name, value in fields:
         spelled = to_camel(name) if "_" in name else name
         if spelled in seen:
             raise InvalidRequest((name, "is given twice"))
         seen.add(spelled)
+        _refuse_unstorable(name, value, depth=1)
 
 
 def _refuse_unstorable(field: str, value: Any, depth: int) -> None:

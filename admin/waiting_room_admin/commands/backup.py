@@ -25,7 +25,6 @@ from waiting_room.stores.embedded import folder, open_stores
 from waiting_room.stores.embedded.stores import reporting_folder_errors, require_data
 from waiting_room.stores.valkey import BINDING_KEY
 from waiting_room.stores.valkey.requirements import require_fit
-from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.mirror import TENANTS_KEY, mirror_key
 from waiting_room.tokens import Keyring
 from waiting_room_admin.backup import archive, tables
@@ -84,7 +83,7 @@ async def _complete_history(services: Services) -> None:
     for queue_id in await services.queues.all_ids():
         with suppress(NotFound):
             await once_restored(services, queue_id, partial(relay_backlog, queue_id))
-    await AuditLog(services.database, services.valkey).drain()
+    await services.audit.drain()
 
 
 @commands.command("restore")

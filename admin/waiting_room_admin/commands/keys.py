@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 
 from waiting_room.services import Services
-from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.key_models import AuditEntry, KeyDetails, KeyRequest
 from waiting_room.tenants.key_registry import Keys
 from waiting_room.tenants.tables import KeyRow
@@ -114,7 +113,7 @@ def list_audit_entries(
         tenant_id = (await services.tenants.find(tenant)).id
         keys = Keys(services.database, services.tenants, tenant_id)
         key_id = None if key is None else (await keys.get(key.strip())).id
-        found = await AuditLog(services.database, services.valkey).page(
+        found = await services.audit.page(
             tenant_id,
             limit=limit,
             newest_first=True,

@@ -42,8 +42,8 @@ def replay(events: Sequence[Json], samples: Sequence[Sample], no_shows: Containe
         )
         if line and now > before:
             found.max_waiting = max(found.max_waiting, len(line))
-            found.slot_seconds += max(least, len(sessions)) * (now - before)
-            found.empty_slot_seconds += max(0, least - len(sessions)) * (now - before)
+            found.slot_seconds += max(low, len(sessions)) * (now - before)
+            found.empty_slot_seconds += max(0, low - len(sessions)) * (now - before)
             found.no_show_slot_seconds += held_by_no_shows * (now - before)
         before = now
 

@@ -27,4 +27,4 @@ def shared_folder() -> Iterator[None]:
 async def serve(listener: socket.socket, services: Services, stopping: asyncio.Event) -> None:
     from waiting_room.runtime.metrics.server import serve_metrics
 
-    await serve_metrics(listener, services, stopping)
+    await serve_metrics(listener, services.queues.control, services.database, stopping)

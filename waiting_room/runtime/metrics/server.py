@@ -16,9 +16,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from waiting_room.cache import Cache
+from waiting_room.capacity.control import QueueControl
 from waiting_room.runtime.metrics import FOLDER_VARIABLE
 from waiting_room.runtime.metrics.stores import store_metrics
-from waiting_room.services import Services
+from waiting_room.stores.postgres.database import Database
 from waiting_room.web.fast.server import Server
 
 
@@ -37,9 +38,12 @@ class _Scrape(Collector):
 
 
 async def serve_metrics(
-    listener: socket.socket, services: Services, stopping: asyncio.Event
+    listener: socket.socket,
+    control: QueueControl,
+    database: Database,
+    stopping: asyncio.Event,
 ) -> None:
-    of_stores = Cache(lambda _: store_metrics(services), ttl_seconds=1)
+    of_stores = Cache(lambda _: store_metrics(control, database), ttl_seconds=1)
 
     async def scrape(_: Request) -> Response:
         body = generate_latest(_Scrape(await of_stores.get("")))

@@ -7,10 +7,11 @@ from contextlib import suppress
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from waiting_room.capacity.control import QueueControl
 from waiting_room.dispatchers.health import LaneHealth, lane_health
 from waiting_room.errors import Unavailable
 from waiting_room.model.queue import QueueView
-from waiting_room.services import Services
+from waiting_room.stores.postgres.database import Database
 
 POSTGRES_SECONDS = 2
 QUEUE_LABELS = ("tenant", "queue")
@@ -36,28 +37,23 @@ LANE_GAUGES = {
 }
 
 
-async def store_metrics(services: Services) -> list[Metric]:
+async def store_metrics(control: QueueControl, database: Database) -> list[Metric]:
     up = GaugeMetricFamily("waiting_room_store_up", "1 if the store answered.", labels=["store"])
     queues: list[Metric] = []
     lanes: list[Metric] = []
     with suppress(Unavailable):
-        queues = list(_queue_metrics(*await _read_queues(services)))
+        queues = list(_queue_metrics(await control.describe_many(None, await control.registered())))
     with suppress(Unavailable, TimeoutError):
         async with asyncio.timeout(POSTGRES_SECONDS):
-            lanes = list(_lane_metrics(await lane_health(services.database)))
+            lanes = list(_lane_metrics(await lane_health(database)))
     up.add_metric(["valkey"], bool(queues))
     up.add_metric(["postgres"], bool(lanes))
     return [up, *queues, *lanes]
 
 
-async def _read_queues(services: Services) -> tuple[list[QueueView], int]:
-    """The queues that anyone has joined, and how many are being restored."""
-    control = services.queues.control
-    views = await control.describe_many(None, await control.registered())
-    return [view for view in views if view and view.totals.joined], views.count(None)
-
-
-def _queue_metrics(views: Sequence[QueueView], restoring: int) -> Iterator[Metric]:
+def _queue_metrics(every: Sequence[QueueView | None]) -> Iterator[Metric]:
+    """Of the queues that anyone has joined. One that is being restored has no view."""
+    views, restoring = [view for view in every if view and view.totals.joined], every.count(None)
     yield GaugeMetricFamily("waiting_room_queues_restoring", "Queues that answer 503.", restoring)
     for name, (meaning, value_of) in QUEUE_GAUGES.items():
         gauge = GaugeMetricFamily(f"waiting_room_{name}", meaning, labels=QUEUE_LABELS)

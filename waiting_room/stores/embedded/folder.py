@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from waiting_room.errors import SetupError
@@ -53,10 +54,8 @@ def read_or_create(path: Path, text: str) -> str:
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             print(text, file=draft, flush=True)
             os.fsync(draft.fileno())
-            try:
+            with suppress(FileExistsError):
                 os.link(draft.name, path)
-            except FileExistsError:
-                return path.read_text().strip()
     return path.read_text().strip()
 
 

@@ -9,7 +9,7 @@ from weakref import WeakSet
 import asyncpg
 import orjson
 from asyncpg.connect_utils import SessionAttribute
-from sqlalchemy import event, exc
+from sqlalchemy import event, exc, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -71,7 +71,7 @@ async def _check_deployment(connection: _Connection, deployment_id: str) -> None
 class Database:
     def __init__(self, url: str) -> None:
         # asyncpg reads the URL itself, since it knows libpq's options, such as sslmode.
-        self._dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
+        self.dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
         self._outages = OutageLog("postgres_unavailable")
         self._connections: WeakSet[_Connection] = WeakSet()
         self.needs_primary = False
@@ -113,7 +113,7 @@ class Database:
 
     async def _open(self) -> _Connection:
         return await asyncpg.connect(
-            self._dsn,
+            self.dsn,
             target_session_attrs=SessionAttribute.read_write if self.needs_primary else None,
             timeout=TIMEOUT_SECONDS,
             connection_class=_Connection,
@@ -159,6 +159,12 @@ class Database:
         ):
             yield session
             await session.flush()
+
+    async def time_us(self) -> int:
+        """Postgres's clock, which decides when Valkey's and this machine's disagree."""
+        async with self.transaction() as connection:
+            now = (await connection.execute(select(func.clock_timestamp()))).scalar_one()
+        return int(now.timestamp() * 1_000_000)
 
     def _unavailable(self, error: BaseException) -> DatabaseUnavailable:
         unavailable = DatabaseUnavailable(error)
