@@ -9,9 +9,9 @@ from support.providers import Apns, apns_credentials
 from support.receiver import Receiver
 from tests.support.api import Api, eventually
 from tests.support.commands import json_of, refusal_of, run_command
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.channels.apns import ApnsCredentials
 from waiting_room.dispatchers.endpoints import Endpoints
-from waiting_room.dispatchers.lanes import ChannelName
 from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.tokens import Keyring

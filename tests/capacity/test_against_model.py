@@ -22,7 +22,7 @@ from tests.capacity.model import Model, Refused
 from tests.capacity.rig import START_MS, TENANT, Rig, at
 from waiting_room.errors import Problem
 from waiting_room.model.ids import member_of
-from waiting_room.model.ticket import Device
+from waiting_room.model.ticket import CheckedDevice
 
 STEP = 100
 DURATIONS = {
@@ -135,7 +135,7 @@ class Queue(RuleBasedStateMachine):
     @has_tickets
     @rule(numbers=st.lists(PICK, min_size=1, max_size=4))
     def register_devices(self, numbers):
-        device = Device(platform="fcm", token="token")
+        device = CheckedDevice(platform="fcm", token="token")
         for ticket in map(self.pick, numbers):
             self.run(self.rig.engine.add_device(TENANT, ticket.id, "phone", device))
             ticket.has_device = True

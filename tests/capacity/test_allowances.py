@@ -9,13 +9,13 @@ from tests.capacity.rig import TENANT
 from waiting_room.capacity.engine import device_record
 from waiting_room.capacity.scripts import queue_keys
 from waiting_room.errors import RateLimited, Unavailable
-from waiting_room.model.ticket import Device
+from waiting_room.model.ticket import CheckedDevice
 
 MEMOS = 8
 
 
 def phone(number, **fields):
-    return Device(**{"platform": "fcm", "token": f"{number:04096}"} | fields)
+    return CheckedDevice(**{"platform": "fcm", "token": f"{number:04096}"} | fields)
 
 
 async def kinds(rig):

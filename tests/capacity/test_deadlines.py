@@ -6,7 +6,7 @@ import pytest
 from tests.capacity.rig import START_MS, TENANT, at
 from waiting_room.errors import RateLimited, SessionEnded
 from waiting_room.model.ids import member_of
-from waiting_room.model.ticket import Device
+from waiting_room.model.ticket import CheckedDevice
 
 
 async def times_of(rig, kind):
@@ -77,7 +77,9 @@ async def test_waits_count_from_the_opening(rig):
         ticket_ttl_seconds=8,
     )
     absent, with_phone = await rig.join(), await rig.join()
-    await rig.engine.add_device(TENANT, with_phone, "phone", Device(platform="fcm", token="t"))
+    await rig.engine.add_device(
+        TENANT, with_phone, "phone", CheckedDevice(platform="fcm", token="t")
+    )
     await rig.set_clock(999)
     await rig.run_until(1010)
     assert await times_of(rig, "expired") == {member_of(absent): 1004, member_of(with_phone): 1008}

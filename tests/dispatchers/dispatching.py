@@ -33,7 +33,9 @@ class Dispatch:
 
     def start(self, **settings):
         """A worker inside this process."""
-        worker = Worker(self._services, DispatchSettings(**self._providers | HASTY | settings))
+        services, own = self._services, DispatchSettings(**self._providers | HASTY | settings)
+        parts = (services.database, services.keyring, services.engine, services.history)
+        worker = Worker(*parts, services.settings, own)
         self._workers.append(asyncio.create_task(worker.run(self._stopping)))
         return self._workers[-1]
 

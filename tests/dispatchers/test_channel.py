@@ -13,11 +13,10 @@ from support.receiver import DROP, HANG, Reply
 from tests.dispatchers.pushes import push_to
 from tests.support.api import eventually
 from waiting_room.dispatchers.channel import Channel, Verdict, retry_after_seconds
-from waiting_room.dispatchers.channels.apns import ApnsChannel
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
-from waiting_room.dispatchers.channels.fcm import FcmChannel
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.channels.apns import ApnsChannel, ApnsCredentials
+from waiting_room.dispatchers.channels.fcm import FcmChannel, FcmCredentials
 from waiting_room.dispatchers.channels.webhook import WebhookCall, WebhookChannel
-from waiting_room.dispatchers.lanes import ChannelName
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.errors import SetupError
 

@@ -71,17 +71,17 @@ async def attempts_once_settled(dispatch, at_least):
     return (await eventually(lambda: dispatch.sql(query, at_least)))[0][0]
 
 
-async def test_tenants_share_a_claim_equally_however_many_endpoints_they_have(
+async def test_tenants_share_a_batch_equally_however_many_endpoints_they_have(
     api, stranger, owe, receiver, ledger
 ):
     many = await owe(api, receiver, endpoints=10, visitors=20)
     (one,) = await owe(stranger, receiver, endpoints=1, visitors=20)
-    claims = await ledger.claim("webhook", "urgent", Allowance(20, 16, 100), 600)
-    assert Counter(each.destination for each in claims) == {one: 10, **dict.fromkeys(many, 1)}
+    batch = await ledger.lease("webhook", "urgent", Allowance(20, 16, 100), 600)
+    assert Counter(each.destination for each in batch) == {one: 10, **dict.fromkeys(many, 1)}
 
     held = {api.tenant.id: 98, stranger.tenant.id: 95}
-    claims = await ledger.claim("webhook", "urgent", Allowance(20, 16, 100, {}, held), 600)
-    assert Counter(each.tenant_id for each in claims) == {api.tenant.id: 2, stranger.tenant.id: 5}
+    batch = await ledger.lease("webhook", "urgent", Allowance(20, 16, 100, {}, held), 600)
+    assert Counter(each.tenant_id for each in batch) == {api.tenant.id: 2, stranger.tenant.id: 5}
 
 
 async def test_a_tenants_many_endpoints_share_only_its_own_room(
@@ -89,8 +89,8 @@ async def test_a_tenants_many_endpoints_share_only_its_own_room(
 ):
     many = await owe(api, receiver, endpoints=10, visitors=20)
     (one,) = await owe(stranger, receiver, endpoints=1, visitors=20)
-    claims = await ledger.claim("webhook", "urgent", Allowance(128, 16, 40), 600)
-    assert Counter(each.destination for each in claims) == {one: 16, **dict.fromkeys(many, 2)}
+    batch = await ledger.lease("webhook", "urgent", Allowance(128, 16, 40), 600)
+    assert Counter(each.destination for each in batch) == {one: 16, **dict.fromkeys(many, 2)}
 
 
 def test_a_tenants_failing_endpoints_count_together():
@@ -107,8 +107,8 @@ def test_a_tenants_failing_endpoints_count_together():
 async def test_endpoints_that_hang_leave_room_for_another_tenant(
     api, stranger, owe, dispatch, receiver, monkeypatch
 ):
-    monkeypatch.setattr("waiting_room.dispatchers.lane.MAX_HELD", 20)
-    monkeypatch.setattr("waiting_room.dispatchers.lane.TENANTS_ROOM", 10)
+    monkeypatch.setattr("waiting_room.dispatchers.lane_worker.MAX_HELD", 20)
+    monkeypatch.setattr("waiting_room.dispatchers.lane_worker.TENANTS_ROOM", 10)
     async with Receiver(usual=HANG) as dead:
         await owe(api, dead, endpoints=20, visitors=5)
         dispatch.start(dispatch_timeout_seconds=NEVER, dispatch_lease_seconds=3 * NEVER)
@@ -150,8 +150,8 @@ async def test_a_probe_takes_the_newest_and_a_resting_endpoint_gets_nothing(
     newest = await admit_one(api)
     latest = await deliveries(api, 2, ticketId=newest["id"])
     allowance = Allowance(10, 10, 10, left_alone=[resting], to_probe=[probed])
-    claimed = [f"d{each.id:016x}" for each in await ledger.claim("webhook", "urgent", allowance, 9)]
-    assert claimed == [each["id"] for each in latest if each["recipient"] == probed]
+    leased = [f"d{each.id:016x}" for each in await ledger.lease("webhook", "urgent", allowance, 9)]
+    assert leased == [each["id"] for each in latest if each["recipient"] == probed]
 
 
 async def test_a_failing_push_account_rests_alone(api, stranger, dispatch, apns, rests_soon):

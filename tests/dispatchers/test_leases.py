@@ -1,21 +1,21 @@
-"""Claims, their expiry, and the delays between attempts."""
+"""Leases, their expiry, and the delays between attempts."""
 
 import uuid
 from collections import Counter
 
 from tests.dispatchers.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
+from waiting_room.dispatchers.attempts import JITTER, Backoff
 from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.settlement import JITTER, Backoff
 from waiting_room.dispatchers.sql import SQL
 
 
-async def claim(ledger, lease_seconds):
-    return await ledger.claim("webhook", "urgent", Allowance(10, 10, 100), lease_seconds)
+async def take(ledger, lease_seconds):
+    return await ledger.lease("webhook", "urgent", Allowance(10, 10, 100), lease_seconds)
 
 
-async def record(ledger, claimed, status):
-    await ledger.run("record", [claimed.id], [claimed.lease], [status], [None], [0])
+async def record(ledger, leased, status):
+    await ledger.run("record", [leased.id], [leased.lease], [status], [None], [0])
 
 
 async def test_a_worker_that_lost_its_lease_cannot_write_the_result(
@@ -24,9 +24,9 @@ async def test_a_worker_that_lost_its_lease_cannot_write_the_result(
     await add_webhook(api, receiver)
     await admit_one(api)
     await one_delivery(api, "pending")
-    (slow,) = await claim(ledger, lease_seconds=0)
-    (successor,) = await claim(ledger, lease_seconds=600)
-    assert await claim(ledger, lease_seconds=600) == []
+    (slow,) = await take(ledger, lease_seconds=0)
+    (successor,) = await take(ledger, lease_seconds=600)
+    assert await take(ledger, lease_seconds=600) == []
 
     await record(ledger, slow, "failed")
     assert (await one_delivery(api))["status"] == "pending"
@@ -35,7 +35,7 @@ async def test_a_worker_that_lost_its_lease_cannot_write_the_result(
     assert (await one_delivery(api))["status"] == "delivered"
 
 
-async def test_a_claim_passes_over_rows_that_another_has_locked(
+async def test_a_lease_passes_over_rows_that_another_has_locked(
     api, dispatch, services, receiver, ledger
 ):
     await add_webhook(api, receiver)
@@ -43,18 +43,18 @@ async def test_a_claim_passes_over_rows_that_another_has_locked(
     await deliveries(api, 3, "pending")
     async with services.database.transaction(30) as other:
         locked = await other.exec_driver_sql("SELECT id FROM deliveries LIMIT 1 FOR UPDATE")
-        claimed = [each.id for each in await claim(ledger, lease_seconds=600)]
-    assert len(claimed) == 2
-    assert locked.scalar() not in claimed
+        leased = [each.id for each in await take(ledger, lease_seconds=600)]
+    assert len(leased) == 2
+    assert locked.scalar() not in leased
 
 
 async def test_a_retry_by_hand_leaves_an_attempt_under_way_alone(api, dispatch, receiver, ledger):
     await add_webhook(api, receiver)
     await admit_one(api)
     delivery = await one_delivery(api, "pending")
-    await claim(ledger, lease_seconds=600)
+    await take(ledger, lease_seconds=600)
     assert (await api.post(f"/deliveries/{delivery['id']}/retry")).is_success
-    assert await claim(ledger, lease_seconds=600) == []
+    assert await take(ledger, lease_seconds=600) == []
 
 
 async def test_a_delivery_that_kills_every_worker_is_given_up(api, dispatch, receiver, ledger):
@@ -62,12 +62,12 @@ async def test_a_delivery_that_kills_every_worker_is_given_up(api, dispatch, rec
     await admit_one(api)
     await one_delivery(api, "pending")
     for _ in range(2):
-        assert await claim(ledger, lease_seconds=0)
+        assert await take(ledger, lease_seconds=0)
     dispatch.start(webhook_max_attempts=2)
     assert "worker was lost" in (await one_delivery(api, "failed"))["lastError"]
 
 
-async def test_claiming_and_recording_read_only_their_rows_however_long_the_backlog(
+async def test_leasing_and_recording_read_only_their_rows_however_long_the_backlog(
     api, dispatch, receiver, ledger, monkeypatch
 ):
     """The statements are first planned while the table is tiny, as they are before a sale."""
@@ -82,10 +82,10 @@ async def test_claiming_and_recording_read_only_their_rows_however_long_the_back
         lease = uuid.uuid4()
         async with ledger._connection() as connection, connection.transaction():
             before = await connection.fetchval(rows_read)
-            claimed = await connection.fetch(
-                SQL["claim"], "webhook", "urgent", *Allowance(9, 9, 100).arguments(), lease, 9
+            leased = await connection.fetch(
+                SQL["lease"], "webhook", "urgent", *Allowance(9, 9, 100).arguments(), lease, 9
             )
-            ids = [row["id"] for row in claimed]
+            ids = [row["id"] for row in leased]
             for statement in ("load_calls", "load_pushes"):
                 await connection.fetch(SQL[statement], ids)
             results = [(each, lease, "delivered", None, 0) for each in ids]
@@ -100,8 +100,8 @@ async def test_claiming_and_recording_read_only_their_rows_however_long_the_back
         FROM deliveries, generate_series(1, 5000) AS n"""
     )
     monkeypatch.setattr("waiting_room.dispatchers.ledger.PLAN_SECONDS", 0)
-    claimed, read = await work()
-    assert claimed == 9 <= read < 200
+    leased, read = await work()
+    assert leased == 9 <= read < 200
 
 
 async def test_several_workers_send_each_delivery_once(api, dispatch, services, receiver):

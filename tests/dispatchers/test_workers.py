@@ -11,7 +11,7 @@ from tests.dispatchers.dispatching import add_webhook, admit_one, one_delivery
 from tests.support.api import PATIENCE_SECONDS, eventually
 
 
-async def test_a_worker_killed_after_claiming_is_replaced_and_loses_its_lease(
+async def test_a_worker_killed_after_leasing_is_replaced_and_loses_its_lease(
     api, dispatch, receiver
 ):
     await add_webhook(api, receiver)

@@ -6,12 +6,13 @@ import orjson
 from pydantic import AfterValidator, Field
 
 from waiting_room.capacity.engine import Join, device_record
+from waiting_room.dispatchers.devices import InstalledDevice
 from waiting_room.entry.address import client_address
 from waiting_room.entry.identity import Identity
 from waiting_room.errors import Forbidden, InvalidRequest, Problem
 from waiting_room.model import Input
 from waiting_room.model.fields import Subject
-from waiting_room.model.ticket import TOP_PRIORITY, InstalledDevice, TicketState
+from waiting_room.model.ticket import TOP_PRIORITY, TicketState
 from waiting_room.model.ticket_replies import JoinReply
 from waiting_room.services import Services
 from waiting_room.web.auditing import Audit
@@ -105,7 +106,8 @@ def join_of(call: Call, body: JoinRequest, identity: Identity | None = None) -> 
     if body.metadata is not None:
         join["metadata"] = orjson.dumps(body.metadata).decode()
     if body.device is not None:
-        join["device"] = device_record(body.device, body.device.installation_id)
+        device = body.device.checked(call.services.settings, "device.token")
+        join["device"] = device_record(device, body.device.installation_id)
     return join
 
 

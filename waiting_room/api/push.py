@@ -1,13 +1,10 @@
 """A tenant's push credentials and texts."""
 
-from waiting_room.dispatchers.channels.credentials import (
-    ApnsAccount,
-    ApnsCredentials,
-    FcmAccount,
-    FcmCredentials,
-)
-from waiting_room.dispatchers.lanes import ChannelName
-from waiting_room.dispatchers.push_settings import PushSettings, public_view
+from typing import Any
+
+from waiting_room.dispatchers.provider import Provider
+from waiting_room.dispatchers.providers import PROVIDERS
+from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.dispatchers.texts import PushMessages
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN, OPERATOR, SUPPORT
@@ -23,44 +20,40 @@ def _settings(call: Call) -> PushSettings:
     return PushSettings(services.database, services.tenants, services.keyring, call.tenant_id)
 
 
-@routes.add("PUT", "/push/fcm", by=ADMIN, replies={200: FcmAccount})
-async def save_fcm(call: Call, body: FcmCredentials) -> Reply:
-    """Saves the Firebase service account that sends the tenant's FCM pushes."""
-    row = await _settings(call).save_account(ChannelName.FCM, body)
-    return json_reply(FcmAccount(**public_view(row)))
+def _add_routes(name: str, provider: Provider) -> None:
+    def show(row: Any) -> Reply:
+        return json_reply(provider.account(**row.public_part, updated_at=row.updated_at))
+
+    async def save(call: Call, body: Any) -> Reply:
+        body.check(call.services.settings)
+        return show(await _settings(call).save_account(name, body))
+
+    async def read(call: Call) -> Reply:
+        return show(await _settings(call).account(name))
+
+    async def delete(call: Call) -> Reply:
+        await _settings(call).delete_account(name)
+        return no_content()
+
+    save.__annotations__["body"] = provider.credentials
+    label, account = provider.label, {200: provider.account}
+    declared: list[tuple[str, Any, Any, str]] = [
+        ("PUT", save, account, f"Saves the credentials that send the tenant's {label} pushes."),
+        (
+            "GET",
+            read,
+            account | {404: NONE_SET},
+            f"Tells which {label} account is saved, but no secret.",
+        ),
+        ("DELETE", delete, {204: None}, f"Forgets the account. {label} pushes are then skipped."),
+    ]
+    for method, handler, replies, summary in declared:
+        handler.__name__, handler.__doc__ = f"{handler.__name__}_{name}", summary
+        routes.add(method, f"/push/{name}", by=ADMIN, replies=replies)(handler)
 
 
-@routes.add("GET", "/push/fcm", by=ADMIN, replies={200: FcmAccount, 404: NONE_SET})
-async def read_fcm(call: Call) -> Reply:
-    """Tells which service account is saved. Its key is never read back."""
-    return json_reply(FcmAccount(**public_view(await _settings(call).account(ChannelName.FCM))))
-
-
-@routes.add("DELETE", "/push/fcm", by=ADMIN, replies={204: None})
-async def delete_fcm(call: Call) -> Reply:
-    """Forgets the service account. FCM pushes are then skipped."""
-    await _settings(call).delete_account(ChannelName.FCM)
-    return no_content()
-
-
-@routes.add("PUT", "/push/apns", by=ADMIN, replies={200: ApnsAccount})
-async def save_apns(call: Call, body: ApnsCredentials) -> Reply:
-    """Saves the Apple key that sends the tenant's APNs pushes."""
-    row = await _settings(call).save_account(ChannelName.APNS, body)
-    return json_reply(ApnsAccount(**public_view(row)))
-
-
-@routes.add("GET", "/push/apns", by=ADMIN, replies={200: ApnsAccount, 404: NONE_SET})
-async def read_apns(call: Call) -> Reply:
-    """Tells which Apple key is saved. The key itself is never read back."""
-    return json_reply(ApnsAccount(**public_view(await _settings(call).account(ChannelName.APNS))))
-
-
-@routes.add("DELETE", "/push/apns", by=ADMIN, replies={204: None})
-async def delete_apns(call: Call) -> Reply:
-    """Forgets the Apple key. APNs pushes are then skipped."""
-    await _settings(call).delete_account(ChannelName.APNS)
-    return no_content()
+for each in PROVIDERS.items():
+    _add_routes(*each)
 
 
 @routes.add("PUT", "/push/messages", by=OPERATOR, replies={200: PushMessages})

@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
+from waiting_room.dispatchers.devices import MAX_INSTALLATION_ID_LENGTH, Device
 from waiting_room.errors import Conflict, InvalidRequest
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Name, Time
-from waiting_room.model.ticket import MAX_INSTALLATION_ID_LENGTH, Absent, Device, TicketState
+from waiting_room.model.ticket import Absent, TicketState
 from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.model.times import to_ms
 from waiting_room.web.auditing import Audit
@@ -154,8 +155,8 @@ def _installation_id(call: Call) -> str:
 )
 async def register_device(call: Call, body: Device) -> Reply:
     """Registers a device for pushes. A ticket has five at most."""
-    engine = call.services.engine
-    registration = (call.tenant_id, call.ticket_id, _installation_id(call), body)
+    engine, device = call.services.engine, body.checked(call.services.settings)
+    registration = (call.tenant_id, call.ticket_id, _installation_id(call), device)
     if await _is_back_in_line(call, await engine.add_device(*registration)):
         await engine.add_device(*registration)
     return no_content()

@@ -9,7 +9,7 @@ from waiting_room.capacity.scripts import Scripts
 from waiting_room.errors import Conflict, Problem, SessionEnded, Unavailable
 from waiting_room.model.ids import member_of, new_member, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, Device, TicketState, token_digest
+from waiting_room.model.ticket import Absent, CheckedDevice, TicketState, token_digest
 from waiting_room.model.times import format_ms
 from waiting_room.stores.valkey import OutOfMemory
 from waiting_room.tokens import TicketClaims
@@ -59,7 +59,7 @@ def session_ended() -> SessionEnded:
     return SessionEnded("The session is over.")
 
 
-def device_record(device: Device, installation_id: str | None) -> dict[str, str | None]:
+def device_record(device: CheckedDevice, installation_id: str | None) -> dict[str, str | None]:
     digest = token_digest(device.token)
     return {
         "installation_id": installation_id or digest,
@@ -225,7 +225,7 @@ class Engine:
         return [described(queue_id, queue, entry) for entry in result[1]]
 
     async def add_device(
-        self, tenant_id: str, ticket_id: str, installation_id: str, device: Device
+        self, tenant_id: str, ticket_id: str, installation_id: str, device: CheckedDevice
     ) -> Absent | None:
         record = device_record(device, installation_id)
         queue, outcome = await self._run_on_ticket(

@@ -6,23 +6,23 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from waiting_room.dispatchers.channel import Channel, Outcome
-from waiting_room.dispatchers.ledger import Claim
+from waiting_room.dispatchers.ledger import Leased
 
 Job = TypeVar("Job")
 
 
 class Courier(Protocol[Job]):
     concurrency: int
-    """The most attempts that one destination gets at a time, in each lane."""
+    """The max attempts that one destination gets at a time, in each lane."""
     no_recipient: str
     """Why a delivery is skipped when `load` finds nothing for it."""
 
-    async def load(self, claims: Sequence[Claim]) -> Mapping[int, Job]:
+    async def load(self, batch: Sequence[Leased]) -> Mapping[int, Job]:
         """The event, the recipient and the credentials as they are now, by delivery."""
 
-    async def deliver(self, claim: Claim, job: Job) -> Outcome: ...
+    async def deliver(self, delivery: Leased, job: Job) -> Outcome: ...
 
-    async def forget(self, claim: Claim, job: Job, outcome: Outcome) -> None:
+    async def forget(self, delivery: Leased, job: Job, outcome: Outcome) -> None:
         """Sees to it that a recipient that is gone gets nothing more."""
 
 

@@ -12,7 +12,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from waiting_room.dispatchers.lanes import WAKE_UP, ChannelName, DeliveryStatus, Lane, lane_name
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.lanes import WAKE_UP, DeliveryStatus, Lane, lane_name
 from waiting_room.dispatchers.tables import DeliveryRow, FanOutRow
 from waiting_room.errors import NotFound
 from waiting_room.history.tables import EventRow

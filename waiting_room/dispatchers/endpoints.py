@@ -20,15 +20,6 @@ from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
-EventType = Literal[
-    "ticket.joined",
-    "ticket.admitted",
-    "ticket.completed",
-    "ticket.session_expired",
-    "ticket.cancelled",
-    "ticket.expired",
-]
-
 MAX_ENDPOINTS = 50
 MAX_EARLIER_SECRETS = 9
 
@@ -80,7 +71,7 @@ class Endpoints:
         self._tenant_id = tenant_id
 
     async def create(
-        self, url: str, events: Sequence[EventType], idempotency_key: str | None = None
+        self, url: str, events: Sequence[str], idempotency_key: str | None = None
     ) -> ShownSecret:
         """The caller has checked the URL."""
         row = WebhookRow(

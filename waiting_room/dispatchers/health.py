@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
-from waiting_room.dispatchers.lanes import ChannelName, Lane
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.lanes import Lane
 from waiting_room.dispatchers.sql import SQL
 from waiting_room.stores.postgres.database import Database
 

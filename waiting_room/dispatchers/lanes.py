@@ -1,12 +1,6 @@
-"""The names by which deliveries are sorted."""
+"""How deliveries are sorted. A lane is a level of urgency, served apart in each channel."""
 
 from enum import StrEnum
-
-
-class ChannelName(StrEnum):
-    WEBHOOK = "webhook"
-    FCM = "fcm"
-    APNS = "apns"
 
 
 class Lane(StrEnum):
@@ -28,5 +22,5 @@ WAKE_UP = "waiting_room_deliveries"
 FAN_OUT = "fan_out"
 
 
-def lane_name(channel: ChannelName, lane: Lane) -> str:
+def lane_name(channel: str, lane: Lane) -> str:
     return f"{channel}.{lane}"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import asyncpg
 import orjson
 
-from waiting_room.dispatchers.lanes import ChannelName, Lane
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.lanes import Lane
 from waiting_room.dispatchers.sql import SQL
 from waiting_room.logs import OutageLog
 from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database, DatabaseUnavailable
@@ -26,7 +27,9 @@ DATABASE_ERRORS = (
 )
 
 
-class Claim(NamedTuple):
+class Leased(NamedTuple):
+    """A delivery that this worker holds until its lease ends."""
+
     id: int
     tenant_id: str
     queue_id: str
@@ -39,7 +42,7 @@ class Claim(NamedTuple):
 
 
 class Allowance(NamedTuple):
-    """What one claim may take."""
+    """What one lease may take."""
 
     max_rows: int
     per_destination: int
@@ -75,12 +78,12 @@ class Ledger:
             self._outages.report(unavailable.cause)
             raise unavailable from None
 
-    async def claim(
+    async def lease(
         self, channel: ChannelName, lane: Lane, allowance: Allowance, lease_seconds: float
-    ) -> list[Claim]:
+    ) -> list[Leased]:
         lease = (uuid.uuid4(), lease_seconds)
-        rows = await self.run("claim", channel, lane, *allowance.arguments(), *lease)
-        return sorted(Claim(*row) for row in rows)
+        rows = await self.run("lease", channel, lane, *allowance.arguments(), *lease)
+        return sorted(Leased(*row) for row in rows)
 
     def close(self) -> None:
         while self._idle:

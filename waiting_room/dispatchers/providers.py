@@ -1,24 +1,34 @@
-"""Opens a push channel. A provider's library is large, so it is imported on first use."""
+"""The push channels of the registry, and their stored credentials."""
+
+from importlib import import_module
 
 from waiting_room.dispatchers.channel import Channel
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
-from waiting_room.dispatchers.lanes import ChannelName
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.provider import Provider
 from waiting_room.dispatchers.push import Push
-from waiting_room.dispatchers.push_settings import sealing_context
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.model.stored import read_stored
+from waiting_room.settings import Settings
 from waiting_room.tokens import Keyring
+
+PROVIDERS: dict[str, Provider] = {
+    name.value: import_module(f"waiting_room.dispatchers.channels.{name}").PROVIDER
+    for name in ChannelName
+    if name is not ChannelName.WEBHOOK
+}
+SealedAccount = tuple[str, str, str]  # the tenant, the channel and its encrypted credentials
+
+
+def sealing_context(tenant_id: str, name: str) -> str:
+    return f"push/{tenant_id}/{name}"
 
 
 def open_provider(
-    name: ChannelName, tenant_id: str, sealed: str, keyring: Keyring, settings: DispatchSettings
+    keyring: Keyring, settings: DispatchSettings, service: Settings, account: SealedAccount
 ) -> Channel[Push]:
     """Blocks, so call it in a thread."""
-    credentials = keyring.decrypt(sealed, context=sealing_context(tenant_id, name))
-    if name is ChannelName.FCM:
-        from waiting_room.dispatchers.channels.fcm import FcmChannel
-
-        return FcmChannel(read_stored(FcmCredentials, credentials), settings)
-    from waiting_room.dispatchers.channels.apns import ApnsChannel
-
-    return ApnsChannel(read_stored(ApnsCredentials, credentials), settings)
+    tenant_id, name, sealed = account
+    provider = PROVIDERS[name]
+    text = keyring.decrypt(sealed, context=sealing_context(tenant_id, name))
+    credentials = read_stored(provider.stored or provider.credentials, text)
+    return provider.sender(credentials, settings, service)

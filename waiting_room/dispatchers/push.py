@@ -1,4 +1,4 @@
-"""A push as both providers take it, and its fit within their limits."""
+"""A push as every provider takes it, and its fit within their limits."""
 
 import json
 from bisect import bisect_right
@@ -7,7 +7,30 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import ConfigDict
+
+from waiting_room.dispatchers.outbox import PushType
+from waiting_room.model.fields import Output, Time
+
 ELLIPSIS = "…"
+
+
+class PushData(Output):
+    """Every value is a string, as FCM requires. A field that is not set is left out."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    event_id: str
+    """The same on every attempt."""
+    type: PushType
+    ticket_id: str
+    queue_id: str
+    link: str | None = None
+    reason: str | None = None
+    position: str | None = None
+    label: str | None = None
+    session_expires_at: Time | None = None
+    claim_by: Time | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +52,14 @@ class Push:
     @property
     def interruption_level(self) -> str:
         return "time-sensitive" if self.urgent else "active"
+
+    def apple_headers(self) -> dict[str, str]:
+        return {
+            "apns-push-type": "alert",
+            "apns-priority": "10" if self.urgent else "5",
+            "apns-expiration": str(int(self.expires_at.timestamp())),
+            "apns-collapse-id": self.thread,
+        }
 
     def apple_payload(self) -> dict[str, Any]:
         aps = {

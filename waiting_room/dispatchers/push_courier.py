@@ -2,28 +2,28 @@
 
 import asyncio
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from waiting_room.dispatchers.channel import Outcome, Verdict
+from waiting_room.capacity.engine import Engine
+from waiting_room.dispatchers.channel import Channel, Outcome, Verdict
 from waiting_room.dispatchers.courier import OpenChannels
-from waiting_room.dispatchers.lanes import ChannelName
-from waiting_room.dispatchers.ledger import Claim, Ledger
-from waiting_room.dispatchers.providers import open_provider
-from waiting_room.dispatchers.push import Push
-from waiting_room.dispatchers.push_data import PushData
+from waiting_room.dispatchers.lanes import Lane
+from waiting_room.dispatchers.ledger import Leased, Ledger
+from waiting_room.dispatchers.outbox import RULES
+from waiting_room.dispatchers.providers import SealedAccount
+from waiting_room.dispatchers.push import Push, PushData
 from waiting_room.dispatchers.push_settings import no_credentials
-from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.texts import Facts, PushMessages, write_alert, write_link
 from waiting_room.errors import NotFound
+from waiting_room.history.reader import History
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.stored import read_stored
 from waiting_room.model.ticket import TicketState
 from waiting_room.model.times import from_ms
-from waiting_room.services import Services
 
 MILESTONE_LIFETIME = timedelta(minutes=15)
 ENDING_LIFETIME = timedelta(days=1)
@@ -66,79 +66,79 @@ class PushCourier:
 
     def __init__(
         self,
-        name: ChannelName,
-        services: Services,
-        settings: DispatchSettings,
+        name: str,
+        engine: Engine,
+        history: History,
         ledger: Ledger,
         channels: OpenChannels,
+        open_provider: Callable[[SealedAccount], Channel[Push]],
+        base_url: str,
     ) -> None:
-        self._name = name
-        self._services = services
-        self._settings = settings
-        self._ledger = ledger
-        self._channels = channels
-        self._default_link = f"{services.settings.base_url}/wait/{{queueId}}"
+        self._name, self._engine, self._history = name, engine, history
+        self._ledger, self._channels, self._open_provider = ledger, channels, open_provider
+        self._default_link = f"{base_url}/wait/{{queueId}}"
         self._one_deletion_at_a_time = asyncio.Lock()
 
-    async def load(self, claims: Sequence[Claim]) -> Mapping[int, PushJob]:
-        tenant_ids = {claim.id: claim.tenant_id for claim in claims}
+    async def load(self, batch: Sequence[Leased]) -> Mapping[int, PushJob]:
+        tenant_ids = {delivery.id: delivery.tenant_id for delivery in batch}
         rows = await self._ledger.run("load_pushes", list(tenant_ids))
         found = await self._ledger.run("load_push_settings", set(tenant_ids.values()), self._name)
         settings = {tenant_id: rest for tenant_id, *rest in found}
         return {row["id"]: PushJob(*row, *settings.get(tenant_ids[row["id"]], ())) for row in rows}
 
-    async def deliver(self, claim: Claim, job: PushJob) -> Outcome:
+    async def deliver(self, delivery: Leased, job: PushJob) -> Outcome:
         if job.sealed is None:
             return Outcome(Verdict.SKIPPED, no_credentials(self._name))
-        account = (self._name, claim.tenant_id, job.sealed)
-        make = partial(open_provider, *account, self._services.keyring, self._settings)
-        # A connection carries only so many requests at once, so admissions have their own.
-        channel = await self._channels.get((account, job.type == "ticket.admitted"), make)
-        news = await self._news(claim, job)
+        account = (delivery.tenant_id, self._name, job.sealed)
+        # A connection carries only so many requests at once, so the urgent lane has its own.
+        key = (account, RULES[job.type].lane is Lane.URGENT)
+        channel = await self._channels.get(key, partial(self._open_provider, account))
+        news = await self._news(delivery, job)
         if isinstance(news, str):
             return Outcome(Verdict.SKIPPED, news)
         if news.true_until <= datetime.now(UTC):
             return Outcome(Verdict.SKIPPED, "The news is too old to be of use.")
-        return await channel.attempt(self._write(claim, job, news))
+        return await channel.attempt(self._write(delivery, job, news))
 
-    async def forget(self, claim: Claim, job: PushJob, outcome: Outcome) -> None:
+    async def forget(self, delivery: Leased, job: PushJob, outcome: Outcome) -> None:
         if outcome.gone_since and job.registered_at > outcome.gone_since:
             return  # the app has registered this token again since
-        device = (claim.tenant_id, job.ticket_id, claim.recipient)
+        device = (delivery.tenant_id, job.ticket_id, delivery.recipient)
         with suppress(NotFound):
-            if await self._services.engine.remove_device(*device, token=job.token) is None:
+            if await self._engine.remove_device(*device, token=job.token) is None:
                 return
         async with self._one_deletion_at_a_time:
-            await self._services.history.remove_device(*device, job.token)
+            await self._history.remove_device(*device, job.token)
 
-    async def _news(self, claim: Claim, job: PushJob) -> News | str:
+    async def _news(self, delivery: Leased, job: PushJob) -> News | str:
         """A string says why there is none."""
-        if job.type == "ticket.admitted":
-            ticket_state = await self._ticket_state(claim, job)
+        kind = RULES[job.type].push
+        if kind == "admitted":
+            ticket_state = await self._ticket_state(delivery, job)
             if ticket_state is None or ticket_state.ticket.status != "admitted":
                 return "The session had already ended."
             ticket = ticket_state.ticket
             deadlines = (ticket.session_expires_at_ms, ticket.claim_by_ms, ticket.idle_by_ms)
             ends, claim_by, idle_by = (from_ms(ms) if ms else None for ms in deadlines)
             earliest = min(filter(None, (ends, claim_by, idle_by)))
-            return News("admitted", earliest, None, ticket.label, ends, claim_by)
-        if job.type == "position.reached":
+            return News(kind, earliest, None, ticket.label, ends, claim_by)
+        if kind == "position_changed":
             if job.is_overtaken:
                 return "The ticket had already reached a later milestone."
-            ticket_state = await self._ticket_state(claim, job)
+            ticket_state = await self._ticket_state(delivery, job)
             if ticket_state is None or ticket_state.position is None:
                 return "The ticket was no longer waiting."
-            return News("position_changed", job.at + MILESTONE_LIFETIME, ticket_state.position)
-        return News(job.type.removeprefix("ticket."), job.at + ENDING_LIFETIME)
+            return News(kind, job.at + MILESTONE_LIFETIME, ticket_state.position)
+        return News(kind, job.at + ENDING_LIFETIME)
 
-    async def _ticket_state(self, claim: Claim, job: PushJob) -> TicketState | None:
+    async def _ticket_state(self, delivery: Leased, job: PushJob) -> TicketState | None:
         try:
-            found = await self._services.engine.read(claim.tenant_id, job.ticket_id)
+            found = await self._engine.read(delivery.tenant_id, job.ticket_id)
         except NotFound:
             return None
         return found if isinstance(found, TicketState) else None
 
-    def _write(self, claim: Claim, job: PushJob, news: News) -> Push:
+    def _write(self, delivery: Leased, job: PushJob, news: News) -> Push:
         messages = _parse_messages(job.messages)
         is_admission = news.kind == "admitted"
         seconds_left = (news.true_until - datetime.now(UTC)).total_seconds()
@@ -147,13 +147,17 @@ class PushCourier:
         )
         variant = "called" if news.label else job.reason
         title, body = write_alert(messages, job.locale, news.kind, variant, facts)
-        ids = {"queueId": claim.queue_id, "ticketId": job.ticket_id, "externalId": job.external_id}
+        ids = {
+            "queueId": delivery.queue_id,
+            "ticketId": job.ticket_id,
+            "externalId": job.external_id,
+        }
         link = write_link(messages.link or self._default_link, ids | {"type": news.kind})
         data = PushData(
-            event_id=event_id_of(claim.queue_id, claim.event_seq),
+            event_id=event_id_of(delivery.queue_id, delivery.event_seq),
             type=news.kind,
             ticket_id=job.ticket_id,
-            queue_id=claim.queue_id,
+            queue_id=delivery.queue_id,
             link=link if len(link.encode()) <= MAX_LINK_BYTES else None,
             reason=job.reason,
             position=str(news.position) if news.position else None,
@@ -162,13 +166,13 @@ class PushCourier:
             claim_by=news.claim_by,
         )
         return Push(
-            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{data.event_id}/{claim.id}")),
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{data.event_id}/{delivery.id}")),
             device_token=job.token,
             title=title,
             body=body,
-            data=data.as_strings(),
+            data=data.model_dump(mode="json", exclude_none=True),
             thread=job.ticket_id,
-            urgent=is_admission,
+            urgent=RULES[job.type].lane is Lane.URGENT,
             expires_at=news.true_until,
             android_channel_id=messages.android_channel_id,
         )

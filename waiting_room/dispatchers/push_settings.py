@@ -1,15 +1,16 @@
 """A tenant's stored push settings: credentials, encrypted, and its own texts."""
 
+import json
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 
 from sqlalchemy import delete
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
-from waiting_room.dispatchers.lanes import ChannelName
+from waiting_room.dispatchers.provider import Credentials
+from waiting_room.dispatchers.providers import PROVIDERS, sealing_context
 from waiting_room.dispatchers.tables import PushAccountRow, PushMessagesRow
 from waiting_room.dispatchers.texts import PushMessages
 from waiting_room.errors import NotFound
@@ -17,22 +18,14 @@ from waiting_room.model.stored import read_stored, revise_stored
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants import Tenants
 from waiting_room.tenants.tables import TenantRow
-from waiting_room.tokens import Keyring
+from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
 # The section of a tenant's configuration from which the sweeper learns whose place a device holds.
 PUSH_CHANNELS = "pushChannels"
 
 
-def sealing_context(tenant_id: str, channel: str) -> str:
-    return f"push/{tenant_id}/{channel}"
-
-
-def no_credentials(channel: ChannelName) -> str:
+def no_credentials(channel: str) -> str:
     return f"The tenant has no {channel} credentials. Save them with PUT /push/{channel}."
-
-
-def public_view(row: PushAccountRow) -> dict[str, Any]:
-    return row.public_part | {"updated_at": row.updated_at}
 
 
 class PushSettings:
@@ -44,30 +37,31 @@ class PushSettings:
         self._keyring = keyring
         self._tenant_id = tenant_id
 
-    async def account(self, channel: ChannelName) -> PushAccountRow:
+    async def account(self, channel: str) -> PushAccountRow:
         async with self._database.session() as session:
             row = await session.get(PushAccountRow, (self._tenant_id, channel))
         if row is None:
             raise NotFound(no_credentials(channel))
         return row
 
-    async def save_account(
-        self, channel: ChannelName, credentials: FcmCredentials | ApnsCredentials
-    ) -> PushAccountRow:
+    async def save_account(self, channel: str, credentials: Credentials) -> PushAccountRow:
         context = sealing_context(self._tenant_id, channel)
-        row = PushAccountRow(
-            tenant_id=self._tenant_id,
-            channel=channel,
-            public_part=credentials.public_part(),
-            sealed=self._keyring.encrypt(credentials.model_dump_json(), context=context),
-            updated_at=datetime.now(UTC),
-        )
         async with self._tenants.change(self._tenant_id) as (session, tenant):
-            await session.merge(row)
+            row = await session.get(PushAccountRow, (self._tenant_id, channel))
+            if model := PROVIDERS[channel].stored:
+                kept = {}
+                if row:
+                    with suppress(UnreadableCiphertext):  # the root secret was lost
+                        kept = json.loads(self._keyring.decrypt(row.sealed, context=context))
+                credentials = read_stored(model, kept | credentials.model_dump(mode="json"))
+            row = row or PushAccountRow(tenant_id=self._tenant_id, channel=channel)
+            row.public_part, row.updated_at = credentials.public_part(), datetime.now(UTC)
+            row.sealed = self._keyring.encrypt(credentials.model_dump_json(), context=context)
+            session.add(row)
             await _list_channels(session, tenant)
         return row
 
-    async def delete_account(self, channel: ChannelName) -> None:
+    async def delete_account(self, channel: str) -> None:
         async with self._tenants.change(self._tenant_id) as (session, tenant):
             if row := await session.get(PushAccountRow, (self._tenant_id, channel)):
                 await session.delete(row)

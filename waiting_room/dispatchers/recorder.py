@@ -4,8 +4,8 @@ import asyncio
 
 import structlog
 
+from waiting_room.dispatchers.attempts import Result
 from waiting_room.dispatchers.ledger import Ledger
-from waiting_room.dispatchers.settlement import Result
 from waiting_room.errors import Unavailable
 
 log = structlog.get_logger(__name__)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import text as sql
 from sqlmodel import select
 
-from waiting_room.dispatchers import endpoints, push_settings
+from waiting_room.dispatchers import endpoints, providers
 from waiting_room.dispatchers.tables import PushAccountRow, WebhookRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
@@ -25,7 +25,7 @@ async def reseal(database: Database, keyring: Keyring) -> Resealed:
         accounts = await session.exec(select(PushAccountRow).with_for_update())
         webhooks = await session.exec(select(WebhookRow).with_for_update())
         rows: dict[str, PushAccountRow | WebhookRow] = {
-            **{push_settings.sealing_context(row.tenant_id, row.channel): row for row in accounts},
+            **{providers.sealing_context(row.tenant_id, row.channel): row for row in accounts},
             **{endpoints.sealing_context(row.tenant_id, row.id): row for row in webhooks},
         }
         unreadable = []
@@ -49,7 +49,7 @@ async def survey(database: Database, keyring: Keyring) -> Resealed:
         values = {
             context_of(tenant_id, name): sealed
             for query, context_of in (
-                (push, push_settings.sealing_context),
+                (push, providers.sealing_context),
                 (hooks, endpoints.sealing_context),
             )
             for tenant_id, name, sealed in await connection.execute(query)

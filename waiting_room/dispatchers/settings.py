@@ -4,10 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, FilePath, HttpUrl, PositiveFloat, model_validator
 
-from waiting_room.dispatchers.lanes import ChannelName, Lane
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.lanes import Lane
 from waiting_room.settings import PREFIX, CommaSeparated, EnvironmentSettings
 
-# Loading a claimed batch and recording its results take a part of the lease too.
+# Loading a leased batch and recording its results take a part of the lease too.
 TIMEOUTS_PER_LEASE = 3
 
 

@@ -3,26 +3,33 @@
 import asyncio
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import psutil
 import structlog
 
+from waiting_room.capacity.engine import Engine
+from waiting_room.dispatchers.attempts import Backoff
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.channels.webhook import WebhookChannel
 from waiting_room.dispatchers.courier import Courier, OpenChannels
+from waiting_room.dispatchers.endpoints import Endpoints
 from waiting_room.dispatchers.fan_out import FanOut
-from waiting_room.dispatchers.lane import LaneWorker
-from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, ChannelName, lane_name
+from waiting_room.dispatchers.lane_worker import LaneWorker
+from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, lane_name
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
+from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push_courier import PushCourier
 from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.settlement import Backoff
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 from waiting_room.errors import Unavailable
-from waiting_room.services import Services
-from waiting_room.stores.postgres.database import TIMEOUT_SECONDS
+from waiting_room.history.reader import History
+from waiting_room.settings import Settings
+from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database
+from waiting_room.tokens import Keyring
 
 log = structlog.get_logger(__name__)
 
@@ -31,43 +38,41 @@ ALIVE_SECONDS = 3 * ANNOUNCE_SECONDS
 RECONNECT_SECONDS = 1
 LIMIT_CHECK_SECONDS = 1
 CHANNEL_IDLE_SECONDS = 900
-MAX_THREADS = 256
-"""Each destination that hangs in a name look-up or a sign-in holds one."""
-
-
-async def run(services: Services, stopping: asyncio.Event) -> None:
-    """Sends until `stopping` is set or the worker is too old or large, then ends its attempts."""
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-    await Worker(services, DispatchSettings.load()).run(stopping)
 
 
 class Worker:
-    def __init__(self, services: Services, settings: DispatchSettings) -> None:
-        self._id = uuid.uuid4()
-        self._services = services
-        self._settings = settings
-        self._ledger = Ledger(services.database)
+    def __init__(
+        self,
+        database: Database,
+        keyring: Keyring,
+        engine: Engine,
+        history: History,
+        service: Settings,
+        settings: DispatchSettings,
+    ) -> None:
+        self._id, self._database, self._settings = uuid.uuid4(), database, settings
+        self._ledger, self._channels = shared = Ledger(database), OpenChannels()
         self._recorder = Recorder(self._ledger)
         self._fan_out = FanOut(self._ledger, settings)
-        self._channels = OpenChannels()
         self._lanes: dict[str, LaneWorker] = {}
+        courier: Courier[Any]
         for channel in settings.dispatch_channels:
-            courier, backoff = self._courier_for(channel)
+            if channel is ChannelName.WEBHOOK:
+                timeout = settings.dispatch_timeout_seconds
+                make = partial(WebhookChannel, service.allow_private_targets, timeout)
+                courier = WebhookCourier(partial(Endpoints, database, keyring), *shared, make)
+                backoff = Backoff(settings.webhook_retry_seconds, settings.webhook_max_attempts)
+            else:
+                opener = partial(open_provider, keyring, settings, service)
+                courier = PushCourier(channel, engine, history, *shared, opener, service.base_url)
+                backoff = Backoff(settings.push_retry_seconds, settings.push_max_attempts)
             for lane in settings.dispatch_lanes:
                 self._lanes[lane_name(channel, lane)] = LaneWorker(
                     channel, lane, courier, backoff, self._ledger, self._recorder, settings
                 )
 
-    def _courier_for(self, channel: ChannelName) -> tuple[Courier[Any], Backoff]:
-        settings = self._settings
-        parts = (self._services, settings, self._ledger, self._channels)
-        if channel is ChannelName.WEBHOOK:
-            backoff = Backoff(settings.webhook_retry_seconds, settings.webhook_max_attempts)
-            return WebhookCourier(*parts), backoff
-        backoff = Backoff(settings.push_retry_seconds, settings.push_max_attempts)
-        return PushCourier(channel, *parts), backoff
-
     async def run(self, stopping: asyncio.Event) -> None:
+        """Sends until `stopping` is set or it is too old or large, then ends its attempts."""
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._recorder.run())
@@ -115,7 +120,7 @@ class Worker:
         """Wake-ups only save time. While this connection is down, the sweep finds the work."""
         while True:
             with suppress(*DATABASE_ERRORS):
-                connection = await self._services.database.connect()
+                connection = await self._database.connect()
                 try:
                     async with asyncio.timeout(TIMEOUT_SECONDS):
                         await connection.add_listener(WAKE_UP, self._on_wake_up)

@@ -1,13 +1,8 @@
 """A ticket, and where it stands."""
 
 import hashlib
-import re
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, field_validator
-from pydantic_core.core_schema import ValidationInfo
-
-from waiting_room.model.fields import Input
 from waiting_room.model.queue import QueueSnapshot
 
 TicketStatus = Literal[
@@ -68,44 +63,11 @@ class Absent(NamedTuple):
     queue: QueueSnapshot
 
 
-# Language tags, and what iOS, Android and POSIX make of them: en_US@rg=hrzzzz, sr_RS_#Latn.
-_LOCALE = re.compile(r"[A-Za-z]{2,3}([-_]{1,2}#?[A-Za-z0-9]{1,8})*([.@][A-Za-z0-9=;.@-]+)?")
-
-MAX_INSTALLATION_ID_LENGTH = 256
-InstallationId = Annotated[str, Field(min_length=1, max_length=MAX_INSTALLATION_ID_LENGTH)]
+class CheckedDevice(NamedTuple):
+    platform: str
+    token: str
+    locale: str | None = None
 
 
 def token_digest(device_token: str) -> str:
     return hashlib.sha256(device_token.encode()).hexdigest()[:16]
-
-
-class Device(Input):
-    platform: Literal["fcm", "apns"]
-    token: str = Field(min_length=1, max_length=4096)
-    """The registration token of FCM, or the hexadecimal device token of APNs."""
-    locale: str | None = Field(None, max_length=64)
-    """Such as `hr`, `de-AT` or `pt_BR`."""
-
-    @field_validator("token")
-    @classmethod
-    def _check_token(cls, token: str, info: ValidationInfo) -> str:
-        if info.data.get("platform") == "apns":
-            # The token becomes part of a path, which the APNs library does not escape.
-            if not set(token.lower()) <= set("0123456789abcdef"):
-                raise ValueError("must be hexadecimal for apns, with no spaces or brackets")
-            return token.lower()
-        if not token.isprintable():
-            raise ValueError("must be printable text")
-        return token
-
-    @field_validator("locale")
-    @classmethod
-    def _check_locale(cls, locale: str | None) -> str | None:
-        if locale is not None and not _LOCALE.fullmatch(locale):
-            raise ValueError("must be a language tag, such as hr or de-AT")
-        return locale
-
-
-class InstalledDevice(Device):
-    installation_id: InstallationId | None = None
-    """Names the app's installation, so that a new token replaces its old one."""

@@ -5,14 +5,15 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 
 from starlette.routing import BaseRoute
 
 from waiting_room.api import route_table
-from waiting_room.dispatchers import worker as dispatchers
 from waiting_room.dispatchers.settings import DispatchSettings
+from waiting_room.dispatchers.worker import Worker
 from waiting_room.gateway.hub import socket_limit
 from waiting_room.logs import outages_unlogged
 from waiting_room.runtime import maintenance as loops
@@ -21,13 +22,15 @@ from waiting_room.runtime.child import Job
 from waiting_room.runtime.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room.runtime.preparation import prepare_stores
 from waiting_room.runtime.processes import Processes
-from waiting_room.services import open_services
+from waiting_room.services import Services, open_services
 from waiting_room.settings import PREFIX, Role, Settings
 from waiting_room.stores.binding import Binding
 from waiting_room.stores.embedded import open_stores
 from waiting_room.web.worker import serve_web
 
 METRICS_PORT_SETTING = f"{PREFIX}METRICS_PORT"
+# Each destination that hangs in a name look-up or a sign-in holds one.
+MAX_DISPATCH_THREADS = 256
 ExtraRoutes = Callable[[], Sequence[BaseRoute]]
 
 
@@ -66,6 +69,12 @@ async def _prepare(settings: Settings) -> Binding:
         return await prepare_stores(services, for_serving=True)
 
 
+async def _dispatch(services: Services, stopping: asyncio.Event) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_DISPATCH_THREADS))
+    parts = (services.database, services.keyring, services.engine, services.history)
+    await Worker(*parts, services.settings, DispatchSettings.load()).run(stopping)
+
+
 def _jobs(
     settings: Settings, listeners: Sequence[socket.socket], extra_routes: ExtraRoutes
 ) -> list[Job]:
@@ -77,7 +86,7 @@ def _jobs(
     if Role.MAINTENANCE in settings.role:
         jobs.append(Job("maintenance", loops.run, keeps_history=True))
     if Role.DISPATCHERS in settings.role:
-        jobs.append(Job("dispatchers", dispatchers.run))
+        jobs.append(Job("dispatchers", _dispatch))
     if settings.metrics_port:
         [listener] = open_listeners(settings.metrics_host, settings.metrics_port, 1)
         jobs.append(Job("metrics", partial(metrics.serve, listener), listener))

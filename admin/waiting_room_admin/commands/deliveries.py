@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from waiting_room.dispatchers.channels import ChannelName
 from waiting_room.dispatchers.deliveries import Deliveries
 from waiting_room.dispatchers.health import LaneHealth, lane_health
-from waiting_room.dispatchers.lanes import ChannelName, DeliveryStatus, Lane
+from waiting_room.dispatchers.lanes import DeliveryStatus, Lane
 from waiting_room.errors import SetupError
 from waiting_room.model.ids import TICKET_ID
 from waiting_room.services import Services

@@ -1,21 +1,29 @@
 """`push:test`."""
 
-from typing import Annotated, Literal
+import uuid
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
-from waiting_room.dispatchers.channel import Verdict
+from waiting_room.dispatchers.attempts import UNREADABLE
+from waiting_room.dispatchers.channel import Outcome, Verdict
+from waiting_room.dispatchers.devices import Device, Platform
+from waiting_room.dispatchers.providers import open_provider
+from waiting_room.dispatchers.push import Push
+from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.trial import send_trial_push
-from waiting_room.model.ticket import Device
+from waiting_room.dispatchers.texts import Facts, write_alert
 from waiting_room.services import Services
+from waiting_room.tokens.keyring import UnreadableCiphertext
 from waiting_room.web.parsing import invalid_request
 from waiting_room_admin.command_line import AsJson, DataDir, TenantName, audit, with_services
 from waiting_room_admin.terminal import show_record
 
 commands = typer.Typer()
 
+LIFETIME = timedelta(minutes=10)
 MEANINGS = {
     Verdict.DELIVERED: "The provider took it. If nothing shows, check the app's permissions.",
     Verdict.REFUSED: "A real push would fail, and would not be retried.",
@@ -27,13 +35,13 @@ MEANINGS = {
 @commands.command("push:test")
 def send_test_push(
     tenant: TenantName,
-    platform: Annotated[Literal["fcm", "apns"], typer.Argument(metavar="PLATFORM")],
+    platform: Annotated[Platform, typer.Argument(metavar="PLATFORM")],
     token: Annotated[str, typer.Argument(metavar="TOKEN", help="The device's token.")],
     locale: Annotated[str | None, typer.Option(help="The language, such as de-AT.")] = None,
     as_json: AsJson = False,
     data_dir: DataDir = None,
 ) -> None:
-    """Send one push through fcm or apns, and explain the answer."""
+    """Send one push to a device, and explain the answer."""
     try:
         device = Device(platform=platform, token=token.strip(), locale=locale)
     except ValidationError as error:
@@ -42,7 +50,7 @@ def send_test_push(
 
     async def send(services: Services) -> bool:
         tenant_id = (await services.tenants.find(tenant)).id
-        outcome = await send_trial_push(services, settings, tenant_id, device)
+        outcome = await _send(services, settings, tenant_id, device)
         await audit(services, tenant_id, "push:test", tenant_id, {"platform": platform})
         is_accepted = outcome.verdict is Verdict.DELIVERED
         meaning = MEANINGS[outcome.verdict]
@@ -52,3 +60,36 @@ def send_test_push(
 
     if not with_services(send, data_dir):
         raise typer.Exit(1)
+
+
+async def _send(
+    services: Services, settings: DispatchSettings, tenant_id: str, device: Device
+) -> Outcome:
+    """It looks like an admission to a queue named Test, but no app can take it for one."""
+    name, token, locale = device.checked(services.settings)
+    stored = PushSettings(services.database, services.tenants, services.keyring, tenant_id)
+    account, messages = (
+        (tenant_id, name, (await stored.account(name)).sealed),
+        await stored.messages(),
+    )
+    facts = Facts("Test", LIFETIME.total_seconds())
+    title, body = write_alert(messages, locale, "admitted", None, facts)
+    push = Push(
+        id=str(uuid.uuid4()),
+        device_token=token,
+        title=title,
+        body=body,
+        data={"type": "test"},
+        thread="test",
+        urgent=True,
+        expires_at=datetime.now(UTC) + LIFETIME,
+        android_channel_id=messages.android_channel_id,
+    )
+    try:
+        channel = open_provider(services.keyring, settings, services.settings, account)
+    except UnreadableCiphertext:
+        return UNREADABLE
+    try:
+        return await channel.attempt(push)
+    finally:
+        await channel.close()

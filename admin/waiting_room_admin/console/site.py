@@ -13,7 +13,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from waiting_room.dispatchers.endpoints import EventType
+from waiting_room.dispatchers.outbox import EventType
+from waiting_room.dispatchers.providers import PROVIDERS
 from waiting_room.entry.identity import IdentityConfig
 from waiting_room.i18n import LANGUAGES
 from waiting_room.model.queue import QueueSettings
@@ -72,6 +73,13 @@ def _page() -> str:
         "queue": QueueSettings.model_json_schema(),
         "identity": IdentityConfig.model_json_schema(),
         "eventTypes": get_args(EventType),
+        "channels": {
+            name: {
+                **{text: getattr(provider, text) for text in ("label", "title", "about", "form")},
+                "credentials": provider.credentials.model_json_schema(),
+            }
+            for name, provider in PROVIDERS.items()
+        },
         "languages": LANGUAGES,
         "wordedScreens": [
             field.alias

@@ -8,7 +8,7 @@ from jsonschema import ValidationError
 from tests.api.openapi.documents import operations, resolve, validate
 from tests.dispatchers.dispatching import add_webhook, fill, phone, save_credentials
 from tests.support.api import Socket, body_of, eventually
-from waiting_room.dispatchers.endpoints import EventType
+from waiting_room.dispatchers.outbox import EventType
 
 
 async def test_socket_messages(api, document):

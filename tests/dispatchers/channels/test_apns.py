@@ -10,8 +10,7 @@ from support.receiver import DROP, HANG, Reply
 from tests.dispatchers.pushes import push_to
 from tests.support.api import eventually
 from waiting_room.dispatchers.channel import Verdict
-from waiting_room.dispatchers.channels.apns import ApnsChannel
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials
+from waiting_room.dispatchers.channels.apns import ApnsChannel, ApnsCredentials
 from waiting_room.dispatchers.settings import DispatchSettings
 
 PHONE = "ab" * 32

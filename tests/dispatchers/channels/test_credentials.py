@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from support.providers import apns_credentials, apple_key, fcm_credentials, google_key, pem
 from tests.support.api import body_of, eventually, problem_of
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials, FcmCredentials
+from waiting_room.dispatchers.channels.apns import ApnsCredentials
+from waiting_room.dispatchers.channels.fcm import FcmCredentials
 
 AUDITED = "SELECT * FROM audit WHERE tenant_id = $1 AND audit::text LIKE $2"
 AS_SAVED = {

@@ -9,8 +9,7 @@ from tests.dispatchers.pushes import push_to
 from tests.support.api import eventually
 from waiting_room.dispatchers.channel import Verdict
 from waiting_room.dispatchers.channels import fcm as fcm_module
-from waiting_room.dispatchers.channels.credentials import FcmCredentials
-from waiting_room.dispatchers.channels.fcm import FcmChannel
+from waiting_room.dispatchers.channels.fcm import FcmChannel, FcmCredentials
 from waiting_room.dispatchers.settings import DispatchSettings
 
 CREDENTIALS = FcmCredentials.model_validate(fcm_credentials())

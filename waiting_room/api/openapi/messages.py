@@ -6,7 +6,7 @@ from pydantic import RootModel
 
 from waiting_room.api.openapi.responses import response
 from waiting_room.api.openapi.schemas import Schemas, Use, json_content
-from waiting_room.dispatchers.push_data import PushData
+from waiting_room.dispatchers.push import PushData
 from waiting_room.model import Output
 from waiting_room.model.event import Event
 from waiting_room.model.ticket_replies import TicketReply

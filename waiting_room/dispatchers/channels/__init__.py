@@ -1,1 +1,9 @@
-"""The ways of telling someone, one file for each."""
+"""The registry of channels. Each but the webhook is the `PROVIDER` of the file of its name."""
+
+from enum import StrEnum
+
+
+class ChannelName(StrEnum):
+    WEBHOOK = "webhook"
+    FCM = "fcm"
+    APNS = "apns"

@@ -1,16 +1,16 @@
 """The Apple Push Notification service."""
 
-import asyncio
 import json
 import re
 import ssl
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from weakref import WeakSet
+from typing import Annotated, Any
 
 import jwt
-from pydantic import BaseModel, HttpUrl, ValidationError
+from cryptography.hazmat.primitives.asymmetric import ec
+from pydantic import BaseModel, Field, HttpUrl, ValidationError
 
 from waiting_room.dispatchers.channel import (
     DELIVERED,
@@ -19,8 +19,8 @@ from waiting_room.dispatchers.channel import (
     Outcome,
     Verdict,
 )
-from waiting_room.dispatchers.channels.credentials import ApnsCredentials
-from waiting_room.dispatchers.channels.http2 import Headers, Http2Connection, NotProcessed, Response
+from waiting_room.dispatchers.channels.fields import KEY_LENGTH, private_key, word
+from waiting_room.dispatchers.provider import Account, Credentials, Provider
 from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.settings import DispatchSettings
 
@@ -29,7 +29,6 @@ SANDBOX_URL = HttpUrl("https://api.development.push.apple.com")
 PAYLOAD_LIMIT_BYTES = 4_096
 # Apple refuses a token that is an hour old, and a team that signs one more often than every 20 min.
 TOKEN_SECONDS = 30 * 60
-MAX_CONNECTIONS_PER_ATTEMPT = 3
 OUTAGE_PAUSE_SECONDS = 900
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
@@ -44,6 +43,37 @@ ADVICE = {
     "BadEnvironmentKeyInToken": "Check `sandbox`: the key belongs to the other environment.",
     "ExpiredProviderToken": "Check this machine's clock. The next attempt signs in again.",
 }
+_APPLE_KEY = private_key(
+    lambda key: isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name == "secp256r1",
+    "a P-256 key: the AuthKey_….p8 file from Apple",
+)
+AppleId = Annotated[str, word("[A-Za-z0-9]+")]
+
+
+class ApnsAccount(Account):
+    key_id: str
+    team_id: str
+    topic: str
+    sandbox: bool
+
+
+class ApnsCredentials(Credentials):
+    key: Annotated[str, KEY_LENGTH, _APPLE_KEY] = Field(repr=False)
+    """The text of the `.p8` file."""
+    key_id: AppleId
+    team_id: AppleId
+    topic: Annotated[str, word("[A-Za-z0-9._-]+")]
+    """The app's bundle id."""
+    sandbox: bool = False
+
+    def public_part(self) -> dict[str, object]:
+        return self.model_dump(exclude={"key"})
+
+
+def _check_device(device: Any, _: object) -> str:
+    if not _HEX.fullmatch(device.token):
+        raise ValueError("must be hexadecimal for apns, with no spaces or brackets")
+    return str(device.token).lower()
 
 
 class _Rejection(BaseModel):
@@ -52,19 +82,17 @@ class _Rejection(BaseModel):
 
 
 class ApnsChannel(Channel[Push]):
-    """Blocks while it is made, so make it in a thread."""
-
     def __init__(self, credentials: ApnsCredentials, settings: DispatchSettings) -> None:
+        from waiting_room.dispatchers.channels.http2 import Http2Client
+
         super().__init__(settings.dispatch_timeout_seconds)
         self._credentials = credentials
         self._url = settings.apns_url or (SANDBOX_URL if credentials.sandbox else PRODUCTION_URL)
-        self._tls = ssl.create_default_context(cafile=settings.apns_ca_file)
-        self._tls.set_alpn_protocols(["h2"])
+        tls = ssl.create_default_context(cafile=settings.apns_ca_file)
+        tls.set_alpn_protocols(["h2"])
+        self._client = Http2Client((self._url.host or "").strip("[]"), self._url.port or 443, tls)
         self._token: str | None = None
         self._signed_at = 0
-        self._connection: Http2Connection | None = None
-        self._opened: WeakSet[Http2Connection] = WeakSet()
-        self._connecting: asyncio.Event | None = None
 
     async def send(self, message: Push) -> Outcome:
         # The token becomes part of the request's path.
@@ -73,7 +101,7 @@ class ApnsChannel(Channel[Push]):
         push, token = message.shortened_to(PAYLOAD_LIMIT_BYTES), self._provider_token()
         body = json.dumps(push.apple_payload(), ensure_ascii=False).encode()
         try:
-            connection, response = await self._post(self._headers(push, token), body)
+            connection, response = await self._client.request(self._headers(push, token), body)
         except OSError as error:
             return Outcome(Verdict.TRANSIENT, f"No answer from APNs: {str(error) or 'it hung up'}.")
         if response.status == 200:
@@ -88,45 +116,16 @@ class ApnsChannel(Channel[Push]):
         return _classify(response.status, rejection, push)
 
     async def close(self) -> None:
-        for connection in list(self._opened):
-            connection.close()
-
-    async def _post(self, headers: Headers, body: bytes) -> tuple[Http2Connection, Response]:
-        """Sends again only what APNs is known not to have acted on."""
-        for _ in range(MAX_CONNECTIONS_PER_ATTEMPT):
-            connection = await self._connect()
-            with suppress(NotProcessed):
-                return connection, await connection.request(headers, body)
-        raise ConnectionError("it keeps closing the connection")
-
-    async def _connect(self) -> Http2Connection:
-        # A lock would let the waiting sends on one for each turn of the event loop.
-        while self._connecting is not None:
-            await self._connecting.wait()
-        if self._connection is not None:
-            if self._connection.is_usable:
-                return self._connection
-            self._connection.retire()
-        host, port = (self._url.host or "").strip("[]"), self._url.port or 443
-        self._connecting = ended = asyncio.Event()
-        try:
-            _, self._connection = await asyncio.get_running_loop().create_connection(
-                Http2Connection, host, port, ssl=self._tls
-            )
-        finally:
-            self._connecting = None
-            ended.set()
-        self._opened.add(self._connection)
-        return self._connection
+        self._client.close()
 
     def _provider_token(self) -> str:
         if self._token is None or abs(time.time() - self._signed_at) >= TOKEN_SECONDS:
             account, self._signed_at = self._credentials, int(time.time())
-            claims = {"iss": account.team_id, "iat": self._signed_at}
-            self._token = jwt.encode(claims, account.key, "ES256", {"kid": account.key_id})
+            payload = {"iss": account.team_id, "iat": self._signed_at}
+            self._token = jwt.encode(payload, account.key, "ES256", {"kid": account.key_id})
         return self._token
 
-    def _headers(self, push: Push, token: str) -> Headers:
+    def _headers(self, push: Push, token: str) -> list[tuple[str, str]]:
         return [
             (":method", "POST"),
             (":scheme", "https"),
@@ -135,10 +134,7 @@ class ApnsChannel(Channel[Push]):
             ("authorization", f"bearer {token}"),
             ("apns-id", push.id),
             ("apns-topic", self._credentials.topic),
-            ("apns-push-type", "alert"),
-            ("apns-priority", "10" if push.urgent else "5"),
-            ("apns-expiration", str(int(push.expires_at.timestamp()))),
-            ("apns-collapse-id", push.thread),
+            *push.apple_headers().items(),
         ]
 
 
@@ -153,3 +149,19 @@ def _classify(status: int, rejection: _Rejection, push: Push) -> Outcome:
     # Apple asks for a long pause after an outage, which an admission would not outlive.
     patient = status >= 500 and not push.urgent
     return Outcome(Verdict.TRANSIENT, answer, OUTAGE_PAUSE_SECONDS if patient else 0)
+
+
+PROVIDER = Provider(
+    label="APNs",
+    title="Apple Push Notification service",
+    about="For iOS apps that register with Apple directly.",
+    credentials=ApnsCredentials,
+    account=ApnsAccount,
+    check_device=_check_device,
+    sender=lambda credentials, settings, _: ApnsChannel(credentials, settings),
+    form={
+        "key": {"kind": "paragraph", "accept": ".p8", "hint": "The AuthKey_….p8 file from Apple."},
+        "topic": {"label": "Bundle id"},
+        "sandbox": {"hint": "For development builds."},
+    },
+)

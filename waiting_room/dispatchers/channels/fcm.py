@@ -2,18 +2,12 @@
 
 import asyncio
 import time
-import uuid
 from functools import partial
-from typing import Any
-from urllib.parse import urljoin, urlsplit
+from typing import Annotated, Any
 
-import firebase_admin
-import google.auth.credentials
-import google.auth.exceptions
-import google.auth.transport.requests
-import httpx
-from firebase_admin import exceptions, messaging
-from google.oauth2 import service_account
+import orjson
+from cryptography.hazmat.primitives.asymmetric import rsa
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from waiting_room.dispatchers.channel import (
     DELIVERED,
@@ -23,10 +17,11 @@ from waiting_room.dispatchers.channel import (
     Verdict,
     retry_after_seconds,
 )
-from waiting_room.dispatchers.channels.credentials import FcmCredentials
+from waiting_room.dispatchers.channels.fields import KEY_LENGTH, private_key, word
+from waiting_room.dispatchers.provider import Account, Credentials, Provider
 from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.outbound import tls_context
+from waiting_room.model.fields import Input
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 # FCM allows 4,096 bytes, and adds keys of its own to what it hands to Apple.
@@ -34,55 +29,72 @@ PAYLOAD_LIMIT_BYTES = 3_600
 MAX_TTL_SECONDS = 28 * 86_400
 QUOTA_PAUSE_SECONDS = 60
 SIGN_IN_PAUSE_SECONDS = 1
+MIN_RSA_BITS = 2048
+WHERE = "Project settings, Service accounts, Generate new private key"
+BYTE_ORDER_MARK = "\ufeff"
 
-REFUSALS: dict[type[Exception], str] = {
-    messaging.SenderIdMismatchError: "The token belongs to another Firebase project.",
-    messaging.ThirdPartyAuthError: "Apple refused the APNs key kept in the Firebase project.",
-    exceptions.InvalidArgumentError: "The token is not an FCM registration token.",
-    exceptions.PermissionDeniedError: "Enable the FCM API and let the service account use it.",
-    exceptions.NotFoundError: "Check that the service account's project still exists.",
+REFUSALS = {
+    "SenderIdMismatchError": "The token belongs to another Firebase project.",
+    "ThirdPartyAuthError": "Apple refused the APNs key kept in the Firebase project.",
+    "InvalidArgumentError": "The token is not an FCM registration token.",
+    "PermissionDeniedError": "Enable the FCM API and let the service account use it.",
+    "NotFoundError": "Check that the service account's project still exists.",
 }
+_GOOGLE_KEY = private_key(
+    lambda key: isinstance(key, rsa.RSAPrivateKey) and key.key_size >= MIN_RSA_BITS,
+    f"an RSA key of {MIN_RSA_BITS} bits or more",
+)
 
 
-class _HeldToken(google.auth.credentials.Credentials):
-    """The access token as firebase-admin sees it: never refreshed on the event loop.
-
-    Given the service account itself, the library blocks the loop to refresh it after every 401,
-    and calls a Google address that no setting overrides.
-    """
-
-    def refresh(self, request: object) -> None:
-        pass
-
-
-class _PoolPerRequest(httpx.AsyncBaseTransport):
-    """For plain HTTP, as to an egress proxy, where each request under way needs a connection.
-
-    Past 20 connections, a shared pool closes each after one use and takes most of the processor.
-    """
-
-    def __init__(self) -> None:
-        self._new_pool = partial(httpx.AsyncHTTPTransport, verify=tls_context())
-        self._idle: list[httpx.AsyncHTTPTransport] = []
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        pool = self._idle.pop() if self._idle else self._new_pool()
+def _is_a_service_account(file: object) -> object:
+    if isinstance(file, str):
         try:
-            response = await pool.handle_async_request(request)
-            await response.aread()
-            return response
-        finally:
-            self._idle.append(pool)
+            file = orjson.loads(file.removeprefix(BYTE_ORDER_MARK))
+        except orjson.JSONDecodeError as error:
+            raise ValueError(
+                f"is not JSON at line {error.lineno}, column {error.colno}. "
+                "Send the file's content as it was downloaded, not its name"
+            ) from None
+    if isinstance(file, dict) and "project_info" in file:
+        raise ValueError(f"is an app's google-services.json. Use the file from {WHERE}")
+    return file
 
-    async def aclose(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
+
+class ServiceAccount(Input):
+    """Google's file. Only these fields are kept: its `token_uri` could point anywhere."""
+
+    model_config = ConfigDict(extra="ignore", alias_generator=str)
+
+    project_id: Annotated[str, word("[A-Za-z0-9][A-Za-z0-9.:_-]*")]
+    client_email: Annotated[str, word(r"[^\s@]+@[^\s@]+")]
+    private_key: Annotated[str, KEY_LENGTH, _GOOGLE_KEY] = Field(repr=False)
+
+
+class FcmAccount(Account):
+    project_id: str
+    client_email: str
+
+
+class FcmCredentials(Credentials):
+    service_account: Annotated[ServiceAccount, BeforeValidator(_is_a_service_account)]
+    """The file as an object, or its text."""
+
+    def public_part(self) -> dict[str, object]:
+        return self.service_account.model_dump(exclude={"private_key"})
+
+
+def _check_device(device: Any, _: object) -> str:
+    if not device.token.isprintable():
+        raise ValueError("must be printable text")
+    return str(device.token)
 
 
 class FcmChannel(Channel[Push]):
-    """Blocks while it is made, so make it in a thread."""
-
     def __init__(self, credentials: FcmCredentials, settings: DispatchSettings) -> None:
+        from google.oauth2 import service_account
+
+        from waiting_room.dispatchers.channels.firebase import Firebase
+
         super().__init__(settings.dispatch_timeout_seconds)
         account = credentials.service_account
         self._account: Any = service_account.Credentials.from_service_account_info(  # type: ignore[no-untyped-call]
@@ -93,43 +105,36 @@ class FcmChannel(Channel[Push]):
             },
             scopes=[SCOPE],
         )
-        self._token: Any = _HeldToken()  # type: ignore[no-untyped-call]
         self._signing_in: asyncio.Task[Outcome | None] | None = None
         self._sign_in_again_at = 0.0
         self._ended_sends = 0
-        options = {"projectId": account.project_id, "httpTimeout": self.timeout_seconds}
-        self._app = firebase_admin.initialize_app(self._token, options, name=uuid.uuid4().hex)  # type: ignore[no-untyped-call]
-
-        # The library has no options for these three. Its own retries ignore Retry-After and never
-        # release the connections of the replies that they discard.
-        self._service: Any = messaging._get_messaging_service(self._app)
-        path = urlsplit(self._service._fcm_url).path
-        self._service._fcm_url = urljoin(str(settings.fcm_url), path)
-        self._service._async_client._retry_config.retries_left = 0
-        self._transports: dict[str, Any] = dict(self._service._async_client._mounts)
-        self._transports["http://"]._wrapped_transport = _PoolPerRequest()
+        self._firebase = Firebase(account.project_id, str(settings.fcm_url), self.timeout_seconds)
 
     async def send(self, message: Push) -> Outcome:
+        from firebase_admin import exceptions, messaging
+
         if not self._account.valid and (failure := await self._sign_in()):
             return failure
-        encoded = _encode(message.shortened_to(PAYLOAD_LIMIT_BYTES))
+        encoded = _encode(messaging, message.shortened_to(PAYLOAD_LIMIT_BYTES))
         ended_before = self._ended_sends
         try:
-            batch = await messaging.send_each_async([encoded], app=self._app)
+            batch = await messaging.send_each_async([encoded], app=self._firebase.app)
         except exceptions.FirebaseError as error:
             return self._classify(error)
         except asyncio.CancelledError:
             # Nothing came back for any send. The pool would go on using that HTTP/2 connection.
             if self._ended_sends == ended_before:
-                await self._transports["https://"].aclose()
+                await self._firebase.https.aclose()
             raise
         self._ended_sends += 1
         refusal = batch.responses[0].exception
         return DELIVERED if refusal is None else self._classify(refusal)
 
     async def close(self) -> None:
-        await self._service._async_client.aclose()
-        await asyncio.to_thread(firebase_admin.delete_app, self._app)
+        from firebase_admin import delete_app
+
+        await self._firebase.client.aclose()
+        await asyncio.to_thread(delete_app, self._firebase.app)
 
     async def _sign_in(self) -> Outcome | None:
         """All sends share one request for a token and, for a moment, its failure."""
@@ -139,6 +144,8 @@ class FcmChannel(Channel[Push]):
         return await asyncio.shield(task)
 
     def _fetch_token(self) -> Outcome | None:
+        import google.auth.transport.requests
+
         request = google.auth.transport.requests.Request()
         try:
             self._account.refresh(partial(request, timeout=self.timeout_seconds))
@@ -151,17 +158,17 @@ class FcmChannel(Channel[Push]):
             return Outcome(Verdict.TRANSIENT, f"Could not sign in to Google: {error.args[0]}")
         finally:
             self._sign_in_again_at = time.monotonic() + SIGN_IN_PAUSE_SECONDS
-        self._token.token = self._account.token
+        self._firebase.access.token = self._account.token
         return None
 
-    def _classify(self, error: exceptions.FirebaseError) -> Outcome:
+    def _classify(self, error: Any) -> Outcome:
         reply = error.http_response
         if reply is None:
             return Outcome(Verdict.TRANSIENT, f"No answer from FCM: {error.cause!r}")
         answer = f"FCM answered {reply.status_code} {error.code} ({error})."
-        if isinstance(error, messaging.UnregisteredError):
+        if type(error).__name__ == "UnregisteredError":
             return Outcome(Verdict.GONE, f"{answer} The app was removed, or has a new token.")
-        if advice := REFUSALS.get(type(error)):
+        if advice := REFUSALS.get(type(error).__name__):
             return Outcome(Verdict.REFUSED, f"{answer} {advice}")
         if reply.status_code == 401:
             self._account.token = None
@@ -173,8 +180,7 @@ class FcmChannel(Channel[Push]):
         return Outcome(Verdict.TRANSIENT, answer, max(asked, least))
 
 
-def _encode(push: Push) -> Any:
-    library: Any = messaging  # its message classes carry no annotations
+def _encode(library: Any, push: Push) -> Any:
     message = library.Message(
         data=push.data,
         notification=library.Notification(title=push.title, body=push.body),
@@ -186,12 +192,7 @@ def _encode(push: Push) -> Any:
             ),
         ),
         apns=library.APNSConfig(
-            headers={
-                "apns-push-type": "alert",
-                "apns-priority": "10" if push.urgent else "5",
-                "apns-expiration": str(int(push.expires_at.timestamp())),
-                "apns-collapse-id": push.thread,
-            },
+            headers=push.apple_headers(),
             payload=library.APNSPayload(
                 library.Aps(
                     sound="default", custom_data={"interruption-level": push.interruption_level}
@@ -202,3 +203,18 @@ def _encode(push: Push) -> Any:
     # Apps register tokens. The constructor warns that it prefers `fid`, a different identifier.
     message.token = push.device_token
     return message
+
+
+PROVIDER = Provider(
+    label="FCM",
+    title="Firebase Cloud Messaging",
+    about="For Android, and for iOS apps that use Firebase.",
+    credentials=FcmCredentials,
+    account=FcmAccount,
+    check_device=_check_device,
+    sender=lambda credentials, settings, _: FcmChannel(credentials, settings),
+    form={
+        "serviceAccount": {"kind": "json", "accept": ".json", "hint": f"The file from {WHERE}."},
+        "clientEmail": {"label": "Service account"},
+    },
+)

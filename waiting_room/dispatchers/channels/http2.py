@@ -6,9 +6,12 @@ reader waits for streams to end when the limit falls.
 
 import asyncio
 import math
+import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import cast
+from weakref import WeakSet
 
 from h2 import events
 from h2.connection import H2Connection
@@ -20,6 +23,7 @@ MAX_REPLY_BYTES = 16 * 1024
 # A router may forget a quiet connection without telling either end.
 MAX_IDLE_SECONDS = 300
 REFUSAL_PAUSE_SECONDS = 0.05
+MAX_CONNECTIONS_PER_REQUEST = 3
 
 Headers = list[tuple[str, str]]
 
@@ -158,3 +162,44 @@ class Http2Connection(asyncio.Protocol):
                 for stream_id in [n for n in self._streams if n > (event.last_stream_id or 0)]:
                     self._end(stream_id, NotProcessed("the server went away"))
                 self.close()
+
+
+class Http2Client:
+    """Keeps one usable connection to a server."""
+
+    def __init__(self, host: str, port: int, tls: ssl.SSLContext) -> None:
+        self._address, self._tls = (host, port), tls
+        self._connection: Http2Connection | None = None
+        self._opened: WeakSet[Http2Connection] = WeakSet()
+        self._connecting: asyncio.Event | None = None
+
+    def close(self) -> None:
+        for connection in list(self._opened):
+            connection.close()
+
+    async def request(self, headers: Headers, body: bytes) -> tuple[Http2Connection, Response]:
+        """Sends again only what the server is known not to have acted on."""
+        for _ in range(MAX_CONNECTIONS_PER_REQUEST):
+            connection = await self._connect()
+            with suppress(NotProcessed):
+                return connection, await connection.request(headers, body)
+        raise ConnectionError("it keeps closing the connection")
+
+    async def _connect(self) -> Http2Connection:
+        # A lock would let the waiting sends on one for each turn of the event loop.
+        while self._connecting is not None:
+            await self._connecting.wait()
+        if self._connection is not None:
+            if self._connection.is_usable:
+                return self._connection
+            self._connection.retire()
+        self._connecting = ended = asyncio.Event()
+        try:
+            _, self._connection = await asyncio.get_running_loop().create_connection(
+                Http2Connection, *self._address, ssl=self._tls
+            )
+        finally:
+            self._connecting = None
+            ended.set()
+        self._opened.add(self._connection)
+        return self._connection

@@ -1,4 +1,4 @@
--- $1 worker, $2 for how many seconds to count it alive; then per lane, how long ago it last claimed.
+-- $1 worker, $2 for how many seconds to count it alive; then per lane, how long ago it took a lease.
 WITH forgotten AS (
     DELETE FROM dispatch_workers WHERE id <> $1 AND alive_until < now() - interval '1 hour'
 )

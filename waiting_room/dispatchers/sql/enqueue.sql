@@ -2,15 +2,11 @@
 -- $1 tenant, $2 queue, $3 and $4 the last seq left out and the last one taken, $5 wake-up channel,
 -- $6 what the queue's ticket ids start with, $7 and $8 how many webhook deliveries to make here: so
 -- many for each event, and so many in any case. The rest become fan-outs, whose wake-up is $9.
+-- $10 the types of event and, from the rule of each, $11 its lane, $12 push and $13 silent reason.
 WITH batch AS NOT MATERIALIZED (
-    SELECT seq, ticket_id, type, reason,
-        CASE
-            WHEN type = 'ticket.admitted' THEN 'urgent'
-            -- These come by the hundred thousand, when a sale opens or closes.
-            WHEN type IN ('ticket.joined', 'ticket.cancelled', 'ticket.expired') THEN 'bulk'
-            ELSE 'normal'
-        END AS lane
-    FROM events
+    SELECT seq, ticket_id, type, ($11::text[])[rule] AS lane,
+        ($12::text[])[rule] IS NOT NULL AND (reason = ($13::text[])[rule]) IS NOT TRUE AS is_pushed
+    FROM events, LATERAL (SELECT array_position($10::text[], type) AS rule) AS rules
     WHERE queue_id = $2::text AND seq > $3::bigint AND seq <= $4::bigint
         AND EXISTS (SELECT FROM queues WHERE id = $2 AND tenant_id = $1::text AND NOT rehearsal)
 ), endpoints AS MATERIALIZED (
@@ -37,10 +33,8 @@ WITH batch AS NOT MATERIALIZED (
         -- OFFSET keeps this a look-up for each event, whatever the statistics say.
         SELECT platform, installation_id FROM devices WHERE ticket_id = batch.ticket_id OFFSET 0
     ) AS device
-    WHERE EXISTS (SELECT FROM devices WHERE ticket_id > $6::text AND ticket_id < $6 || '~') AND (
-        type IN ('ticket.admitted', 'ticket.session_expired', 'ticket.expired', 'position.reached')
-        OR (type = 'ticket.cancelled' AND reason IS DISTINCT FROM 'left')
-    )
+    WHERE is_pushed
+        AND EXISTS (SELECT FROM devices WHERE ticket_id > $6::text AND ticket_id < $6 || '~')
     ON CONFLICT DO NOTHING
     RETURNING channel, lane
 )

@@ -7,5 +7,5 @@ SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 SET join_collapse_limit = 1;
 SET plan_cache_mode = force_generic_plan;
--- A claim or a result that a crash loses only causes a repeat, which receivers must expect anyway.
+-- A lease or a result that a crash loses only causes a repeat, which receivers must expect anyway.
 SET synchronous_commit = off;

@@ -1,4 +1,4 @@
--- Records results. A row that another worker has since claimed has another lease, and is left alone.
+-- Records results. A row that another worker has since taken has another lease, and is left alone.
 UPDATE deliveries SET
     status = result.status,
     last_error = result.error,

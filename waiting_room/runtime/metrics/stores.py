@@ -30,7 +30,7 @@ QUEUE_GAUGES: dict[str, tuple[str, Callable[[QueueView], float | None]]] = {
     "relay_lag_seconds": ("The age of the oldest of them.", lambda view: view.lag_ms / 1000),
 }
 LANE_GAUGES = {
-    "deliveries_pending": ("Deliveries not yet settled.", "depth"),
+    "deliveries_pending": ("Deliveries not yet finished.", "depth"),
     "oldest_pending_delivery_seconds": ("The age of the oldest.", "oldest_pending_seconds"),
     "delivery_overdue_seconds": ("How long one has been due with no attempt.", "overdue_seconds"),
     "delivery_workers": ("Dispatchers that serve the lane.", "workers"),

@@ -4,6 +4,7 @@ import { moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { isQueueId, isTicketId } from "../lib/ids.js";
 import { usePages } from "../lib/resource.js";
+import { schemas } from "../lib/schemas.js";
 import { Card, Heading, PagedTable } from "../parts/basics.js";
 import { ticketLink } from "./lookup.js";
 
@@ -33,11 +34,11 @@ const ACTIONS = {
   "PUT /branding": "Changed the branding",
   "PUT /identity": "Set the identity provider",
   "DELETE /identity": "Removed the identity provider",
-  "PUT /push/fcm": "Saved FCM credentials",
-  "DELETE /push/fcm": "Removed FCM credentials",
-  "PUT /push/apns": "Saved APNs credentials",
-  "DELETE /push/apns": "Removed APNs credentials",
 };
+for (const [name, { label }] of Object.entries(schemas.channels)) {
+  ACTIONS[`PUT /push/${name}`] = `Saved ${label} credentials`;
+  ACTIONS[`DELETE /push/${name}`] = `Removed ${label} credentials`;
+}
 
 function targetOf(id) {
   if (isQueueId(id)) return html`<a href="#/queue/${id}">${id}</a>`;

@@ -5,11 +5,13 @@ import { call, may } from "../lib/api.js";
 import { counted, moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePages } from "../lib/resource.js";
+import { schemas } from "../lib/schemas.js";
 import { Badge, Card, Choice, Heading, PagedTable } from "../parts/basics.js";
 import { Action } from "../parts/dialog.js";
 import { ticketLink } from "./lookup.js";
 
-export const CHANNELS = { webhook: "Webhook", fcm: "FCM push", apns: "APNs push" };
+export const CHANNELS = { webhook: "Webhook" };
+for (const [name, { label }] of Object.entries(schemas.channels)) CHANNELS[name] = `${label} push`;
 const FILTERS = [...["failed", "pending", "skipped", "delivered"].map((each) => [each, words(each)]), ["", "Any status"]];
 
 const retry = ({ id }) => call("POST", `deliveries/${id}/retry`);

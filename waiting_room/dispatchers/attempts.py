@@ -12,7 +12,7 @@ import structlog
 from waiting_room.dispatchers.channel import Outcome, Verdict
 from waiting_room.dispatchers.courier import Courier
 from waiting_room.dispatchers.lanes import DeliveryStatus
-from waiting_room.dispatchers.ledger import Claim
+from waiting_room.dispatchers.ledger import Leased
 from waiting_room.errors import Unavailable
 from waiting_room.tokens.keyring import UnreadableCiphertext
 
@@ -56,33 +56,38 @@ class Result(NamedTuple):
     delay_seconds: float
 
 
-async def settle(
-    courier: Courier[Any], backoff: Backoff, claim: Claim, job: object | None, deadline: float
+async def attempt_delivery(
+    courier: Courier[Any], backoff: Backoff, delivery: Leased, job: object | None, deadline: float
 ) -> tuple[Verdict, Result]:
     """Makes one attempt, which ends by `deadline` on the loop's clock whatever happens."""
     if job is None:
         outcome = Outcome(Verdict.SKIPPED, courier.no_recipient)
-    elif claim.attempt > backoff.max_attempts:
+    elif delivery.attempt > backoff.max_attempts:
         outcome = Outcome(Verdict.REFUSED, "The worker was lost during the last attempt.")
     else:
-        outcome = await _attempt(courier, claim, job, deadline)
+        outcome = await _attempt(courier, delivery, job, deadline)
     status, error, delay_seconds = STATUSES[outcome.verdict], outcome.detail, 0.0
     if status is DeliveryStatus.PENDING:
-        if claim.attempt >= backoff.max_attempts:
-            status, error = DeliveryStatus.FAILED, f"Gave up after {claim.attempt} tries. {error}"
+        if delivery.attempt >= backoff.max_attempts:
+            status, error = (
+                DeliveryStatus.FAILED,
+                f"Gave up after {delivery.attempt} tries. {error}",
+            )
         else:
-            delay_seconds = backoff.seconds_after(claim.attempt, outcome.retry_after_seconds)
+            delay_seconds = backoff.seconds_after(delivery.attempt, outcome.retry_after_seconds)
     # A provider's words end up here, and one NUL in them would fail the whole batch.
     storable = error and "".join(filter(str.isprintable, error[:MAX_ERROR_LENGTH]))
-    return outcome.verdict, Result(claim.id, claim.lease, status, storable, delay_seconds)
+    return outcome.verdict, Result(delivery.id, delivery.lease, status, storable, delay_seconds)
 
 
-async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: float) -> Outcome:
+async def _attempt(
+    courier: Courier[Any], delivery: Leased, job: object, deadline: float
+) -> Outcome:
     try:
         async with asyncio.timeout_at(deadline):
-            outcome = await courier.deliver(claim, job)
+            outcome = await courier.deliver(delivery, job)
             if outcome.verdict is Verdict.GONE:
-                await courier.forget(claim, job, outcome)
+                await courier.forget(delivery, job, outcome)
             return outcome
     except TimeoutError:
         return Outcome(Verdict.TRANSIENT, "The attempt did not end within its lease.")
@@ -91,5 +96,5 @@ async def _attempt(courier: Courier[Any], claim: Claim, job: object, deadline: f
     except UnreadableCiphertext:
         return UNREADABLE
     except Exception:
-        log.exception("delivery_crashed", delivery=claim.id)
+        log.exception("delivery_crashed", delivery=delivery.id)
         return Outcome(Verdict.TRANSIENT, "An internal error, which the server's log describes.")

@@ -6,17 +6,18 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from waiting_room.dispatchers.attempts import Backoff, attempt_delivery
 from waiting_room.dispatchers.breaker import Breaker
 from waiting_room.dispatchers.channel import Verdict
+from waiting_room.dispatchers.channels import ChannelName
 from waiting_room.dispatchers.courier import Courier
-from waiting_room.dispatchers.lanes import ChannelName, Lane
-from waiting_room.dispatchers.ledger import Allowance, Claim, Ledger
+from waiting_room.dispatchers.lanes import Lane
+from waiting_room.dispatchers.ledger import Allowance, Leased, Ledger
 from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
-from waiting_room.dispatchers.settlement import Backoff, settle
 from waiting_room.errors import Unavailable
 
-CLAIM_BATCH = 128
+LEASE_BATCH = 128
 MAX_HELD = 2_000
 TENANTS_ROOM = MAX_HELD // 2
 """Divided among the tenants that have attempts under way, and one more."""
@@ -49,11 +50,11 @@ class LaneWorker:
         self._breaker = Breaker(backoff.delays_seconds[0])
         self._woken = asyncio.Event()
         self._is_stopping = False
-        self._claimed_at: float | None = None
+        self._leased_at: float | None = None
 
     @property
     def idle_seconds(self) -> float | None:
-        return None if self._claimed_at is None else time.monotonic() - self._claimed_at
+        return None if self._leased_at is None else time.monotonic() - self._leased_at
 
     def wake(self) -> None:
         self._woken.set()
@@ -68,7 +69,7 @@ class LaneWorker:
             while not self._is_stopping:
                 self._woken.clear()
                 with suppress(Unavailable):
-                    if await self._start_batch(attempts) == CLAIM_BATCH:
+                    if await self._start_batch(attempts) == LEASE_BATCH:
                         continue
                 # Timing out is the sweep: it finds retries, ended leases and lost wake-ups.
                 with suppress(TimeoutError):
@@ -81,25 +82,25 @@ class LaneWorker:
             return 0
         lease_seconds = self._settings.dispatch_lease_seconds
         deadline = asyncio.get_running_loop().time() + lease_seconds * LEASE_SHARE_FOR_SENDING
-        claims = await self._ledger.claim(self.channel, self.lane, self._allow(room), lease_seconds)
-        if not claims:
+        batch = await self._ledger.lease(self.channel, self.lane, self._allow(room), lease_seconds)
+        if not batch:
             return 0
-        jobs = await self._courier.load(claims)
-        self._claimed_at = time.monotonic()
-        sizes = Counter(claim.tenant_id for claim in claims)
-        claims.sort(key=lambda claim: sizes[claim.tenant_id])  # the few start before the many
-        for count, claim in enumerate(claims, 1):
-            self._held[claim.destination] += 1
-            self._held_by_tenant[claim.tenant_id] += 1
-            self._breaker.started(claim.destination)
-            attempts.create_task(self._attempt(claim, jobs.get(claim.id), deadline))
+        jobs = await self._courier.load(batch)
+        self._leased_at = time.monotonic()
+        sizes = Counter(delivery.tenant_id for delivery in batch)
+        batch.sort(key=lambda delivery: sizes[delivery.tenant_id])  # the few start before the many
+        for count, delivery in enumerate(batch, 1):
+            self._held[delivery.destination] += 1
+            self._held_by_tenant[delivery.tenant_id] += 1
+            self._breaker.started(delivery.destination)
+            attempts.create_task(self._attempt(delivery, jobs.get(delivery.id), deadline))
             if count % STARTS_PER_TURN[self.lane] == 0:
                 await asyncio.sleep(0)
-        return len(claims)
+        return len(batch)
 
     def _allow(self, room: int) -> Allowance:
         return Allowance(
-            min(room, CLAIM_BATCH),
+            min(room, LEASE_BATCH),
             self._courier.concurrency,
             max(1, TENANTS_ROOM // (len(self._held_by_tenant) + 1)),
             self._held,
@@ -107,12 +108,14 @@ class LaneWorker:
             *self._breaker.resting(),
         )
 
-    async def _attempt(self, claim: Claim, job: object | None, deadline: float) -> None:
-        verdict, result = await settle(self._courier, self._backoff, claim, job, deadline)
+    async def _attempt(self, delivery: Leased, job: object | None, deadline: float) -> None:
+        verdict, result = await attempt_delivery(
+            self._courier, self._backoff, delivery, job, deadline
+        )
         self._recorder.add(result)
-        self._breaker.ended(claim.tenant_id, claim.destination, verdict is Verdict.TRANSIENT)
-        _release(self._held, claim.destination)
-        _release(self._held_by_tenant, claim.tenant_id)
+        self._breaker.ended(delivery.tenant_id, delivery.destination, verdict is Verdict.TRANSIENT)
+        _release(self._held, delivery.destination)
+        _release(self._held_by_tenant, delivery.tenant_id)
         self.wake()
 
 
