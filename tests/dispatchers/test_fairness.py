@@ -22,9 +22,9 @@ from tests.support.api import eventually
 from waiting_room.dispatchers import outbox
 from waiting_room.dispatchers.breaker import Breaker
 from waiting_room.dispatchers.deliveries import Deliveries
-from waiting_room.dispatchers.fan_out import FanOut
 from waiting_room.dispatchers.health import lane_health
 from waiting_room.dispatchers.ledger import Allowance
+from waiting_room.dispatchers.pollers import FanOut
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 
@@ -107,8 +107,8 @@ def test_a_tenants_failing_endpoints_count_together():
 async def test_endpoints_that_hang_leave_room_for_another_tenant(
     api, stranger, owe, dispatch, receiver, monkeypatch
 ):
-    monkeypatch.setattr("waiting_room.dispatchers.lane_worker.MAX_HELD", 20)
-    monkeypatch.setattr("waiting_room.dispatchers.lane_worker.TENANTS_ROOM", 10)
+    monkeypatch.setattr("waiting_room.dispatchers.pollers.MAX_HELD", 20)
+    monkeypatch.setattr("waiting_room.dispatchers.pollers.TENANTS_ROOM", 10)
     async with Receiver(usual=HANG) as dead:
         await owe(api, dead, endpoints=20, visitors=5)
         dispatch.start(dispatch_timeout_seconds=NEVER, dispatch_lease_seconds=3 * NEVER)
@@ -203,7 +203,7 @@ async def test_fan_outs_take_turns_among_tenants_with_admissions_first(
 ):
     await owe(api, receiver, endpoints=5, visitors=3, events=("ticket.joined", "ticket.admitted"))
     await owe(stranger, receiver, endpoints=1, visitors=2)
-    assert await FanOut(ledger, DispatchSettings()).serve_each_tenant()
+    assert await FanOut(ledger, DispatchSettings()).poll()
     assert await rows_by_tenant(dispatch) == {api.tenant.id: 3, stranger.tenant.id: 2}
     assert {each["eventType"] for each in await deliveries(api, 3)} == {"ticket.admitted"}
 
@@ -215,7 +215,7 @@ async def test_a_fan_out_passes_over_erased_events(
     await dispatch.sql(
         "DELETE FROM events WHERE (queue_id, seq) = (SELECT queue_id, event_seqs[1] FROM fan_outs)"
     )
-    await FanOut(ledger, DispatchSettings()).serve_each_tenant()
+    await FanOut(ledger, DispatchSettings()).poll()
     assert await rows_by_tenant(dispatch) == {api.tenant.id: 2}
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections import Counter
 
 from tests.dispatchers.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
-from waiting_room.dispatchers.attempts import JITTER, Backoff
+from waiting_room.dispatchers.courier import JITTER, Backoff
 from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.sql import SQL

@@ -1,6 +1,6 @@
 """What a channel is: it sends one message and says what the answer means.
 
-A channel never retries and never writes to a store. `attempts.py` acts on its outcome.
+A channel never retries and never writes to a store. A `Courier` acts on its outcome.
 """
 
 import asyncio

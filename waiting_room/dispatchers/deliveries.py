@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import product
 from typing import Any
 
-from sqlalchemy import ColumnElement, Delete, Update, delete, func, union_all, update
+from sqlalchemy import ColumnElement, Delete, Update, delete, func, literal, union_all, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
@@ -22,6 +22,7 @@ from waiting_room.model.ids import event_id_of
 from waiting_room.stores.postgres.database import TIMEOUT_SECONDS, Database
 
 BULK_TIMEOUT_SECONDS = 600
+ONE = literal(1)
 _DELIVERY_ID = re.compile(r"d([0-7][0-9a-f]{15})")
 
 
@@ -66,10 +67,12 @@ def _with_events(rows: Any) -> Any:
     )
 
 
-async def _count_by_tenant(connection: AsyncConnection, change: Delete | Update) -> dict[str, int]:
-    tenant_id = change.returning(col(DeliveryRow.tenant_id)).cte().c.tenant_id
-    counts = await connection.execute(select(tenant_id, func.count()).group_by(tenant_id))
-    return dict(counts.all())
+async def _count_by_tenant(
+    connection: AsyncConnection, change: Delete | Update, size: Any = ONE
+) -> Counter[str]:
+    rows = change.returning(change.table.c.tenant_id, size.label("size")).cte().c
+    counts = select(rows.tenant_id, func.sum(rows.size)).group_by(rows.tenant_id)
+    return Counter(dict((await connection.execute(counts)).all()))
 
 
 class Deliveries:
@@ -127,28 +130,19 @@ class Deliveries:
 
     async def flush(self, status: DeliveryStatus, older_than: timedelta) -> dict[str, int]:
         """How many, by tenant."""
-        statement = delete(DeliveryRow).where(
-            *self._scope,
-            col(DeliveryRow.status) == status,
-            col(DeliveryRow.created_at) <= func.now() - older_than,
-        )
-        async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
-            counts: Counter[str] = Counter()
-            if status == DeliveryStatus.PENDING:
-                counts = await self._flush_fan_outs(connection, older_than)
-            return dict(counts + Counter(await _count_by_tenant(connection, statement)))
+        scope = {} if self._tenant_id is None else {"tenant_id": self._tenant_id}
 
-    async def _flush_fan_outs(
-        self, connection: AsyncConnection, older_than: timedelta
-    ) -> Counter[str]:
-        owner, size = col(FanOutRow.tenant_id), func.cardinality(FanOutRow.event_seqs)
-        statement = delete(FanOutRow).where(col(FanOutRow.created_at) <= func.now() - older_than)
-        if self._tenant_id is not None:
-            statement = statement.where(owner == self._tenant_id)
+        def old(table: Any) -> Delete:
+            is_old = table.created_at <= func.now() - older_than
+            return delete(table).filter_by(**scope).where(is_old)
+
         counts: Counter[str] = Counter()
-        for tenant_id, count in await connection.execute(statement.returning(owner, size)):
-            counts[tenant_id] += count
-        return counts
+        async with self._database.transaction(BULK_TIMEOUT_SECONDS) as connection:
+            if status == DeliveryStatus.PENDING:
+                size = func.cardinality(FanOutRow.event_seqs)
+                counts = await _count_by_tenant(connection, old(FanOutRow), size)
+            rows = old(DeliveryRow).filter_by(status=status)
+            return counts + await _count_by_tenant(connection, rows)
 
     async def _requeue(
         self, *which: ColumnElement[bool], timeout: float = TIMEOUT_SECONDS

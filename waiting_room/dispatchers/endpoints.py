@@ -3,11 +3,12 @@
 import base64
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import func, update
+from sqlalchemy import func
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
@@ -119,13 +120,10 @@ class Endpoints:
         return row
 
     async def disable(self, webhook_id: str) -> None:
-        statement = (
-            update(WebhookRow)
-            .where(col(WebhookRow.tenant_id) == self._tenant_id, col(WebhookRow.id) == webhook_id)
-            .values(disabled_at=func.coalesce(WebhookRow.disabled_at, func.now()))
-        )
-        async with self._database.transaction() as connection:
-            await connection.execute(statement)
+        with suppress(NotFound):
+            async with self._database.session() as session:
+                row = await self._locked(session, webhook_id)
+                row.disabled_at = row.disabled_at or datetime.now(UTC)
 
     async def rotate(
         self, webhook_id: str, overlap: timedelta, idempotency_key: str | None = None

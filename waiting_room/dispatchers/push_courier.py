@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from waiting_room.capacity.engine import Engine
 from waiting_room.dispatchers.channel import Channel, Outcome, Verdict
-from waiting_room.dispatchers.courier import OpenChannels
+from waiting_room.dispatchers.courier import Backoff, Courier
 from waiting_room.dispatchers.lanes import Lane
 from waiting_room.dispatchers.ledger import Leased, Ledger
 from waiting_room.dispatchers.outbox import RULES
@@ -60,61 +60,62 @@ class News(NamedTuple):
     claim_by: datetime | None = None
 
 
-class PushCourier:
+class PushCourier(Courier[PushJob]):
     concurrency = 64
     no_recipient = "The device was removed."
 
     def __init__(
         self,
+        ledger: Ledger,
+        backoff: Backoff,
         name: str,
         engine: Engine,
         history: History,
-        ledger: Ledger,
-        channels: OpenChannels,
         open_provider: Callable[[SealedAccount], Channel[Push]],
         base_url: str,
     ) -> None:
+        super().__init__(ledger, backoff)
         self._name, self._engine, self._history = name, engine, history
-        self._ledger, self._channels, self._open_provider = ledger, channels, open_provider
+        self._open_provider = open_provider
         self._default_link = f"{base_url}/wait/{{queueId}}"
         self._one_deletion_at_a_time = asyncio.Lock()
 
     async def load(self, batch: Sequence[Leased]) -> Mapping[int, PushJob]:
-        tenant_ids = {delivery.id: delivery.tenant_id for delivery in batch}
-        rows = await self._ledger.run("load_pushes", list(tenant_ids))
-        found = await self._ledger.run("load_push_settings", set(tenant_ids.values()), self._name)
+        tenant_ids = {row.id: row.tenant_id for row in batch}
+        rows = await self.ledger.run("load_pushes", list(tenant_ids))
+        found = await self.ledger.run("load_push_settings", set(tenant_ids.values()), self._name)
         settings = {tenant_id: rest for tenant_id, *rest in found}
         return {row["id"]: PushJob(*row, *settings.get(tenant_ids[row["id"]], ())) for row in rows}
 
-    async def deliver(self, delivery: Leased, job: PushJob) -> Outcome:
+    async def deliver(self, row: Leased, job: PushJob) -> Outcome:
         if job.sealed is None:
             return Outcome(Verdict.SKIPPED, no_credentials(self._name))
-        account = (delivery.tenant_id, self._name, job.sealed)
+        account = (row.tenant_id, self._name, job.sealed)
         # A connection carries only so many requests at once, so the urgent lane has its own.
         key = (account, RULES[job.type].lane is Lane.URGENT)
-        channel = await self._channels.get(key, partial(self._open_provider, account))
-        news = await self._news(delivery, job)
+        channel = await self._channel(key, partial(self._open_provider, account))
+        news = await self._news(row, job)
         if isinstance(news, str):
             return Outcome(Verdict.SKIPPED, news)
         if news.true_until <= datetime.now(UTC):
             return Outcome(Verdict.SKIPPED, "The news is too old to be of use.")
-        return await channel.attempt(self._write(delivery, job, news))
+        return await channel.attempt(self._write(row, job, news))
 
-    async def forget(self, delivery: Leased, job: PushJob, outcome: Outcome) -> None:
+    async def forget(self, row: Leased, job: PushJob, outcome: Outcome) -> None:
         if outcome.gone_since and job.registered_at > outcome.gone_since:
             return  # the app has registered this token again since
-        device = (delivery.tenant_id, job.ticket_id, delivery.recipient)
+        device = (row.tenant_id, job.ticket_id, row.recipient)
         with suppress(NotFound):
             if await self._engine.remove_device(*device, token=job.token) is None:
                 return
         async with self._one_deletion_at_a_time:
             await self._history.remove_device(*device, job.token)
 
-    async def _news(self, delivery: Leased, job: PushJob) -> News | str:
+    async def _news(self, row: Leased, job: PushJob) -> News | str:
         """A string says why there is none."""
         kind = RULES[job.type].push
         if kind == "admitted":
-            ticket_state = await self._ticket_state(delivery, job)
+            ticket_state = await self._ticket_state(row, job)
             if ticket_state is None or ticket_state.ticket.status != "admitted":
                 return "The session had already ended."
             ticket = ticket_state.ticket
@@ -125,20 +126,20 @@ class PushCourier:
         if kind == "position_changed":
             if job.is_overtaken:
                 return "The ticket had already reached a later milestone."
-            ticket_state = await self._ticket_state(delivery, job)
+            ticket_state = await self._ticket_state(row, job)
             if ticket_state is None or ticket_state.position is None:
                 return "The ticket was no longer waiting."
             return News(kind, job.at + MILESTONE_LIFETIME, ticket_state.position)
         return News(kind, job.at + ENDING_LIFETIME)
 
-    async def _ticket_state(self, delivery: Leased, job: PushJob) -> TicketState | None:
+    async def _ticket_state(self, row: Leased, job: PushJob) -> TicketState | None:
         try:
-            found = await self._engine.read(delivery.tenant_id, job.ticket_id)
+            found = await self._engine.read(row.tenant_id, job.ticket_id)
         except NotFound:
             return None
         return found if isinstance(found, TicketState) else None
 
-    def _write(self, delivery: Leased, job: PushJob, news: News) -> Push:
+    def _write(self, row: Leased, job: PushJob, news: News) -> Push:
         messages = _parse_messages(job.messages)
         is_admission = news.kind == "admitted"
         seconds_left = (news.true_until - datetime.now(UTC)).total_seconds()
@@ -148,16 +149,16 @@ class PushCourier:
         variant = "called" if news.label else job.reason
         title, body = write_alert(messages, job.locale, news.kind, variant, facts)
         ids = {
-            "queueId": delivery.queue_id,
+            "queueId": row.queue_id,
             "ticketId": job.ticket_id,
             "externalId": job.external_id,
         }
         link = write_link(messages.link or self._default_link, ids | {"type": news.kind})
         data = PushData(
-            event_id=event_id_of(delivery.queue_id, delivery.event_seq),
+            event_id=event_id_of(row.queue_id, row.event_seq),
             type=news.kind,
             ticket_id=job.ticket_id,
-            queue_id=delivery.queue_id,
+            queue_id=row.queue_id,
             link=link if len(link.encode()) <= MAX_LINK_BYTES else None,
             reason=job.reason,
             position=str(news.position) if news.position else None,
@@ -166,7 +167,7 @@ class PushCourier:
             claim_by=news.claim_by,
         )
         return Push(
-            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{data.event_id}/{delivery.id}")),
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{data.event_id}/{row.id}")),
             device_token=job.token,
             title=title,
             body=body,

@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from waiting_room.dispatchers.attempts import Result
+from waiting_room.dispatchers.courier import Result
 from waiting_room.dispatchers.ledger import Ledger
 from waiting_room.errors import Unavailable
 

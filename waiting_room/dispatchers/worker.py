@@ -11,15 +11,12 @@ import psutil
 import structlog
 
 from waiting_room.capacity.engine import Engine
-from waiting_room.dispatchers.attempts import Backoff
 from waiting_room.dispatchers.channels import ChannelName
 from waiting_room.dispatchers.channels.webhook import WebhookChannel
-from waiting_room.dispatchers.courier import Courier, OpenChannels
-from waiting_room.dispatchers.endpoints import Endpoints
-from waiting_room.dispatchers.fan_out import FanOut
-from waiting_room.dispatchers.lane_worker import LaneWorker
+from waiting_room.dispatchers.courier import Backoff, Courier
 from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, lane_name
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
+from waiting_room.dispatchers.pollers import FanOut, LaneWorker, Poller
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push_courier import PushCourier
 from waiting_room.dispatchers.recorder import Recorder
@@ -51,25 +48,27 @@ class Worker:
         settings: DispatchSettings,
     ) -> None:
         self._id, self._database, self._settings = uuid.uuid4(), database, settings
-        self._ledger, self._channels = shared = Ledger(database), OpenChannels()
-        self._recorder = Recorder(self._ledger)
-        self._fan_out = FanOut(self._ledger, settings)
-        self._lanes: dict[str, LaneWorker] = {}
+        self._ledger = ledger = Ledger(database)
+        self._recorder = Recorder(ledger)
+        self._couriers: list[Courier[Any]] = []
+        self._pollers: dict[str, Poller] = {}
+        """By the name that wakes each."""
         courier: Courier[Any]
-        for channel in settings.dispatch_channels:
-            if channel is ChannelName.WEBHOOK:
+        for name in dict.fromkeys(settings.dispatch_channels):
+            if name is ChannelName.WEBHOOK:
                 timeout = settings.dispatch_timeout_seconds
                 make = partial(WebhookChannel, service.allow_private_targets, timeout)
-                courier = WebhookCourier(partial(Endpoints, database, keyring), *shared, make)
                 backoff = Backoff(settings.webhook_retry_seconds, settings.webhook_max_attempts)
+                courier = WebhookCourier(ledger, backoff, database, keyring, make)
+                self._pollers[FAN_OUT] = FanOut(ledger, settings)
             else:
-                opener = partial(open_provider, keyring, settings, service)
-                courier = PushCourier(channel, engine, history, *shared, opener, service.base_url)
+                opener, url = partial(open_provider, keyring, settings, service), service.base_url
                 backoff = Backoff(settings.push_retry_seconds, settings.push_max_attempts)
+                courier = PushCourier(ledger, backoff, name, engine, history, opener, url)
+            self._couriers.append(courier)
             for lane in settings.dispatch_lanes:
-                self._lanes[lane_name(channel, lane)] = LaneWorker(
-                    channel, lane, courier, backoff, self._ledger, self._recorder, settings
-                )
+                poller = LaneWorker(name, lane, courier, self._recorder, settings)
+                self._pollers[lane_name(name, lane)] = poller
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Sends until `stopping` is set or it is too old or large, then ends its attempts."""
@@ -77,20 +76,19 @@ class Worker:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._recorder.run())
                 chores = [tasks.create_task(self._listen()), tasks.create_task(self._keep_house())]
-                if ChannelName.WEBHOOK in self._settings.dispatch_channels:
-                    chores.append(tasks.create_task(self._fan_out.run()))
-                lanes = [tasks.create_task(lane.run()) for lane in self._lanes.values()]
+                polling = [tasks.create_task(each.run()) for each in self._pollers.values()]
                 log.info("dispatchers_stopping", cause=await self._wait_for_retirement(stopping))
-                for lane in self._lanes.values():
-                    lane.stop()
-                await asyncio.wait(lanes)
+                for poller in self._pollers.values():
+                    poller.stop()
+                await asyncio.wait(polling)
                 self._recorder.close()
                 for chore in chores:
                     chore.cancel()
             await self._announce(alive_seconds=0)
         finally:
             self._ledger.close()
-            await self._channels.close_idle(0)
+            for courier in self._couriers:
+                await courier.close_idle(0)
 
     async def _wait_for_retirement(self, stopping: asyncio.Event) -> str:
         retire_at = time.monotonic() + self._settings.dispatch_max_age_seconds
@@ -108,11 +106,13 @@ class Worker:
         idle_seconds = max(CHANNEL_IDLE_SECONDS, self._settings.dispatch_lease_seconds)
         while True:
             await self._announce(ALIVE_SECONDS)
-            await self._channels.close_idle(idle_seconds)
+            for courier in self._couriers:
+                await courier.close_idle(idle_seconds)
             await asyncio.sleep(ANNOUNCE_SECONDS)
 
     async def _announce(self, alive_seconds: float) -> None:
-        served = [(each.channel, each.lane, each.idle_seconds) for each in self._lanes.values()]
+        lanes = [each for each in self._pollers.values() if isinstance(each, LaneWorker)]
+        served = [(each.channel, each.lane, each.idle_seconds) for each in lanes]
         with suppress(Unavailable):
             await self._ledger.run("announce", self._id, alive_seconds, *zip(*served, strict=True))
 
@@ -124,9 +124,8 @@ class Worker:
                 try:
                     async with asyncio.timeout(TIMEOUT_SECONDS):
                         await connection.add_listener(WAKE_UP, self._on_wake_up)
-                    for lane in self._lanes.values():
-                        lane.wake()
-                    self._fan_out.wake()
+                    for poller in self._pollers.values():
+                        poller.wake()
                     while True:
                         await asyncio.sleep(ANNOUNCE_SECONDS)
                         await connection.execute("SELECT 1", timeout=TIMEOUT_SECONDS)
@@ -135,7 +134,5 @@ class Worker:
             await asyncio.sleep(RECONNECT_SECONDS)
 
     def _on_wake_up(self, _connection: object, _pid: int, _channel: str, name: object) -> None:
-        if name == FAN_OUT:
-            self._fan_out.wake()
-        elif lane := self._lanes.get(str(name)):
-            lane.wake()
+        if poller := self._pollers.get(str(name)):
+            poller.wake()

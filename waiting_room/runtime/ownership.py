@@ -6,7 +6,7 @@ from pathlib import Path
 
 from waiting_room.capacity.control import QUEUES_KEY
 from waiting_room.capacity.scripts import HEARTBEAT_KEY
-from waiting_room.dispatchers.resealing import survey
+from waiting_room.dispatchers.resealing import reseal
 from waiting_room.errors import SetupError
 from waiting_room.stores.binding import (
     Binding,
@@ -111,7 +111,7 @@ async def check_secrets(database: Database, keyring: Keyring, binding: Binding |
     if binding:
         require_known(keyring, binding.secret_ids)
         return
-    readable, unreadable = await survey(database, keyring)
+    readable, unreadable = await reseal(database, keyring, dry_run=True)
     if unreadable and not readable:
         raise UnknownSecret
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from waiting_room.dispatchers.attempts import UNREADABLE
 from waiting_room.dispatchers.channel import Outcome, Verdict
+from waiting_room.dispatchers.courier import UNREADABLE
 from waiting_room.dispatchers.devices import Device, Platform
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push import Push

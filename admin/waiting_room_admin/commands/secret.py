@@ -2,7 +2,7 @@
 
 import typer
 
-from waiting_room.dispatchers.resealing import Resealed, reseal, survey
+from waiting_room.dispatchers.resealing import Resealed, reseal
 from waiting_room.errors import SetupError
 from waiting_room.runtime import ownership
 from waiting_room.runtime.preparation import bind_stores, prepare_stores, reporting_store_errors
@@ -22,7 +22,7 @@ def reencrypt(as_json: AsJson = False, data_dir: DataDir = None) -> None:
         try:
             binding = await prepare_stores(services, for_serving=False)
         except ownership.UnknownSecret:
-            if unreadable := (await survey(database, keyring)).unreadable:
+            if unreadable := (await reseal(database, keyring, dry_run=True)).unreadable:
                 _show(Resealed(0, unreadable), as_json=as_json)
             raise
         resealed = await reseal(database, keyring)
