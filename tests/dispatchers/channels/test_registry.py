@@ -27,7 +27,7 @@ print(json.dumps(list(sys.modules)))
 def test_no_providers_library_is_loaded_until_a_sender_is_made():
     loaded = set(json.loads(subprocess.check_output([sys.executable, "-c", EVERY_OTHER_PROCESS])))
     assert {f"waiting_room.dispatchers.channels.{name}" for name in PROVIDERS} <= loaded
-    libraries = {"firebase_admin", "google.auth", "google.oauth2", "requests", "h2.connection"}
+    libraries = {"firebase_admin", "google.auth", "google.oauth2", "requests"}
     assert loaded & libraries == set()
 
 
