@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import func, text
-from sqlmodel import col, select
+from sqlalchemy import text
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from waiting_room.history.reader import draws_and_moves
 from waiting_room.history.sql import SQL
-from waiting_room.history.tables import EventRow
 from waiting_room.model.queue import QueueView
 from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY, priority_of
-from waiting_room.queues.tables import QueueRow
+from waiting_room.model.times import from_ms
+from waiting_room.queues.registry import Queues
 from waiting_room.stores.postgres.database import Database
 
 DRAW_RANGE = 2**40
@@ -136,7 +136,7 @@ class DrawCheck:
         self._waiting.discard(ticket_id)
 
 
-async def check_draws(database: Database, view: QueueView) -> DrawCheck:
+async def check_draws(database: Database, queues: Queues, view: QueueView) -> DrawCheck:
     async with database.session(READ_SECONDS) as session:
         connection = await session.connection()
         # One snapshot, since the line may be moving and retention may be dropping tickets.
@@ -151,17 +151,18 @@ async def check_draws(database: Database, view: QueueView) -> DrawCheck:
             for row in rows:
                 check.replay(Change._make(row))
             after_seq = rows[-1][0]
-        if check.draws:
-            await _count_missing(session, view, check)
+    if check.draws:
+        await _count_missing(queues, view, check)
     return check
 
 
-async def _count_missing(session: AsyncSession, view: QueueView, check: DrawCheck) -> None:
+async def _count_missing(queues: Queues, view: QueueView, check: DrawCheck) -> None:
     """Someone who was passed over and then deleted from history would leave no other trace."""
     check.missing_tickets = max(0, view.totals.joined - view.backlog - check.joins)
-    is_young = col(QueueRow.created_at) > func.now() - MIN_RETENTION
-    found = await session.exec(select(QueueRow.id).where(QueueRow.id == view.id, is_young))
-    if check.missing_tickets and found.first():
+    if not check.missing_tickets:
+        return
+    queue = await queues.row(view.tenant_id, view.id)
+    if from_ms(view.snapshot.now_ms) - queue.created_at < MIN_RETENTION:
         check.mismatch(
             f"History lacks {check.missing_tickets:,} of {view.totals.joined:,} tickets, "
             "and the queue is too new for retention to have erased any."
@@ -169,13 +170,9 @@ async def _count_missing(session: AsyncSession, view: QueueView, check: DrawChec
 
 
 async def _begin(session: AsyncSession, view: QueueView) -> DrawCheck:
-    query = select(EventRow).where(
-        EventRow.queue_id == view.id,
-        col(EventRow.type).in_(("queue.draw_committed", "place.moved")),
-    )
     moved: set[str] = set()
     check = DrawCheck({}, moved, view.backlog)
-    for event in await session.exec(query.order_by(col(EventRow.seq))):
+    for event in await draws_and_moves(session, view.id):
         if event.ticket_id:
             moved.add(event.ticket_id)
         elif event.detail:

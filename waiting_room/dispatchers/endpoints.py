@@ -18,7 +18,7 @@ from waiting_room.model.idempotency import check_secret_replay, idempotency_key_
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.stored import read_stored
 from waiting_room.stores.postgres.database import Database
-from waiting_room.tenants.tables import TenantRow
+from waiting_room.tenants.registry import lock_tenant
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
 MAX_ENDPOINTS = 50
@@ -85,7 +85,7 @@ class Endpoints:
         owned = select(func.count()).where(WebhookRow.tenant_id == self._tenant_id)
         async with self._database.session() as session:
             # The lock keeps two requests from both taking the last free place.
-            await session.get(TenantRow, self._tenant_id, with_for_update={"key_share": True})
+            await lock_tenant(session, self._tenant_id)
             if earlier := await session.get(WebhookRow, row.id):
                 is_unchanged = (earlier.url, earlier.events) == (row.url, row.events)
                 if is_unchanged and (shown := self._replay(earlier, idempotency_key)):

@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from sqlalchemy import text as sql
+from sqlalchemy import union_all
+from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import load_only
 from sqlmodel import select
 
@@ -43,3 +45,9 @@ async def reseal(database: Database, keyring: Keyring, *, dry_run: bool = False)
                 if not dry_run:
                     row.sealed = keyring.encrypt(text, context=context)
     return Resealed(done, unreadable)
+
+
+async def sealing_key_ids(connection: AsyncConnection) -> list[str]:
+    """For each stored credential, the id of the secret that it is under."""
+    sealed = union_all(*(select(table.sealed) for table, *_ in SEALED))
+    return [value.split(".")[1] for value in await connection.scalars(sealed)]

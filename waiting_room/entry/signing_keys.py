@@ -20,7 +20,7 @@ STALE_SECONDS = 3600
 # The least time from a failed fetch to the next, and between fetches for unknown key ids.
 RETRY_SECONDS = 5
 FETCH_SECONDS = 5
-LARGEST_KEY_SET_BYTES = 256 * 1024
+MAX_KEY_SET_BYTES = 256 * 1024
 MIN_RSA_BITS = 2048
 
 _ALGORITHMS_BY_TYPE_AND_CURVE = {
@@ -115,12 +115,12 @@ async def _download(outbound: Outbound, url: str) -> list[_Key]:
         url,
         headers={"accept": "application/json"},
         deadline_seconds=FETCH_SECONDS,
-        max_bytes=LARGEST_KEY_SET_BYTES,
+        max_bytes=MAX_KEY_SET_BYTES,
     )
     if reply.status != 200:
         raise _NotAKeySet(f"jwksUrl answered with status {reply.status}")
     if reply.truncated:
-        raise _NotAKeySet(f"the key set is larger than {LARGEST_KEY_SET_BYTES // 1024} KiB")
+        raise _NotAKeySet(f"the key set is larger than {MAX_KEY_SET_BYTES // 1024} KiB")
     try:
         members = orjson.loads(reply.body)["keys"]
     except (ValueError, KeyError, TypeError):

@@ -6,6 +6,7 @@ from typing import get_args
 from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.capacity.codec import unpack_ticket
 from waiting_room.history.tables import TICKETS, DeviceRow, EventRow, TicketRow
@@ -42,6 +43,13 @@ def event_of(event: EventRow, ticket: TicketRow) -> Event:
             metadata=ticket.metadata_,
         ),
     )
+
+
+async def draws_and_moves(session: AsyncSession, queue_id: str) -> Sequence[EventRow]:
+    """For the operator's check of a draw, which names no tenant."""
+    is_wanted = col(EventRow.type).in_(("queue.draw_committed", "place.moved"))
+    query = select(EventRow).where(EventRow.queue_id == queue_id, is_wanted)
+    return (await session.exec(query.order_by(col(EventRow.seq)))).all()
 
 
 class History:

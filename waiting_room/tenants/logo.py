@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 # In base64, with a page's worth of texts beside it, this fits a request body of 64 KiB.
-LARGEST_LOGO_BYTES = 40 * 1024
+MAX_LOGO_BYTES = 40 * 1024
 
 _DATA_URL = re.compile(r"data:[^,]*;base64,(.*)", re.DOTALL | re.IGNORECASE)
 # The bytes decide: the declared type comes from a file's name, which is often wrong.
@@ -37,9 +37,9 @@ class Logo(NamedTuple):
             image = base64.b64decode("".join(match[1].split()).encode(), validate=True)
         except binascii.Error:
             raise ValueError("is not valid base64") from None
-        if len(image) > LARGEST_LOGO_BYTES:
+        if len(image) > MAX_LOGO_BYTES:
             raise ValueError(
-                f"has {len(image)} bytes, and may have {LARGEST_LOGO_BYTES}: "
+                f"has {len(image)} bytes, and may have {MAX_LOGO_BYTES}: "
                 "scale it to a height of 160 pixels"
             )
         for media_type, signature in _SIGNATURES.items():

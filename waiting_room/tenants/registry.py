@@ -43,6 +43,10 @@ async def has_any_tenant(connection: AsyncConnection, tenant_ids: Collection[str
     return bool(await connection.scalar(query))
 
 
+async def lock_tenant(session: AsyncSession, tenant_id: str) -> TenantRow | None:
+    return await session.get(TenantRow, tenant_id, with_for_update={"key_share": True})
+
+
 class Tenants:
     def __init__(self, database: Database, valkey: ValkeyClient) -> None:
         self._database = database
@@ -106,7 +110,7 @@ class Tenants:
         async with self._database.session() as session:
             # A change to an older row would get a version that Valkey ignores.
             await self.mirror.adopt(await session.connection(), tenant_id)
-            row = await session.get(TenantRow, tenant_id, with_for_update={"key_share": True})
+            row = await lock_tenant(session, tenant_id)
             if row is None:
                 raise _no_such_tenant()
             row.version += 1

@@ -36,7 +36,9 @@ def verify_draw(
         if not re.fullmatch("[0-9a-f]{64}", commitment):
             raise SetupError("--commitment: must be 64 hexadecimal digits, as /status gave them")
     check = with_queue(
-        queue_id, lambda services, view: check_draws(services.database, view), data_dir
+        queue_id,
+        lambda services, view: check_draws(services.database, services.queues, view),
+        data_dir,
     )
     draws = check.draws.values()
     if check.missing_tickets:

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import RowMapping, text, union_all
+from sqlalchemy import RowMapping, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
-from sqlmodel import select
 
-from waiting_room.dispatchers.tables import PushAccountRow, WebhookRow
+from waiting_room.dispatchers.resealing import sealing_key_ids
 from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
 from waiting_room.stores.postgres.migrate import current_revision, known_revisions
 from waiting_room.tokens import Keyring
@@ -83,8 +82,7 @@ def _check_schema(revision: str | None) -> Finding:
 
 
 async def _check_secrets(connection: AsyncConnection, keyring: Keyring) -> Finding:
-    sealed = union_all(select(PushAccountRow.sealed), select(WebhookRow.sealed))
-    key_ids = [value.split(".")[1] for value in await connection.scalars(sealed)]
+    key_ids = await sealing_key_ids(connection)
     known = keyring.keys("encryption")
     if unknown := sum(key_id not in known for key_id in key_ids):
         found = f"{unknown} of {len(key_ids)} are under a secret that is not configured"
