@@ -33,8 +33,13 @@ class Device(*_OWN_FIELDS, Input):  # type: ignore[misc]
         return locale
 
     def checked(self, service: Settings, field: str = "token") -> CheckedDevice:
+        provider = PROVIDERS[self.platform]
         try:
-            token = PROVIDERS[self.platform].check_device(self, service)
+            for model in _OWN_FIELDS:
+                sent = self.model_fields_set & set(model.model_fields)
+                if sent and model is not provider.device_fields:
+                    raise ValueError(f"takes no {min(sent)} for {self.platform}")
+            token = provider.check_device(self, service)
         except ValueError as error:
             raise InvalidRequest((field, str(error))) from None
         return CheckedDevice(self.platform, token, self.locale)

@@ -88,7 +88,7 @@ class Endpoints:
             await lock_tenant(session, self._tenant_id)
             if earlier := await session.get(WebhookRow, row.id):
                 is_unchanged = (earlier.url, earlier.events) == (row.url, row.events)
-                if is_unchanged and (shown := self._replay(earlier, idempotency_key)):
+                if is_unchanged and (shown := self._secret_made_by(earlier, idempotency_key)):
                     return shown
                 raise idempotency_key_used("webhook")
             if (await session.exec(owned)).one() >= MAX_ENDPOINTS:
@@ -132,7 +132,7 @@ class Endpoints:
         now = datetime.now(UTC)
         async with self._database.session() as session:
             row = await self._locked(session, webhook_id)
-            if shown := self._replay(row, idempotency_key):
+            if shown := self._secret_made_by(row, idempotency_key):
                 return shown
             try:
                 old = self.unseal(row.id, row.sealed)
@@ -147,7 +147,7 @@ class Endpoints:
             secret = self._seal(row, _new_secrets(idempotency_key, earlier))
         return ShownSecret(row, secret, is_new=True)
 
-    def _replay(self, row: WebhookRow, idempotency_key: str | None) -> ShownSecret | None:
+    def _secret_made_by(self, row: WebhookRow, idempotency_key: str | None) -> ShownSecret | None:
         """The current secret, if the named request made it."""
         try:
             signing = self.unseal(row.id, row.sealed)

@@ -14,6 +14,7 @@ from waiting_room.dispatchers.provider import Credentials
 from waiting_room.dispatchers.providers import PROVIDERS, open_provider
 from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.errors import InvalidRequest
+from waiting_room.model.fields import Input
 
 EVERY_OTHER_PROCESS = """
 import json, sys
@@ -71,3 +72,18 @@ def test_a_device_check_sees_the_services_settings(monkeypatch):
     assert device.checked(["ab"]) == ("fcm", "AB", "hr")
     with pytest.raises(InvalidRequest, match="is not allowed"):
         device.checked([])
+
+
+def test_one_platforms_fields_are_refused_for_another(monkeypatch):
+    class Keys(Input):
+        keys: str | None = None
+
+    class DeviceWithKeys(Keys, Device):
+        pass
+
+    monkeypatch.setattr("waiting_room.dispatchers.devices._OWN_FIELDS", [Keys])
+    monkeypatch.setitem(PROVIDERS, "fcm", replace(PROVIDERS["fcm"], device_fields=Keys))
+    assert DeviceWithKeys(platform="fcm", token="ab", keys="k").checked(None).token == "ab"
+    assert DeviceWithKeys(platform="apns", token="AB").checked(None).token == "ab"
+    with pytest.raises(InvalidRequest, match="takes no keys for apns"):
+        DeviceWithKeys(platform="apns", token="ab", keys="k").checked(None)
