@@ -26,7 +26,7 @@ SUMMARIES = {
         "audit:list": "Show which key changed what, newest first.",
     },
     "push": {
-        "push:test": "Send one push through fcm or apns, and explain the answer.",
+        "push:test": "Send one push to a device, and explain the answer.",
     },
     "queues": {
         "queue:create": "Create a queue. It needs --name, and --capacity or --mode operator.",
