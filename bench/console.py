@@ -91,7 +91,7 @@ def live_view(queue_id: str) -> list[tuple[float, Request]]:
 
 def other_views(queue_id: str) -> list[Request]:
     queue = f"/queues/{queue_id}"
-    ticket_id = ticket_id_of(queue_id, next(past_sale(1))[1][0][2])
+    ticket_id = ticket_id_of(queue_id, next(past_sale(1))[1][0].member or "")
     return [
         Request("overview", "/overview?limit=50"),
         Request("series, 6 h", f"{queue}/series?seconds=21600"),

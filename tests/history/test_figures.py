@@ -131,7 +131,8 @@ class Sale:
         await self.set_capacity(55, 3)
         await self.claim(56, "eva")
         await self.until(61)
-        body_of(await self.api.post(f"/queues/{self.id}/pause"))
+        # The route would relay by itself, and history is to be late.
+        await self.services.queues.control.steer(self.api.tenant.id, self.id, "pause", key_id=None)
         await self.join(108, "hal")
         await self.rig.run_until(109)
 

@@ -4,7 +4,6 @@ from waiting_room.api.queues import Queue, Stats, queue_of, stats_of
 from waiting_room.errors import Unavailable
 from waiting_room.model import Output
 from waiting_room.model.queue import QueueView
-from waiting_room.queues.overview import newest_queues
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import SUPPORT
 from waiting_room.web.paging import Page, PageQuery
@@ -36,8 +35,8 @@ async def read_overview(call: Call, query: PageQuery) -> Reply:
     """
     services, control = call.services, call.services.queues.control
     try:
-        found = await newest_queues(
-            services.database, call.tenant_id, before_number=query.after, limit=query.fetch
+        found = await services.queues.newest(
+            call.tenant_id, before_number=query.after, limit=query.fetch
         )
     except Unavailable:
         if query.after:

@@ -13,8 +13,8 @@ from waiting_room.stores.valkey import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
 """Lets maintenance find every queue while Postgres is down."""
-REGISTER = Script("#!lua flags=allow-oom\nreturn redis.call('SADD', KEYS[1], ARGV[1])")
-"""Full memory refuses the plain command, and would so keep a queue from being restored."""
+WRITE = Script("#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], ARGV[2])")
+"""Full memory refuses the plain commands, and would so keep a queue from being restored."""
 REOPEN_SECONDS = 20
 DESCRIBED_AT_ONCE = 16
 """Leaves half of the connections to visitors."""
@@ -107,12 +107,10 @@ class QueueControl:
         )
 
     async def register(self, queue_id: str) -> None:
-        await self._scripts.valkey.run(REGISTER, [QUEUES_KEY], queue_id)
+        await self._scripts.valkey.run(WRITE, [QUEUES_KEY], "SADD", queue_id)
 
     async def registered(self) -> list[str]:
-        return [
-            each.decode() for each in await self._scripts.valkey.command("SMEMBERS", QUEUES_KEY)
-        ]
+        return list(map(bytes.decode, await self._scripts.valkey.command("SMEMBERS", QUEUES_KEY)))
 
     async def forget(self, queue_id: str) -> None:
         """Removes all that Valkey holds of a deleted queue."""

@@ -14,6 +14,7 @@ from waiting_room.capacity.codec import expand_constants
 from waiting_room.capacity.heartbeat import Heartbeat
 from waiting_room.errors import NotFound, Problem, Unavailable
 from waiting_room.model.queue import QueueSnapshot
+from waiting_room.model.stored import read_flat
 from waiting_room.stores.valkey import TIMEOUT_SECONDS, Script, ValkeyClient
 
 LUA = Path(__file__).parent / "lua"
@@ -79,15 +80,6 @@ def _load(name: str, clock: str, may_fill_memory: bool) -> Script:
     return Script(f"{header}\n{script_source(name, clock)}")
 
 
-def snapshot_of(fields: dict[str, Any]) -> QueueSnapshot:
-    try:
-        return QueueSnapshot(**fields)
-    except TypeError:
-        # Published by a later release, which says more.
-        known = fields.keys() & QueueSnapshot.__dataclass_fields__
-        return QueueSnapshot(**{name: fields[name] for name in known})
-
-
 class Scripts:
     def __init__(
         self,
@@ -133,7 +125,7 @@ class Scripts:
     ) -> tuple[QueueSnapshot, Any]:
         """Runs a script on a queue of that tenant. With no tenant, any tenant's queue will do."""
         reply = await self.reply_of(name, tenant_id, queue_id, args, **options)
-        return snapshot_of(reply["queue"]), reply.get("result")
+        return read_flat(QueueSnapshot, reply["queue"]), reply.get("result")
 
     async def reply_of(
         self, name: str, tenant_id: str | None, queue_id: str, args: dict[str, Any], **options: Any

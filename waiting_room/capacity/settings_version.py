@@ -1,40 +1,37 @@
 """One version of a queue's settings, in the form that the scripts take."""
 
 import hashlib
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
+from pydantic.alias_generators import to_camel
 
 from waiting_room.model.queue import QueueSettings
 from waiting_room.model.stored import Document, read_stored
-from waiting_room.model.times import optional_ms
+from waiting_room.model.times import to_ms
 
-TRANSLATED_SETTINGS = frozenset(
-    (
-        "name",
-        "externalId",
-        "sessionTtlSeconds",
-        "maxExtensionSeconds",
-        "abandonAfterSeconds",
-        "ticketTtlSeconds",
-        "accessCacheSeconds",
-        "claimTtlSeconds",
-        "sessionIdleSeconds",
-        "admitPerMinute",
-        "maxWaiting",
-        "joinPolicy",
-        "opensAt",
-        "preQueueOpensAt",
-        "closesAt",
-        "message",
-        "allowedOrigins",
-        "joinsPerAddressPerMinute",
-        "challengeDifficulty",
-        "retentionDays",
-        "rehearsal",
-    )
-)
+RULE_NAMES = {
+    "session_ttl_seconds": "session_ms",
+    "max_extension_seconds": "extension_ms",
+    "abandon_after_seconds": "abandon_ms",
+    "ticket_ttl_seconds": "ticket_ms",
+    "access_cache_seconds": "cache_seconds",
+    "claim_ttl_seconds": "claim_ms",
+    "session_idle_seconds": "idle_ms",
+    "admit_per_minute": "per_minute",
+    "max_waiting": "most_waiting",
+    "join_policy": "join_policy",
+    "opens_at": "opens_at",
+    "pre_queue_opens_at": "prequeue_at",
+    "closes_at": "closes_at",
+    "message": "message",
+    "joins_per_address_per_minute": "joins_per_address",
+    "challenge_difficulty": "difficulty",
+}
+NOT_FOR_SCRIPTS = ("name", "external_id", "allowed_origins", "retention_days", "rehearsal")
+TRANSLATED_SETTINGS = frozenset(map(to_camel, (*RULE_NAMES, *NOT_FOR_SCRIPTS)))
 """Never add to these. Any other setting reaches the scripts under its stored name, so that an
 instance which does not know it still passes it on."""
 
@@ -65,23 +62,11 @@ class SettingsVersion(NamedTuple):
     def _rules(self) -> dict[str, Any]:
         document = self.document
         settings = read_stored(QueueSettings, document)
-        return {name: document[name] for name in document.keys() - TRANSLATED_SETTINGS} | {
-            "tenant_id": self.tenant_id,
-            "session_ms": settings.session_ttl_seconds * 1000,
-            "extension_ms": settings.max_extension_seconds * 1000,
-            "abandon_ms": settings.abandon_after_seconds * 1000,
-            "ticket_ms": settings.ticket_ttl_seconds * 1000,
-            "cache_seconds": settings.access_cache_seconds,
-            "claim_ms": settings.claim_ttl_seconds and settings.claim_ttl_seconds * 1000,
-            "idle_ms": settings.session_idle_seconds and settings.session_idle_seconds * 1000,
-            "per_minute": settings.admit_per_minute,
-            "most_waiting": settings.max_waiting,
-            # As stored: an unknown policy must not be read as the default, which lets anyone in.
-            "join_policy": document["joinPolicy"],
-            "opens_at": optional_ms(settings.opens_at),
-            "prequeue_at": optional_ms(settings.pre_queue_opens_at),
-            "closes_at": optional_ms(settings.closes_at),
-            "message": settings.message,
-            "joins_per_address": settings.joins_per_address_per_minute,
-            "difficulty": settings.challenge_difficulty,
-        }
+        rules = {name: document[name] for name in document.keys() - TRANSLATED_SETTINGS}
+        for name, rule in RULE_NAMES.items():
+            value = getattr(settings, name)
+            if value and rule.endswith("_ms"):
+                value *= 1000
+            rules[rule] = to_ms(value) if isinstance(value, datetime) else value
+        # As stored: an unknown policy must not be read as the default, which lets anyone in.
+        return rules | {"tenant_id": self.tenant_id, "join_policy": document["joinPolicy"]}

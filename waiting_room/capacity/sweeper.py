@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
 from waiting_room.capacity.control import QueueControl, Swept
 from waiting_room.capacity.scripts import Restoring
@@ -22,36 +23,28 @@ def rest_after(swept: Swept, took_seconds: float) -> float:
     return 0
 
 
+@dataclass
 class Sweeper:
-    def __init__(
-        self,
-        control: QueueControl,
-        *,
-        push_channels_of: Callable[[str], Awaitable[list[str]]],
-        relay: Callable[[str], None],
-        recover: Callable[[str], None],
-    ) -> None:
-        self._control = control
-        self._push_channels_of = push_channels_of
-        self._relay = relay
-        self._recover = recover
-        self._tenant_ids: dict[str, str] = {}
+    control: QueueControl
+    push_channels_of: Callable[[str], Awaitable[list[str]]]
+    relay: Callable[[str], None]
+    recover: Callable[[str], None]
+    _tenant_ids: dict[str, str] = field(default_factory=dict)
 
     async def sweep(self, queue_id: str) -> float | None:
         """Sweeps one batch. Returns the seconds until more is due, or None for an idle queue."""
-        control = self._control
         channels, began = await self._push_channels(queue_id), time.monotonic()
         try:
-            swept = await control.sweep(queue_id, channels)
+            swept = await self.control.sweep(queue_id, channels)
         except Restoring:
-            self._recover(queue_id)
+            self.recover(queue_id)
             return None
         except NotFound:
             return None
         if swept.backlog:
-            self._relay(queue_id)
+            self.relay(queue_id)
         elif swept.is_deleted:
-            await control.forget(queue_id)
+            await self.control.forget(queue_id)
         if swept.due_in_ms is None:
             self._tenant_ids.pop(queue_id, None)
             return None
@@ -63,6 +56,6 @@ class Sweeper:
         if queue_id not in self._tenant_ids:
             return None
         try:
-            return await self._push_channels_of(self._tenant_ids[queue_id])
+            return await self.push_channels_of(self._tenant_ids[queue_id])
         except (Unavailable, NotFound):
             return None

@@ -9,7 +9,7 @@ from typing import Any
 import msgpack
 import structlog
 
-from waiting_room.capacity.scripts import CHANGES_CHANNEL, snapshot_of
+from waiting_room.capacity.scripts import CHANGES_CHANNEL
 from waiting_room.errors import InvalidCredentials, NotFound, Unavailable
 from waiting_room.gateway.audience import Audience
 from waiting_room.gateway.connection import Connection
@@ -17,6 +17,8 @@ from waiting_room.gateway.messages import Close
 from waiting_room.gateway.pings import TICK_SECONDS, PingTurns
 from waiting_room.gateway.pooled_parsers import ParserPool
 from waiting_room.model.ids import QUEUE_ID_LENGTH, TICKET_ID, queue_id_of
+from waiting_room.model.queue import QueueSnapshot
+from waiting_room.model.stored import read_flat
 from waiting_room.services import Services
 from waiting_room.tokens import TicketClaims
 
@@ -147,7 +149,7 @@ class Hub:
         audience = self._audiences.get(message[:QUEUE_ID_LENGTH].decode("latin-1"))
         if audience is not None:
             snapshot, changes = msgpack.unpackb(message[QUEUE_ID_LENGTH:])
-            audience.hear(snapshot_of(snapshot), changes)
+            audience.hear(read_flat(QueueSnapshot, snapshot), changes)
 
     def _read_all_soon(self) -> None:
         for audience in self._audiences.values():

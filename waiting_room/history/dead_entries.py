@@ -8,9 +8,9 @@ relay reads each head now and then, while the rows are still in memory.
 
 from collections.abc import Mapping
 
-from sqlmodel import col, select
+from sqlmodel import select
 
-from waiting_room.history.reader import FOLLOW_INDEXES
+from waiting_room.history.reader import FOLLOW_INDEXES, in_order
 from waiting_room.history.tables import TicketRow
 from waiting_room.model.ticket import LIVE_STATUSES
 from waiting_room.stores.postgres.database import Database
@@ -23,10 +23,8 @@ def is_due(totals_before: Mapping[str, int], totals: Mapping[str, int]) -> bool:
 
 
 async def mark(database: Database, queue_id: str) -> None:
-    first = select(TicketRow.seq).order_by(col(TicketRow.seq)).limit(1)
+    first = select(TicketRow.seq).limit(1)
     async with database.transaction() as connection:
         await connection.execute(FOLLOW_INDEXES)
         for status in LIVE_STATUSES:
-            await connection.execute(
-                first.where(TicketRow.queue_id == queue_id, TicketRow.status == status)
-            )
+            await connection.execute(in_order(first, queue_id, status, 0))

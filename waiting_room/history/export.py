@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Text, cast, func, select, union_all
 from sqlmodel import col
 
-from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES
+from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES, in_order
 from waiting_room.history.spreadsheet import as_text
 from waiting_room.history.tables import TicketRow
 from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY
@@ -63,16 +63,8 @@ def _line(row: Sequence[Any]) -> str:
 
 async def _page(database: Database, tenant_id: str, queue_id: str, after_seq: int) -> Sequence[Any]:
     # Each status is in order in the index. Only the rows that make the page are read in full.
-    runs = union_all(
-        *(
-            select(col(TicketRow.seq))
-            .where(col(TicketRow.queue_id) == queue_id, col(TicketRow.status) == status)
-            .where(col(TicketRow.seq) > after_seq)
-            .order_by(col(TicketRow.seq))
-            .limit(PAGE_SIZE)
-            for status in STATUSES
-        )
-    ).subquery()
+    seqs = select(col(TicketRow.seq)).limit(PAGE_SIZE)
+    runs = union_all(*(in_order(seqs, queue_id, each, after_seq) for each in STATUSES)).subquery()
     page = select(runs.c.seq).order_by(runs.c.seq).limit(PAGE_SIZE).subquery()
     last_seq = select(func.max(page.c.seq)).scalar_subquery()
     columns: list[Any] = [TicketRow.seq, *_OUR_COLUMNS.values(), *_USERS_COLUMNS.values()]

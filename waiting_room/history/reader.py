@@ -1,9 +1,9 @@
 """Reads history, and removes an ended ticket's device. Every query names its tenant."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
-from sqlalchemy import ARRAY, Text, any_, delete, literal, text, union_all
+from sqlalchemy import ARRAY, Select, Text, any_, delete, literal, text, union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
@@ -17,11 +17,19 @@ from waiting_room.model.ticket import Ticket, TicketStatus, priority_of
 from waiting_room.model.ticket_replies import PastTicket
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS, Database
 
+Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 STATUSES: tuple[TicketStatus, ...] = get_args(TicketStatus)
 FOLLOW_INDEXES = text(
     "SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true)"
 )
 """The statistics may not know of a new line yet, and each page would then read all of it."""
+IS_PUBLIC = col(EventRow.type).startswith("ticket.")
+
+
+def in_order(query: Query, queue_id: str, status: str, after_seq: int) -> Query:
+    """One status's run of the index `tickets_in_order`."""
+    query = query.where(TICKETS.c.queue_id == queue_id, TICKETS.c.status == status)
+    return query.where(TICKETS.c.seq > after_seq).order_by(TICKETS.c.seq)
 
 
 def past_ticket_of(row: TicketRow) -> PastTicket:
@@ -57,13 +65,10 @@ class History:
         self._database = database
 
     async def tickets_by_id(self, tenant_id: str, ticket_ids: Sequence[str]) -> dict[str, Ticket]:
-        query = select_packed().where(
-            TICKETS.c.tenant_id == tenant_id, TICKETS.c.id.in_(ticket_ids)
-        )
+        query = select_packed().where(TICKETS.c.tenant_id == tenant_id)
         async with self._database.transaction(VISITOR_TIMEOUT_SECONDS) as connection:
-            return {
-                row.id: unpack_ticket(row.id, row[1:]) for row in await connection.execute(query)
-            }
+            rows = await connection.execute(query.where(TICKETS.c.id.in_(ticket_ids)))
+        return {row.id: unpack_ticket(row.id, row[1:]) for row in rows}
 
     async def tickets(
         self,
@@ -102,7 +107,7 @@ class History:
             select(EventRow, TicketRow)
             .join(TicketRow, col(TicketRow.id) == EventRow.ticket_id)
             .where(TicketRow.tenant_id == tenant_id)
-            .where(EventRow.seq > after_seq, col(EventRow.type).startswith("ticket."))
+            .where(EventRow.seq > after_seq, IS_PUBLIC)
             .order_by(col(EventRow.seq))
             .limit(limit)
         )
@@ -125,8 +130,7 @@ class History:
             .where(col(DeviceRow.ticket_id) == any_(ids), owner.scalar_subquery() == tenant_id)
             .order_by(col(DeviceRow.registered_at))
         )
-        async with self._database.session() as session:
-            return (await session.exec(query)).all()
+        return await self._database.rows(query)
 
     async def remove_device(
         self, tenant_id: str, ticket_id: str, installation_id: str, token: str | None
@@ -140,5 +144,4 @@ class History:
         )
         if token is not None:
             statement = statement.where(col(DeviceRow.token) == token)
-        async with self._database.transaction() as connection:
-            await connection.execute(statement)
+        await self._database.execute(statement)

@@ -7,7 +7,7 @@ from sqlalchemy import Select, literal_column, select
 
 from waiting_room.capacity.codec import PackedDevice, unpack_ticket
 from waiting_room.capacity.restoration import Restoration
-from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES
+from waiting_room.history.reader import FOLLOW_INDEXES, STATUSES, in_order
 from waiting_room.history.tables import TICKETS
 from waiting_room.history.ticket_columns import select_packed
 from waiting_room.model.ticket import Ticket, token_digest
@@ -28,12 +28,11 @@ async def load_tickets(
     """The live tickets, then the idempotency keys of recent joins."""
 
     async def pages(query: Select[Any], status: str, seq: int) -> AsyncIterator[Sequence[Any]]:
-        query = query.where(TICKETS.c.queue_id == queue_id, TICKETS.c.status == status)
-        query = query.add_columns(TICKETS.c.seq).order_by(TICKETS.c.seq).limit(READ_SIZE)
+        query = query.add_columns(TICKETS.c.seq).limit(READ_SIZE)
         while True:
             async with database.transaction() as connection:
                 await connection.execute(FOLLOW_INDEXES)
-                rows = (await connection.execute(query.where(TICKETS.c.seq > seq))).all()
+                rows = (await connection.execute(in_order(query, queue_id, status, seq))).all()
             for start in range(0, len(rows), LOAD_SIZE):
                 yield rows[start : start + LOAD_SIZE]
             if len(rows) < READ_SIZE:
@@ -53,11 +52,6 @@ async def load_tickets(
 
 def _ticket_of(row: Sequence[Any]) -> Ticket:
     ticket = unpack_ticket(row[0], row[1:])
-    if not ticket.devices:
-        return ticket
-    return ticket._replace(
-        devices=[
-            PackedDevice(installation_id, platform, token_digest(token))
-            for installation_id, platform, token in ticket.devices
-        ]
-    )
+    stored = ticket.devices or ()
+    devices = [PackedDevice(name, kind, token_digest(token)) for name, kind, token in stored]
+    return ticket._replace(devices=devices) if devices else ticket

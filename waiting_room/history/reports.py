@@ -7,7 +7,6 @@ from itertools import accumulate
 from typing import Any
 
 from sqlmodel import select
-from sqlmodel.ext.asyncio.session import AsyncSession
 
 from waiting_room.history.rollup import WAIT
 from waiting_room.history.rollup_tables import (
@@ -101,10 +100,6 @@ class Report(Output):
     """How tickets ended, the most common first."""
 
 
-async def _all_time(session: AsyncSession, queue_id: str) -> IntervalRow | None:
-    return await session.get(IntervalRow, (queue_id, ALL_TIME, from_ms(0)))
-
-
 async def read_series(
     database: Database, queue_id: str, seconds: int, until_ms: int
 ) -> dict[str, Any]:
@@ -112,7 +107,7 @@ async def read_series(
     step = next(step for step in STEP_SECONDS if step * MAX_STEPS >= seconds)
     since_ms = max(0, until_ms - seconds * 1000)
     async with database.session() as session:
-        whole = await _all_time(session, queue_id)
+        whole = await session.get(IntervalRow, (queue_id, ALL_TIME, from_ms(0)))
         if whole and from_ms(since_ms) < whole.last_event_at - timedelta(days=FINE_KEPT_DAYS):
             step = max(step, COARSE_SECONDS)
         span, step_ms = FINE_SECONDS if step < COARSE_SECONDS else COARSE_SECONDS, step * 1000
@@ -160,9 +155,7 @@ async def read_report(database: Database, queue_id: str) -> Report:
         .outerjoin(TallyRow, TallyRow.queue_id == queue_id)  # type: ignore[arg-type]
         .where(IntervalRow.queue_id == queue_id, IntervalRow.span_seconds == ALL_TIME)
     )
-    async with database.session() as session:
-        rows = (await session.exec(query)).all()
-    if not rows:
+    if not (rows := await database.rows(query)):
         return Report()
     whole = rows[0][0]
     ranges = sorted((int(name), count) for _, kind, name, count in rows if kind == WAIT)

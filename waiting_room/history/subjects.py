@@ -4,51 +4,41 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import func
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
+from waiting_room.history.reader import IS_PUBLIC
 from waiting_room.history.sql import SQL
 from waiting_room.history.tables import QUEUES, EventRow, TicketRow
 from waiting_room.stores.postgres.database import Database
+
+
+def _tickets(tenant_id: str, subject: str) -> SelectOfScalar[TicketRow]:
+    return select(TicketRow).where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
 
 
 async def tickets_of(
     database: Database, tenant_id: str, subject: str, *, after_seq: int, limit: int
 ) -> Sequence[TicketRow]:
     """In order of joining, those of deleted queues included."""
-    query = (
-        select(TicketRow)
-        .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
-        .where(TicketRow.seq > after_seq)
-        .order_by(col(TicketRow.seq))
-    )
-    async with database.session() as session:
-        return (await session.exec(query.limit(limit))).all()
+    query = _tickets(tenant_id, subject).where(TicketRow.seq > after_seq)
+    return await database.rows(query.order_by(col(TicketRow.seq)).limit(limit))
 
 
 async def newest_tickets(
     database: Database, tenant_id: str, subject: str, *, before_seq: int | None, limit: int
 ) -> Sequence[TicketRow]:
     """One subject's, in all queues. Every queue's sequence numbers follow the clock."""
-    query = (
-        select(TicketRow)
-        .join(QUEUES, QUEUES.c.id == TicketRow.queue_id)
-        .where(TicketRow.tenant_id == tenant_id, TicketRow.subject == subject)
-        .where(QUEUES.c.deleted_at.is_(None))
-        .order_by(col(TicketRow.seq).desc())
-        .limit(limit)
-    )
+    query = _tickets(tenant_id, subject).join(QUEUES, QUEUES.c.id == TicketRow.queue_id)
+    query = query.where(QUEUES.c.deleted_at.is_(None))
     if before_seq:
         query = query.where(TicketRow.seq < before_seq)
-    async with database.session() as session:
-        return (await session.exec(query)).all()
+    return await database.rows(query.order_by(col(TicketRow.seq).desc()).limit(limit))
 
 
 async def events_of(database: Database, tickets: Sequence[TicketRow]) -> Sequence[EventRow]:
-    query = select(EventRow).where(
-        col(EventRow.ticket_id).in_([ticket.id for ticket in tickets]),
-        col(EventRow.type).startswith("ticket."),
-    )
-    async with database.session() as session:
-        return (await session.exec(query.order_by(col(EventRow.seq)))).all()
+    ids = [ticket.id for ticket in tickets]
+    query = select(EventRow).where(col(EventRow.ticket_id).in_(ids), IS_PUBLIC)
+    return await database.rows(query.order_by(col(EventRow.seq)))
 
 
 async def erase(database: Database, tenant_id: str, subject: str, seqs: Mapping[str, int]) -> bool:

@@ -6,7 +6,7 @@ both, and the relay then goes on from there.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from sqlalchemy import delete, func, tuple_, update
@@ -16,7 +16,7 @@ from sqlmodel import col, select
 from waiting_room.capacity.codec import unpack_devices, unpack_ticket
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
-from waiting_room.history.reader import STATUSES
+from waiting_room.history.reader import STATUSES, in_order
 from waiting_room.history.relay import Relay, lock_history
 from waiting_room.history.rollup_tables import ALL_TIME, COARSE_SECONDS, FINE_SECONDS
 from waiting_room.history.sql import SQL
@@ -60,33 +60,25 @@ async def write_back(
     return True
 
 
-class _Steps:
-    def __init__(self, connection: AsyncConnection, inspection: Inspection, queue_id: str) -> None:
-        self._connection = connection
-        self._inspection = inspection
-        self._queue_id = queue_id
+class _Steps(NamedTuple):
+    connection: AsyncConnection
+    inspection: Inspection
+    queue_id: str
 
     async def end_absent_tickets(self) -> None:
+        run, queue_id = self.connection.execute, self.queue_id
+        page = select(TicketRow.seq, TicketRow.id).limit(PAGE_SIZE)
         for status in LIVE_STATUSES:
-            page = (
-                select(TicketRow.seq, TicketRow.id)
-                .where(TicketRow.queue_id == self._queue_id, TicketRow.status == status)
-                .order_by(col(TicketRow.seq))
-                .limit(PAGE_SIZE)
-            )
             after_seq = 0
-            while rows := (
-                await self._connection.execute(page.where(TicketRow.seq > after_seq))
-            ).all():
+            while rows := (await run(in_order(page, queue_id, status, after_seq))).all():
                 after_seq = rows[-1].seq
-                members = [member_of(row.id) for row in rows]
-                absent = await self._inspection.absent(self._queue_id, members)
-                ids = [ticket_id_of(self._queue_id, member) for member in absent]
-                await self._connection.exec_driver_sql(SQL["end_lost_tickets"], (ids,))
+                absent = await self.inspection.absent(queue_id, [member_of(row.id) for row in rows])
+                ids = [ticket_id_of(queue_id, member) for member in absent]
+                await self.connection.exec_driver_sql(SQL["end_lost_tickets"], (ids,))
 
     async def match_devices(self, tickets: Mapping[str, list[Any]]) -> None:
         """Drops the devices that were removed in the lost part. Only history holds their tokens."""
-        ids = {ticket_id_of(self._queue_id, member): fields for member, fields in tickets.items()}
+        ids = {ticket_id_of(self.queue_id, member): fields for member, fields in tickets.items()}
         held = {
             (ticket_id, device.installation_id, device.digest)
             for ticket_id, fields in ids.items()
@@ -96,22 +88,22 @@ class _Steps:
         query = select(*key, col(DeviceRow.token)).where(key[0].in_(ids))
         stored = {
             (ticket_id, installation_id, token_digest(token))
-            for ticket_id, installation_id, token in await self._connection.execute(query)
+            for ticket_id, installation_id, token in await self.connection.execute(query)
         }
         if removed := [device[:2] for device in stored - held]:
-            await self._connection.execute(delete(DeviceRow).where(tuple_(*key).in_(removed)))
+            await self.connection.execute(delete(DeviceRow).where(tuple_(*key).in_(removed)))
         if lost := {member_of(device[0]) for device in held - stored}:
-            await self._inspection.doubt_devices(self._queue_id, sorted(lost))
+            await self.inspection.doubt_devices(self.queue_id, sorted(lost))
 
     async def finish(self, copy: QueueCopy, kept_seq: int) -> None:
-        run, queue_id = self._connection.exec_driver_sql, self._queue_id
+        run, queue_id = self.connection.exec_driver_sql, self.queue_id
         await run(SQL["number_found_tickets"], (queue_id, kept_seq, list(STATUSES)))
         # Sequence numbers follow the clock, in microseconds.
         spans, levels = [FINE_SECONDS, COARSE_SECONDS, ALL_TIME], (copy.waiting, copy.active)
         if copy.totals["joined"]:
             values = (queue_id, spans, copy.now_ms, *levels, kept_seq // 1000)
             await run(SQL["reset_levels"], values)
-        await self._connection.execute(
+        await self.connection.execute(
             update(QUEUES)
             .where(QUEUES.c.id == queue_id)
             .values(epoch=copy.epoch, relayed_seq=copy.seq, totals=copy.totals, levers=copy.levers)

@@ -79,14 +79,8 @@ class HistoryBatch:
         prefix = ticket_id_of(self.queue_id, "")
         run = connection.exec_driver_sql
         if self._fields:
-            await write_tickets(
-                connection,
-                tenant_id,
-                self.queue_id,
-                self._fields,
-                self._seqs,
-                self._idempotency_keys,
-            )
+            tickets = (self._fields, self._seqs, self._idempotency_keys)
+            await write_tickets(connection, tenant_id, self.queue_id, *tickets)
         await run(SQL["write_events"], (self.queue_id, prefix, *zip(*self._events, strict=True)))
         await self._rollup.write(connection, self.queue_id)
         if self._devices:

@@ -4,7 +4,7 @@ Two releases run side by side during a deploy. So a model is only a view of a do
 out what this release does not know, and what is written back or passed on still holds that.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import orjson
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from waiting_room.errors import Unavailable
 
 Model = TypeVar("Model", bound=BaseModel)
+Flat = TypeVar("Flat")
 Document = Mapping[str, Any]
 
 
@@ -32,6 +33,14 @@ def read_stored(model: type[Model], stored: Document | str | bytes) -> Model:
             if not _drop(document, error.errors()[0]["loc"]):
                 raise UnreadableDocument from None
             text = orjson.dumps(document)
+
+
+def read_flat(kind: Callable[..., Flat], stored: Document) -> Flat:
+    """Into a dataclass, for what is read too often to validate. Skips unknown fields."""
+    try:
+        return kind(**stored)
+    except TypeError:
+        return kind(**{name: stored[name] for name in stored.keys() & kind.__annotations__})
 
 
 def _drop(document: Any, path: Sequence[str | int]) -> bool:

@@ -12,10 +12,6 @@ def to_ms(moment: datetime) -> int:
     return (moment - EPOCH) // MILLISECOND
 
 
-def optional_ms(moment: datetime | None) -> int | None:
-    return to_ms(moment) if moment else None
-
-
 def from_ms(at_ms: int) -> datetime:
     return EPOCH + at_ms * MILLISECOND
 

@@ -16,9 +16,8 @@ from waiting_room.stores.postgres.database import Database
 
 async def rows_by_id(database: Database, *queue_ids: str) -> dict[str, QueueRow]:
     """Deleted queues too."""
-    async with database.session() as session:
-        found = await session.exec(select(QueueRow).where(col(QueueRow.id).in_(queue_ids)))
-        return {row.id: row for row in found}
+    found = await database.rows(select(QueueRow).where(col(QueueRow.id).in_(queue_ids)))
+    return {row.id: row for row in found}
 
 
 async def next_epoch(database: Database, seen: QueueRow, valkey_epoch: int) -> QueueRow:

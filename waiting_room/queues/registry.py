@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -29,6 +30,9 @@ from waiting_room.stores.valkey import ValkeyClient
 
 FIXED_SETTINGS = ("mode", "rehearsal")
 CREATION_TIME = timedelta(seconds=5)
+OVERVIEW_SECONDS = 1.5
+"""Short, since Valkey can answer in its place."""
+EXISTS = col(QueueRow.deleted_at).is_(None)
 
 
 def settings_of(row: QueueRow) -> QueueSettings:
@@ -45,13 +49,12 @@ def is_being_created(row: QueueRow) -> bool:
     return is_untouched and datetime.now(UTC) - row.created_at < CREATION_TIME
 
 
-def existing_queues() -> SelectOfScalar[QueueRow]:
-    return select(QueueRow).where(col(QueueRow.deleted_at).is_(None))
+def existing_queues(*conditions: Any) -> SelectOfScalar[QueueRow]:
+    return select(QueueRow).where(EXISTS, *conditions)
 
 
 def queue_directory(database: Database, valkey: ValkeyClient) -> Directory:
-    query = select(QueueRow.id, QueueRow.tenant_id).where(col(QueueRow.deleted_at).is_(None))
-    return Directory(database, valkey, query)
+    return Directory(database, valkey, select(QueueRow.id, QueueRow.tenant_id).where(EXISTS))
 
 
 def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]) -> None:
@@ -61,21 +64,16 @@ def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]
     row.seed = secrets.token_hex(32)
 
 
+@dataclass
 class Queues:
-    def __init__(
-        self,
-        database: Database,
-        control: QueueControl,
-        inspection: Inspection,
-        directory: Directory,
-        removals: Removals,
-    ) -> None:
-        self._database = database
-        self._inspection = inspection
-        self.directory = directory
-        self.removals = removals
-        self.control = control
-        self._views = Cache(lambda queue_id: control.describe(None, queue_id), ttl_seconds=1)
+    _database: Database
+    control: QueueControl
+    _inspection: Inspection
+    directory: Directory
+    removals: Removals
+
+    def __post_init__(self) -> None:
+        self._views = Cache(lambda queue_id: self.control.describe(None, queue_id), ttl_seconds=1)
 
     async def view(self, queue_id: str, *, max_age_seconds: float = 1) -> QueueView:
         """Any tenant's queue, for requests with no key. Works while Postgres is down."""
@@ -122,7 +120,7 @@ class Queues:
         # While Valkey cannot take a change, it is refused rather than applied at some later time.
         await self.control.describe(tenant_id, queue_id)
         copy = await self._inspection.summary(queue_id)
-        query = existing_queues().where(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
+        query = existing_queues(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
         try:
             async with self._database.session() as session:
                 row = (await session.exec(query.with_for_update(key_share=True))).first()
@@ -157,33 +155,35 @@ class Queues:
     async def page(
         self, tenant_id: str, *, limit: int, after_number: int = 0, external_id: str | None = None
     ) -> Sequence[QueueRow]:
-        query = existing_queues().where(
-            QueueRow.tenant_id == tenant_id, QueueRow.number > after_number
-        )
+        query = existing_queues(QueueRow.tenant_id == tenant_id, QueueRow.number > after_number)
         if external_id is not None:
             query = query.where(QueueRow.external_id == external_id)
-        async with self._database.session() as session:
-            return (await session.exec(query.order_by(col(QueueRow.number)).limit(limit))).all()
+        return await self._database.rows(query.order_by(col(QueueRow.number)).limit(limit))
+
+    async def newest(
+        self, tenant_id: str, *, before_number: int | None, limit: int
+    ) -> Sequence[tuple[int, str]]:
+        """Each queue's number and id."""
+        query = select(QueueRow.number, QueueRow.id).where(EXISTS, QueueRow.tenant_id == tenant_id)
+        if before_number:
+            query = query.where(QueueRow.number < before_number)
+        query = query.order_by(col(QueueRow.number).desc()).limit(limit)
+        return await self._database.rows(query, OVERVIEW_SECONDS)
 
     async def row(self, tenant_id: str, queue_id: str) -> QueueRow:
-        query = existing_queues().where(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
-        async with self._database.session() as session:
-            row = (await session.exec(query)).first()
-        if row is None:
+        query = existing_queues(QueueRow.tenant_id == tenant_id, QueueRow.id == queue_id)
+        if not (rows := await self._database.rows(query)):
             raise no_such_queue()
-        return row
+        return rows[0]
 
     async def all_ids(self) -> Sequence[str]:
         """Of every tenant, the most recently active first."""
-        query = select(QueueRow.id).where(col(QueueRow.deleted_at).is_(None))
-        query = query.order_by(col(QueueRow.relayed_seq).desc())
-        async with self._database.session() as session:
-            return (await session.exec(query)).all()
+        query = select(QueueRow.id).where(EXISTS).order_by(col(QueueRow.relayed_seq).desc())
+        return await self._database.rows(query)
 
     async def unsynced(self) -> Sequence[QueueRow]:
-        query = existing_queues().where(QueueRow.version > QueueRow.synced_version)
-        async with self._database.session() as session:
-            return (await session.exec(query.limit(1000))).all()
+        query = existing_queues(QueueRow.version > QueueRow.synced_version)
+        return await self._database.rows(query.limit(1000))
 
     async def sync(self, row: QueueRow, *, is_new: bool = False) -> None:
         if row.synced_version >= row.version:
@@ -200,7 +200,5 @@ class Queues:
             )
 
     async def _update(self, queue_id: str, **values: Any) -> None:
-        async with self._database.transaction() as connection:
-            await connection.execute(
-                update(QueueRow).where(col(QueueRow.id) == queue_id).values(**values)
-            )
+        statement = update(QueueRow).where(col(QueueRow.id) == queue_id).values(**values)
+        await self._database.execute(statement)

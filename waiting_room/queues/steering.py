@@ -7,6 +7,8 @@ only once history has them, so that no loss of Valkey can undo what an operator 
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 from waiting_room.capacity.control import Action, QueueControl
 from waiting_room.capacity.inspection import Inspection, QueueCopy
@@ -25,29 +27,18 @@ BATCH_SECONDS = 3
 """After this, Postgres is asked again whether it is up."""
 
 
+@dataclass
 class Steering:
-    def __init__(
-        self, database: Database, control: QueueControl, inspection: Inspection, relay: Relay
-    ) -> None:
-        self._database = database
-        self._control = control
-        self._inspection = inspection
-        self._relay = relay
+    database: Database
+    control: QueueControl
+    inspection: Inspection
+    relay: Relay
 
-    async def steer(
-        self,
-        tenant_id: str,
-        queue_id: str,
-        action: Action,
-        *,
-        key_id: str | None,
-        reason: str = "closed",
-    ) -> None:
-        before = await self._inspection.summary(queue_id)
-        await self._control.steer(tenant_id, queue_id, action, key_id=key_id, reason=reason)
-        after = await self._inspection.summary(queue_id)
-        if not (before and after and after.is_serving and after.epoch == before.epoch):
-            raise Restoring
+    async def steer(self, tenant_id: str, queue_id: str, action: Action, **details: Any) -> None:
+        """`details` are those of `QueueControl.steer`."""
+        before = await self.inspection.summary(queue_id)
+        await self.control.steer(tenant_id, queue_id, action, **details)
+        after = await self._unless_restored(queue_id, before)
         with suppress(DatabaseUnavailable):
             await self._record(queue_id, after)
 
@@ -55,7 +46,7 @@ class Steering:
         """Relays by itself, since maintenance may be busy or, for a command, not running."""
         deadline = time.monotonic() + RECORD_SECONDS
         while True:
-            async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
+            async with self.database.session(VISITOR_TIMEOUT_SECONDS) as session:
                 row = await session.get(QueueRow, queue_id)
             if row and row.epoch > steered.epoch:
                 raise Restoring
@@ -65,12 +56,13 @@ class Steering:
                 raise Unavailable("This has acted, but history does not hold it yet. Repeat it.")
             try:
                 async with asyncio.timeout(BATCH_SECONDS):
-                    await self._relay.relay(queue_id)
+                    await self.relay.relay(queue_id)
             except (TimeoutError, DatabaseUnavailable, Superseded, HistoryIsOlder):
                 await asyncio.sleep(0.1)
-            await self._check_still_there(queue_id, steered)
+            await self._unless_restored(queue_id, steered)
 
-    async def _check_still_there(self, queue_id: str, steered: QueueCopy) -> None:
-        now = await self._inspection.summary(queue_id)
-        if not (now and now.is_serving and now.epoch == steered.epoch):
+    async def _unless_restored(self, queue_id: str, before: QueueCopy | None) -> QueueCopy:
+        now = await self.inspection.summary(queue_id)
+        if not (before and now and now.is_serving and now.epoch == before.epoch):
             raise Restoring
+        return now

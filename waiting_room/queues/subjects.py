@@ -69,8 +69,7 @@ class Subjects(NamedTuple):
 
         behind = await self.queues_behind()
         query = select(QueueRow.id, col(QueueRow.deleted_at).is_not(None))
-        async with self.database.session() as session:
-            queues = (await session.exec(query.where(QueueRow.tenant_id == tenant_id))).all()
+        queues = await self.database.rows(query.where(QueueRow.tenant_id == tenant_id))
         if {queue_id for queue_id, _ in queues}.intersection(behind):
             raise HistoryIsOlder
         goals: dict[str, int] = {}

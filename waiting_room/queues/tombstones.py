@@ -26,15 +26,9 @@ class Tombstones:
 
     async def add(self, tenant_id: str, subject: str) -> None:
         digest = self._digests(tenant_id, subject)[0]
-        statement = (
-            insert(TombstoneRow)
-            .values(tenant_id=tenant_id, digest=digest, erased_at=func.now())
-            .on_conflict_do_update(
-                index_elements=["tenant_id", "digest"], set_={"erased_at": func.now()}
-            )
-        )
-        async with self._database.transaction() as connection:
-            await connection.execute(statement)
+        row = insert(TombstoneRow).values(tenant_id=tenant_id, digest=digest, erased_at=func.now())
+        key, renewal = ["tenant_id", "digest"], {"erased_at": func.now()}
+        await self._database.execute(row.on_conflict_do_update(index_elements=key, set_=renewal))
 
     async def was_erased_since(self, tenant_id: str, subject: str, at_ms: int) -> bool:
         query = select(TombstoneRow.digest).where(
@@ -42,8 +36,7 @@ class Tombstones:
             col(TombstoneRow.digest).in_(self._digests(tenant_id, subject)),
             TombstoneRow.erased_at >= from_ms(at_ms) - CLOCK_ALLOWANCE,
         )
-        async with self._database.session(VISITOR_TIMEOUT_SECONDS) as session:
-            return (await session.exec(query)).first() is not None
+        return bool(await self._database.rows(query, VISITOR_TIMEOUT_SECONDS))
 
     async def drop_old(self) -> None:
         await drop_older(self._database, TombstoneRow.erased_at, TOMBSTONE_LIFE)

@@ -8,10 +8,12 @@ here, and tickets by `write_back`.
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 
 import structlog
 
 from waiting_room.cache import Cache
+from waiting_room.capacity.control import WRITE
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.queues.recovered_rows import adopt_settings, rows_by_id
@@ -19,7 +21,7 @@ from waiting_room.queues.registry import Queues
 from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.postgres.statements import identity_of
-from waiting_room.stores.valkey import Script, ValkeyClient
+from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
 
 log = structlog.get_logger(__name__)
@@ -28,7 +30,6 @@ COMPARED_KEY = "wr:compared"
 """The identity of the Postgres that was last compared."""
 BEHIND_KEY = "wr:behind"
 """The queues whose tickets are still to be written back."""
-WRITE = Script("#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], ARGV[2])")
 QUEUES_AT_ONCE = 16
 WAIT_SECONDS = 8
 
@@ -40,30 +41,25 @@ def is_older(row: QueueRow | None, copy: QueueCopy | None) -> bool:
     return row is None or copy.version > row.version or copy.is_ahead_of(row.epoch, row.relayed_seq)
 
 
+@dataclass
 class Comparison:
-    def __init__(
-        self,
-        database: Database,
-        valkey: ValkeyClient,
-        inspection: Inspection,
-        tenants: Tenants,
-        queues: Queues,
-    ) -> None:
-        self._database = database
-        self._valkey = valkey
-        self._inspection = inspection
-        self._tenants = tenants
-        self._queues = queues
+    database: Database
+    valkey: ValkeyClient
+    inspection: Inspection
+    tenants: Tenants
+    queues: Queues
+
+    def __post_init__(self) -> None:
         self._runs = Cache(self._compare_with, ttl_seconds=WAIT_SECONDS, size=1)
 
     async def ensure(self) -> None:
         """Returns once Postgres has every tenant and queue of Valkey's, with its settings."""
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             identity = await identity_of(connection)
-        compared = await self._valkey.command("GET", COMPARED_KEY)
+        compared = await self.valkey.command("GET", COMPARED_KEY)
         if compared is None:
             # This Valkey is new or emptied, so it knows of nothing that Postgres does not.
-            await self._valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
+            await self.valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
         elif compared.decode() != identity:
             try:
                 async with asyncio.timeout(WAIT_SECONDS):
@@ -74,15 +70,15 @@ class Comparison:
 
     async def doubt(self) -> None:
         """Has the next `ensure` compare everything."""
-        await self._valkey.run(WRITE, [COMPARED_KEY], "SET", "")
+        await self.valkey.run(WRITE, [COMPARED_KEY], "SET", "")
 
     async def behind(self) -> list[str]:
         """The queues whose tickets are still to be written back."""
         await self.ensure()
-        return [each.decode() for each in await self._valkey.command("SMEMBERS", BEHIND_KEY)]
+        return [each.decode() for each in await self.valkey.command("SMEMBERS", BEHIND_KEY)]
 
     async def caught_up(self, queue_id: str) -> None:
-        await self._valkey.command("SREM", BEHIND_KEY, queue_id)
+        await self.valkey.command("SREM", BEHIND_KEY, queue_id)
 
     async def pairs(
         self, queue_ids: Sequence[str]
@@ -90,8 +86,8 @@ class Comparison:
         """Each queue as both stores have it."""
         for start in range(0, len(queue_ids), QUEUES_AT_ONCE):
             some = queue_ids[start : start + QUEUES_AT_ONCE]
-            copies = await asyncio.gather(*map(self._inspection.summary, some))
-            rows = await rows_by_id(self._database, *some)
+            copies = await asyncio.gather(*map(self.inspection.summary, some))
+            rows = await rows_by_id(self.database, *some)
             for queue_id, copy in zip(some, copies, strict=True):
                 yield queue_id, rows.get(queue_id), copy
 
@@ -105,30 +101,30 @@ class Comparison:
         if is_behind and copy:
             if row is None or copy.version > row.version:
                 await self._adopt(queue_id, copy)
-            await self._valkey.run(WRITE, [BEHIND_KEY], "SADD", queue_id)
-        is_deleted = copy.is_deleted if copy else await self._queues.removals.has(queue_id)
+            await self.valkey.run(WRITE, [BEHIND_KEY], "SADD", queue_id)
+        is_deleted = copy.is_deleted if copy else await self.queues.removals.has(queue_id)
         if is_deleted and not (row and row.deleted_at):
-            await self._queues.mark_deleted(queue_id)
+            await self.queues.mark_deleted(queue_id)
             return True
         return is_behind
 
     async def _compare_with(self, identity: str) -> None:
         await self.compare_all()
-        await self._valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
+        await self.valkey.run(WRITE, [COMPARED_KEY], "SET", identity)
 
     async def compare_all(self) -> None:
-        tenant_ids = {row.id for row in await self._tenants.all()}
-        for tenant_id in tenant_ids | await self._tenants.mirror.tenant_ids():
-            await self._tenants.sync(tenant_id)
-        known = {*await self._queues.all_ids(), *await self._queues.control.registered()}
+        tenant_ids = {row.id for row in await self.tenants.all()}
+        for tenant_id in tenant_ids | await self.tenants.mirror.tenant_ids():
+            await self.tenants.sync(tenant_id)
+        known = {*await self.queues.all_ids(), *await self.queues.control.registered()}
         async for pair in self.pairs(sorted(known)):
             await self._compare(*pair)
 
     async def _adopt(self, queue_id: str, copy: QueueCopy) -> None:
-        if await self._tenants.sync(copy.tenant_id) is None:
+        if await self.tenants.sync(copy.tenant_id) is None:
             # Its tenant was removed, and Valkey is the store that went back in time.
-            await self._queues.control.forget(queue_id)
+            await self.queues.control.forget(queue_id)
             return
-        await adopt_settings(self._database, queue_id, copy)
-        await self._queues.directory.changed()
+        await adopt_settings(self.database, queue_id, copy)
+        await self.queues.directory.changed()
         log.warning("queue_written_back", queue_id=queue_id)

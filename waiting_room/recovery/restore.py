@@ -8,6 +8,7 @@ shuts out any relay that still carries records from before.
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 import structlog
 
@@ -26,28 +27,21 @@ from waiting_room.stores.postgres.database import Database
 log = structlog.get_logger(__name__)
 
 
+@dataclass
 class Recovery:
-    def __init__(
-        self,
-        database: Database,
-        scripts: Scripts,
-        queues: Queues,
-        relay: Relay,
-        comparison: Comparison,
-    ) -> None:
-        self._database = database
-        self._scripts = scripts
-        self._control = queues.control
-        self._relay = relay
-        self._comparison = comparison
+    database: Database
+    scripts: Scripts
+    queues: Queues
+    relay: Relay
+    comparison: Comparison
 
     async def catch_up(self, queue_id: str) -> QueueRow | None:
         """Gives Postgres what only Valkey still has of the queue, and returns the queue's row."""
-        row, is_behind = await self._comparison.compare_one(queue_id)
+        row, is_behind = await self.comparison.compare_one(queue_id)
         if is_behind:
-            await write_back(self._database, Inspection(self._scripts), self._relay, queue_id)
-            await self._comparison.caught_up(queue_id)
-            return (await rows_by_id(self._database, queue_id)).get(queue_id)
+            await write_back(self.database, Inspection(self.scripts), self.relay, queue_id)
+            await self.comparison.caught_up(queue_id)
+            return (await rows_by_id(self.database, queue_id)).get(queue_id)
         return row
 
     async def recover(self, queue_id: str) -> bool:
@@ -58,16 +52,16 @@ class Recovery:
         if row.deleted_at is not None:
             # Its last cancellations may still be on their way to history.
             with suppress(Superseded):
-                while await self._relay.relay(queue_id):
+                while await self.relay.relay(queue_id):
                     pass
-            await self._control.forget(queue_id)
+            await self.queues.control.forget(queue_id)
             return False
         if is_being_created(row):
             # Valkey has lost nothing, and a lease would make the queue's creator fail.
-            await self._control.create(version_of(row))
+            await self.queues.control.create(version_of(row))
 
         began = time.monotonic()
-        restoration = Restoration(self._scripts, queue_id)
+        restoration = Restoration(self.scripts, queue_id)
         found = await restoration.begin(row.epoch)
         if found.outcome == "healthy":
             return True
@@ -76,17 +70,17 @@ class Recovery:
         try:
             is_current = found.epoch >= row.epoch
             with suppress(Superseded):
-                while is_current and await self._relay.relay(queue_id):
+                while is_current and await self.relay.relay(queue_id):
                     await restoration.renew()
-            row = await next_epoch(self._database, row, found.epoch)
+            row = await next_epoch(self.database, row, found.epoch)
             is_whole = is_current and found.seq >= row.relayed_seq
             if row.deleted_at is not None:
-                await self._control.forget(queue_id)
+                await self.queues.control.forget(queue_id)
                 return False
             if not is_whole:
                 await restoration.wipe(version_of(row), row.levers, row.totals, row.relayed_seq)
-                await load_tickets(self._database, restoration, queue_id, row.relayed_seq)
-            await self._control.register(queue_id)
+                await load_tickets(self.database, restoration, queue_id, row.relayed_seq)
+            await self.queues.control.register(queue_id)
             await restoration.finish(version_of(row), row.epoch)
         except BaseException:
             await restoration.abandon()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.mutations import mutate
-from waiting_room.capacity.codec import expand_constants, pack_ticket, unpack_ticket
+from waiting_room.capacity.codec import FIELDS, expand_constants, pack_ticket, unpack_ticket
 from waiting_room.capacity.scripts import LUA
 from waiting_room.errors import InvalidCredentials, InvalidRequest
 from waiting_room.model import ids
@@ -70,25 +70,20 @@ def test_a_cursor_comes_back_as_it_went_or_is_refused(number, random):
         assert 0 <= PageQuery(cursor=damaged).after < 2**63
 
 
+VALUES = {int: NUMBER, str: TEXT, bool: st.just(True), float: st.floats(0.5, 1e9)}
+UNSET_OR_VALUE = {
+    name: st.none() | VALUES[field.kind]
+    for name, field in zip(Ticket._fields[1:], FIELDS, strict=True)
+    if field.default is None and name != "devices"
+}
 TICKETS = st.builds(
     Ticket,
     id=st.just("t"),
     joined_at_ms=NUMBER,
     place=NUMBER,
-    subject=st.none() | TEXT,
-    metadata=st.none() | TEXT,
-    draw=st.none() | NUMBER,
     devices=st.none() | st.lists(st.lists(TEXT, min_size=2, max_size=3), min_size=1),
-    milestone=st.none() | NUMBER,
-    admitted_at_ms=st.none() | NUMBER,
-    window_ends_at_ms=st.none() | NUMBER,
-    claim_by_ms=st.none() | NUMBER,
-    idle_by_ms=st.none() | NUMBER,
-    reason=st.none() | TEXT,
-    session_expires_at_ms=st.none() | NUMBER,
-    label=st.none() | TEXT,
-    ended_at_ms=st.none() | NUMBER,
     status=st.sampled_from(["waiting", "admitted", "cancelled"]),
+    **UNSET_OR_VALUE,
 )
 
 

@@ -1,20 +1,24 @@
 """The connection pool. An outage or a missed deadline leaves here as `Unavailable`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple, overload
 from weakref import WeakSet
 
 import asyncpg
 import orjson
 from asyncpg.connect_utils import SessionAttribute
-from sqlalchemy import event, exc, func, select
+from sqlalchemy import Executable, event, exc, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession
+from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
+
+Row = TypeVar("Row")
+Ts = TypeVarTuple("Ts")
 
 TIMEOUT_SECONDS = 5.0
 VISITOR_TIMEOUT_SECONDS = 1.5
@@ -165,6 +169,18 @@ class Database:
         async with self.transaction() as connection:
             now = (await connection.execute(select(func.clock_timestamp()))).scalar_one()
         return int(now.timestamp() * 1_000_000)
+
+    @overload
+    async def rows(self, query: SelectOfScalar[Row], seconds: float = ...) -> Sequence[Row]: ...
+    @overload
+    async def rows(self, query: Select[*Ts], seconds: float = ...) -> Sequence[tuple[*Ts]]: ...
+    async def rows(self, query: Any, seconds: float = TIMEOUT_SECONDS) -> Sequence[Any]:
+        async with self.session(seconds) as session:
+            return list(await session.exec(query))
+
+    async def execute(self, statement: Executable) -> None:
+        async with self.transaction() as connection:
+            await connection.execute(statement)
 
     def _unavailable(self, error: BaseException) -> DatabaseUnavailable:
         unavailable = DatabaseUnavailable(error)
