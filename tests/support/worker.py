@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
 
 from waiting_room.gateway.hub import Hub
+from waiting_room.runtime.web_worker import create_server
 from waiting_room.services import open_services
 from waiting_room.web.fast.http_limits import enforce_deadlines
-from waiting_room.web.worker import create_server
 
 
 @asynccontextmanager

@@ -17,11 +17,10 @@ from waiting_room.capacity.codec import unpack_ticket
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
-from waiting_room.gateway.fast_states import WaitingStates
 from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
-from waiting_room.model.ticket import Absent, TicketState
+from waiting_room.model.ticket import Absent, Ticket, TicketState
 from waiting_room.services import Services
 
 TICK_SECONDS = 1.0
@@ -67,16 +66,14 @@ class Audience:
         if len(others) >= MAX_SOCKETS_PER_TICKET:
             return False
         self._sockets[member] = (*others, socket)
-        socket.audience = self
         return True
 
     def remove(self, socket: Connection) -> None:
         member = member_of(socket.ticket_id)
-        socket.audience = None
-        if others := tuple(other for other in self._sockets[member] if other is not socket):
+        if others := tuple(other for other in self._sockets.get(member, ()) if other is not socket):
             self._sockets[member] = others
         else:
-            del self._sockets[member]
+            self._sockets.pop(member, None)
 
     def read_all_soon(self) -> None:
         self._must_read_all.set()
@@ -116,12 +113,12 @@ class Audience:
         if kind == "position_changed" and ticket_state.position:
             socket.send(position_changed(ticket_state.position, queue))
         elif kind:
-            view = self._services.tickets.view(
-                TicketState(ticket_state.ticket, ticket_state.position, queue)
-            )
-            socket.send(orjson.dumps({"type": kind, **view}))
+            socket.send(self._message(kind, ticket_state._replace(queue=queue)))
             if not ticket_state.ticket.is_live:
                 socket.close(Close.ENDED)
+
+    def _message(self, kind: str, ticket_state: TicketState) -> bytes:
+        return orjson.dumps({"type": kind, **self._services.tickets.view(ticket_state)})
 
     async def refresh_while_watched(self) -> None:
         due_at = time.monotonic()
@@ -192,14 +189,15 @@ class Audience:
 
     async def _pass_on(self, queue: QueueSnapshot, read: dict[str, Any]) -> list[Absent]:
         """Every move is worded before any is sent, since each write leaves the caches cold."""
-        notice, states = self._notice, WaitingStates(self._services.tickets, self.queue_id, queue)
+        notice = self._notice
         moves: list[Move] = []
         absent: dict[str, Absent] = {}
         for member, entry in read.items():
             for socket in self._sockets.get(member, ()):
                 if socket.still_waits(entry):
                     if socket.notice != notice:
-                        moves.append((socket, entry, states.of(socket.ticket_id, entry)))
+                        state = TicketState(Ticket(socket.ticket_id), entry, queue)
+                        moves.append((socket, entry, self._message("state", state)))
                     elif socket.position != entry:
                         moves.append((socket, entry, position_changed(entry, queue)))
                 elif socket.status is None:
@@ -218,7 +216,7 @@ class Audience:
             if start:
                 await asyncio.sleep(0)
             for socket, position, message in moves[start : start + piece]:
-                if socket.audience is self and socket.status == "waiting":
+                if not socket.is_closing and socket.status == "waiting":
                     socket.position, socket.notice = position, notice
                     socket.send(message)
 

@@ -4,24 +4,32 @@ uvicorn's own costs 27 KiB for each idle socket, with compression off.
 """
 
 import asyncio
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
-import orjson
 from websockets import frames
 
 from waiting_room.gateway.handshake import open_socket
-from waiting_room.gateway.messages import PONG, Close, Told
-from waiting_room.gateway.pooled_parsers import Parser
+from waiting_room.gateway.messages import PONG, Close, Told, read_message
+from waiting_room.gateway.pings import PingTurns
+from waiting_room.gateway.pooled_parsers import Parser, ParserPool
 from waiting_room.gateway.short_frames import is_bare_pong, text_frame
-
-if TYPE_CHECKING:
-    from waiting_room.gateway.audience import Audience
-    from waiting_room.gateway.hub import Hub
 
 FRAME_ALLOWANCE = 100
 """Frames that a client may send from one of our pings to the next: pings and fragments count."""
 FEED_BYTES = 1024
 _PING = frames.Frame(frames.Opcode.PING, b"").serialize(mask=False)
+
+
+class Owner(Protocol):
+    """What a socket needs of the hub."""
+
+    parsers: ParserPool
+    pings: PingTurns["Connection"]
+
+    def welcome(self, socket: "Connection", token: str | None) -> None: ...
+    def authenticate(self, socket: "Connection", token: str) -> None: ...
+    def await_hang_up(self, socket: "Connection") -> None: ...
+    def forget(self, socket: "Connection") -> None: ...
 
 
 class Connection(Told, asyncio.Protocol):
@@ -31,7 +39,6 @@ class Connection(Told, asyncio.Protocol):
         "_parser",
         "_pongs_owed",
         "_transport",
-        "audience",
         "has_token",
         "is_closing",
         "ping_turn",
@@ -39,7 +46,7 @@ class Connection(Told, asyncio.Protocol):
         "was_heard",
     )
 
-    def __init__(self, hub: "Hub", **_: Any) -> None:
+    def __init__(self, hub: Owner, **_: Any) -> None:
         """uvicorn also passes its configuration and state, which a socket has no use for."""
         super().__init__()
         self._hub = hub
@@ -47,7 +54,6 @@ class Connection(Told, asyncio.Protocol):
         self._allowance = FRAME_ALLOWANCE
         self._pongs_owed = 0
         self.ticket_id = ""
-        self.audience: Audience | None = None
         self.ping_turn: int | None = None
         self.has_token = False
         self.is_closing = False
@@ -104,19 +110,14 @@ class Connection(Told, asyncio.Protocol):
                 self._on_message(message)
 
     def _on_message(self, text: bytes) -> None:
-        try:
-            message = orjson.loads(text)
-        except orjson.JSONDecodeError:
-            message = None
-        kind = message.get("type") if isinstance(message, dict) else None
+        kind, token = read_message(text)
         if not self.has_token:
-            token = message.get("token") if kind == "auth" else None
-            self._hub.authenticate(self, token if isinstance(token, str) else "")
+            self._hub.authenticate(self, token)
         elif kind == "ping" and self.status is None:
             self._pongs_owed += 1  # `state` comes first
         elif kind == "ping":
             self.send(PONG)
-        elif not isinstance(kind, str):
+        elif kind is None:
             self.close(Close.UNEXPECTED, "a message must be a JSON object with a type")
 
     def send(self, message: bytes) -> None:

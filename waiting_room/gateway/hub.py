@@ -42,7 +42,7 @@ class Hub:
     def __init__(self, services: Services) -> None:
         self._services = services
         self.parsers = ParserPool()
-        self.pings = PingTurns()
+        self.pings = PingTurns[Connection]()
         self.socket_count = 0
         self._socket_limit = socket_limit()
         self._audiences: dict[str, Audience] = {}
@@ -142,8 +142,8 @@ class Hub:
 
     def _stop_serving(self, socket: Connection) -> None:
         self._awaiting_token.pop(socket, None)
-        if socket.audience is not None:
-            socket.audience.remove(socket)
+        if audience := self._audiences.get(queue_id_of(socket.ticket_id)):
+            audience.remove(socket)
 
     def _hear(self, message: bytes) -> None:
         audience = self._audiences.get(message[:QUEUE_ID_LENGTH].decode("latin-1"))

@@ -1,4 +1,4 @@
-"""The socket's close codes, and what a visitor is to be told. No I/O."""
+"""The socket's close codes, what a visitor may say, and what they are to be told. No I/O."""
 
 from enum import IntEnum
 
@@ -23,6 +23,20 @@ class Close(IntEnum):
     BAD_TOKEN = 4401
     NO_SUCH_TICKET = 4404
     TOO_MANY = 4429
+
+
+def read_message(text: bytes) -> tuple[str | None, str]:
+    """Its type, or None if it is malformed, and the token of an `auth` message."""
+    try:
+        message = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None, ""
+    match message:
+        case {"type": "auth", "token": str(token)}:
+            return "auth", token
+        case {"type": str(kind)}:
+            return kind, ""
+    return None, ""
 
 
 def position_changed(position: int, queue: QueueSnapshot) -> bytes:
@@ -52,7 +66,7 @@ class Told:
         return self.status == "waiting" and type(entry) is int and entry > 0
 
     def news_in(self, ticket_state: TicketState, notice: Notice) -> str | None:
-        """The type of the message that `standing` calls for, if any. It then counts as told."""
+        """The type of the message that `ticket_state` calls for, if any. It then counts as told."""
         ticket = ticket_state.ticket
         session_ends_ms = ticket.session_expires_at_ms or 0
         if self.status is None:

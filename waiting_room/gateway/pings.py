@@ -5,40 +5,44 @@ line that spares every ping its own packet.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from waiting_room.gateway.connection import Connection
+from typing import Generic, Protocol, TypeVar
 
 TICK_SECONDS = 0.25
 PING_SECONDS = 28
 """Below a proxy's idle timeout of 30 s, and above two rounds of positions."""
 
 
-class PingTurns:
+class Pinged(Protocol):
+    ping_turn: int | None
+
+
+Socket = TypeVar("Socket", bound=Pinged)
+
+
+class PingTurns(Generic[Socket]):
     def __init__(self) -> None:
         self._count = int(PING_SECONDS / TICK_SECONDS)
-        self._turns: list[set[Connection]] = [set() for _ in range(self._count)]
+        self._turns: list[set[Socket]] = [set() for _ in range(self._count)]
         self._now = 0
         self._added = 0
 
-    def __iter__(self) -> Iterator["Connection"]:
+    def __iter__(self) -> Iterator[Socket]:
         return (socket for turn in self._turns for socket in turn)
 
-    def add(self, socket: "Connection") -> None:
+    def add(self, socket: Socket) -> None:
         """In rotation, so that a crowd that arrives together is not pinged together."""
         self._added += 1
         self._place(socket, self._added % self._count)
 
-    def remove(self, socket: "Connection") -> None:
+    def remove(self, socket: Socket) -> None:
         if socket.ping_turn is not None:
             self._turns[socket.ping_turn].discard(socket)
 
-    def next_due(self) -> list["Connection"]:
+    def next_due(self) -> list[Socket]:
         self._now = (self._now + 1) % self._count
         return list(self._turns[self._now])
 
-    def take_early(self, socket: "Connection") -> bool:
+    def take_early(self, socket: Socket) -> bool:
         """Whether to ping it now. Its next turn is then a whole wait away."""
         turn = socket.ping_turn
         if turn is None or (self._now - turn) % self._count <= self._count // 2:
@@ -47,6 +51,6 @@ class PingTurns:
         self._place(socket, self._now)
         return True
 
-    def _place(self, socket: "Connection", turn: int) -> None:
+    def _place(self, socket: Socket, turn: int) -> None:
         socket.ping_turn = turn
         self._turns[turn].add(socket)

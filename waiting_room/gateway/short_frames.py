@@ -1,6 +1,6 @@
 """The two frames that are nearly all of a line's traffic: a message, and the answer to a ping.
 
-websockets takes up to nine times as long to write one, and needs a parser for the other.
+They save 11% of the CPU of telling a socket its position: `bench.fast_paths --parts moves`.
 """
 
 from websockets.frames import Frame, Opcode

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from waiting_room.errors import SetupError
-from waiting_room.web.worker import BACKLOG
+from waiting_room.runtime.web_worker import BACKLOG
 
 MAX_OPEN_FILES = 1_048_576
 

@@ -22,11 +22,11 @@ from waiting_room.runtime.child import Job
 from waiting_room.runtime.listeners import check_port, open_listeners, raise_open_file_limit
 from waiting_room.runtime.preparation import prepare_stores
 from waiting_room.runtime.processes import Processes
+from waiting_room.runtime.web_worker import serve_web
 from waiting_room.services import Services, open_services
 from waiting_room.settings import PREFIX, Role, Settings
 from waiting_room.stores.binding import Binding
 from waiting_room.stores.embedded import open_stores
-from waiting_room.web.worker import serve_web
 
 METRICS_PORT_SETTING = f"{PREFIX}METRICS_PORT"
 # Each destination that hangs in a name look-up or a sign-in holds one.

@@ -12,9 +12,9 @@ from valkey.exceptions import ResponseError
 from tests import test_story
 from tests.stores.valkey.certificates import Certificates
 from tests.stores.valkey.sale import answered, instances_in
-from tests.stores.valkey.test_url import GUIDE
 from tests.support.api import Api, body_of
 from tests.support.deployment import Deployment
+from tests.support.guides import text_of
 from tests.support.programs import require
 from tests.support.sentinel import Member, url_of
 from waiting_room.stores.valkey import ValkeyClient, ValkeyUnavailable
@@ -134,7 +134,8 @@ async def test_the_servers_certificate_and_name_are_checked(tmp_path):
 
 
 async def test_the_story_and_a_rebuild_on_redis_7_as_the_guides_user(new_folder, postgres):
-    user = re.search(r"^user waiting-room .*", GUIDE.read_text(), re.MULTILINE)[0]
+    guide = text_of("deployment.md#external-stores")
+    user = re.search(r"^user waiting-room .*", guide, re.MULTILINE)[0]
     redis = Member(new_folder(), [user], password="not given to the service")
     redis.program = Path(require("redis-server"))
     with redis:

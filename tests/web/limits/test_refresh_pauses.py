@@ -19,7 +19,8 @@ CROWD = 6
 class Line:
     """Sockets that are read only when the test says so, and have each moved up one place."""
 
-    def __init__(self, audience, tickets, sockets):
+    def __init__(self, api, audience, tickets, sockets):
+        self.api = api
         self.audience, self.tickets, self.sockets = audience, tickets, sockets
         self.members = [member_of(ticket["id"]) for ticket in tickets]
         self.told = []
@@ -52,7 +53,7 @@ async def line(worker, tenant, monkeypatch):
         for socket in sockets:
             await socket.until("state")
         await worker.services.engine.cancel(tenant.id, leaver["id"], "left")
-        line, send = Line(worker.hub._audiences[queue_id], tickets, sockets), Connection.send
+        line, send = Line(api, worker.hub._audiences[queue_id], tickets, sockets), Connection.send
 
         def noting(connection, message):
             line.told.append(connection.ticket_id)
@@ -94,6 +95,7 @@ async def test_news_heard_in_a_pause_comes_with_the_next_read(line):
         line.audience.hear(replace(line.audience._queue, now_ms=2**50, message="Soon"), [])
 
     await line.read(in_first_pause=hear_news)
+    await line.api.change(line.audience.queue_id, message="Soon")
     await line.read()
     for position, socket in enumerate(line.sockets, 1):
         state = await socket.until("state")

@@ -1,5 +1,5 @@
 -- Runs ahead of the includes and access.lua, and answers a few checks that change nothing.
--- Making the includes' functions and the queue's snapshot is a third of what such a call costs.
+-- That saves 13% of the CPU of a lone /access: `bench.fast_paths --parts lone-access`.
 -- Whatever else it meets, it leaves untouched to access.lua. A due opening or close, which alters
 -- no live session, is left to the sweep.
 

@@ -13,7 +13,7 @@ from valkey.exceptions import NoScriptError, OutOfMemoryError, ValkeyError
 from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
 from waiting_room.stores.valkey.cluster import Cluster
-from waiting_room.stores.valkey.fast_replies import FastReplies
+from waiting_room.stores.valkey.library_internals import BareConnection
 from waiting_room.stores.valkey.node import BINDING_KEY, WHOSE_PRIMARY
 from waiting_room.stores.valkey.sentinel import Sentinel
 from waiting_room.stores.valkey.topology import Standalone, Topology
@@ -147,10 +147,10 @@ class ValkeyClient:
         changes = self._topology.changes
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                replies = await connection.opened()
-            replies.send("SUBSCRIBE", channel)
+                await connection.open()
+            connection.send("SUBSCRIBE", channel)
             while changes == self._topology.changes and not connection.is_stale:
-                messages, yielded_at = await _next_messages(replies), time.monotonic()
+                messages, yielded_at = await _next_messages(connection), time.monotonic()
                 for kind, *_, content in messages:
                     if kind == b"message":
                         on_message(content)
@@ -176,11 +176,11 @@ class ValkeyClient:
                 await self._topology.close()
 
 
-async def _next_messages(replies: FastReplies) -> list[Any]:
+async def _next_messages(connection: BareConnection) -> list[Any]:
     """Asks a silent server for a pong, which counts as a message."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(SUBSCRIPTION_PING_SECONDS):
-            return await replies.read_all()
-    replies.send("PING")
-    async with asyncio.timeout(SUBSCRIPTION_PING_SECONDS):
-        return await replies.read_all()
+    if messages := await connection.read_messages(SUBSCRIPTION_PING_SECONDS):
+        return messages
+    connection.send("PING")
+    if messages := await connection.read_messages(SUBSCRIPTION_PING_SECONDS):
+        return messages
+    raise TimeoutError

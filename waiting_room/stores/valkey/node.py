@@ -1,15 +1,13 @@
 """The connections to one server."""
 
 import asyncio
-import ssl
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
-from valkey.asyncio import Connection, Valkey
+from valkey.asyncio import Valkey
 from valkey.exceptions import ConnectionError, ReadOnlyError, ResponseError
 
-from waiting_room.stores.valkey.fast_replies import FastReplies
+from waiting_room.stores.valkey.library_internals import BareConnection
 from waiting_room.stores.valkey.url import Address, Login
 
 MAX_CONCURRENT_COMMANDS = 32
@@ -27,54 +25,43 @@ class Owner:
     deployment_id: str | None = None
 
 
-class _Connection(Connection):
-    """Shares one TLS context. The library's own class loads every root certificate each time."""
-
-    def __init__(self, node: "Node", tls: ssl.SSLContext | None, **options: Any) -> None:
-        # Deadlines are the caller's, and cover connecting and waiting for a turn too.
-        super().__init__(socket_timeout=None, lib_name=None, lib_version=None, **options)
+class _Connection(BareConnection):
+    def __init__(self, node: "Node", **options: Any) -> None:
+        super().__init__(host=node.address.host, port=node.address.port, **options)
         self._node = node
-        self._tls = tls
         self._demotions = node.demotions
-        self._replies: FastReplies | None = None
-
-    def _connection_arguments(self) -> Mapping[str, Any]:
-        return {**super()._connection_arguments(), "ssl": self._tls}
 
     @property
     def is_stale(self) -> bool:
         """The server was demoted since this opened, so its address may lead elsewhere now."""
         return self._demotions != self._node.demotions
 
-    async def opened(self) -> FastReplies:
+    async def open(self) -> None:
         """Connects, unless the last connection is still good."""
-        if self._replies is None or self._replies.is_closed or self.is_stale:
+        if not self.is_open or self.is_stale:
             await self.close()
             self._demotions = self._node.demotions
             await self.connect()  # type: ignore[no-untyped-call]
-            assert self._writer
-            replies = FastReplies(cast(asyncio.Transport, self._writer.transport))
             if deployment_id := self._node.owner.deployment_id:
-                await _check_server(replies, deployment_id)
-            self._replies = replies
-        return self._replies
+                await self._check_server(deployment_id)
+
+    async def ask(self, *words: Any) -> Any:
+        self.send(*words)
+        return await self.read_response()
 
     async def close(self) -> None:
-        self._replies = None
         # Over TLS, waiting would be for the server's goodbye, which a frozen one never says.
         await self.disconnect(nowait=True)
 
-
-async def _check_server(replies: FastReplies, deployment_id: str) -> None:
-    replies.send("EVAL", WHOSE_PRIMARY, 1, BINDING_KEY)
-    try:
-        found = await replies.read()
-    except ReadOnlyError:
-        raise ConnectionError("it is a read-only replica") from None
-    except ResponseError:
-        return  # In a cluster, another node may hold the key.
-    if found not in (None, deployment_id.encode()):
-        raise ConnectionError("it belongs to another deployment")
+    async def _check_server(self, deployment_id: str) -> None:
+        try:
+            found = await self.ask("EVAL", WHOSE_PRIMARY, 1, BINDING_KEY)
+        except ReadOnlyError:
+            raise ConnectionError("it is a read-only replica") from None
+        except ResponseError:
+            return  # In a cluster, another node may hold the key.
+        if found not in (None, deployment_id.encode()):
+            raise ConnectionError("it belongs to another deployment")
 
 
 class Node:
@@ -100,12 +87,10 @@ class Node:
             else:
                 self._connections.append(connection := self.new_connection())
             try:
-                replies = await connection.opened()
+                await connection.open()
                 if asking:
-                    replies.send("ASKING")
-                    await replies.read()
-                replies.send(*words)
-                reply = await replies.read()
+                    await connection.ask("ASKING")
+                reply = await connection.ask(*words)
             except BaseException as error:
                 if isinstance(error, ReadOnlyError) and not connection.is_stale:
                     self.demotions += 1
@@ -118,9 +103,7 @@ class Node:
 
     def new_connection(self) -> _Connection:
         """Outside the pool, and not yet open. The caller closes it."""
-        return _Connection(
-            self, host=self.address.host, port=self.address.port, **vars(self._login)
-        )
+        return _Connection(self, **vars(self._login))
 
     async def close(self) -> None:
         for connection in self._connections:

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
 from waiting_room.web.fast.other_upgrades import DecliningHttpProtocol
+from waiting_room.web.fast.uvicorn_internals import STATUS_LINE, RequestResponseCycle
 
 
 def refusal(status: int, text: str = "") -> bytes:
@@ -56,7 +56,7 @@ class ClosingHttpProtocol(DecliningHttpProtocol):
         if self.last_words is not None:
             return
         self.last_words = last_words
-        is_answering = self.cycle is not None and not self.cycle.response_complete
+        is_answering = self.is_answering
         if self._arriving is None:
             pass
         elif self.pipeline:
@@ -74,7 +74,7 @@ class ClosingHttpProtocol(DecliningHttpProtocol):
             return
         self.flow.resume_reading()
         if self.pipeline:
-            self._start_asgi_task(*self.pipeline.pop())
+            self.start_request(*self.pipeline.pop())
         elif self.last_words is not None:
             self.transport.write(self.last_words)
             self.hang_up()
@@ -90,17 +90,13 @@ class ClosingHttpProtocol(DecliningHttpProtocol):
         self.transport.write_eof()
         self.flow.resume_reading()
 
-    def _should_upgrade(self) -> bool:
-        # A socket's frames would get in among the replies that are still due.
-        return super()._should_upgrade() and (self.cycle is None or self.cycle.response_complete)
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+    def start_request(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running, cycle.transport = cycle, _Outlet(self)  # type: ignore[assignment]
         if cycle.scope["http_version"] != "1.1":
             cycle.waiting_for_100_continue = False
         elif cycle.waiting_for_100_continue:
             app = partial(_close_unless_continued, cycle, app)
-        super()._start_asgi_task(cycle, app)
+        super().start_request(cycle, app)
 
 
 class _Outlet:

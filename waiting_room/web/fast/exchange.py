@@ -6,9 +6,8 @@ from collections.abc import Coroutine
 from functools import lru_cache
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE
-
 from waiting_room.web.fast.closing import ClosingHttpProtocol
+from waiting_room.web.fast.uvicorn_internals import STATUS_LINE
 from waiting_room.web.replies import Reply
 from waiting_room.web.routes import Route
 from waiting_room.web.timing import Observer

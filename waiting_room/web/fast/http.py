@@ -67,8 +67,7 @@ class FastHttpProtocol(LimitedHttpProtocol):
             paths.access.remember(data, self._lone_check)
 
     def _is_free(self) -> bool:
-        is_answered = self.cycle is None or self.cycle.response_complete
-        return is_answered and not self.flow.write_paused and self.last_words is None
+        return not self.is_answering and not self.flow.write_paused and self.last_words is None
 
     def on_message_begin(self) -> None:
         self.url, self.headers = b"", []

@@ -68,7 +68,6 @@ class LimitedHttpProtocol(ClosingHttpProtocol):
 
     def enforce_deadlines(self, now: float) -> None:
         quiet_seconds = now - self.active_at
-        is_answering = self.cycle is not None and not self.cycle.response_complete
         if self.transport.get_write_buffer_size():
             if quiet_seconds > IDLE_SECONDS:
                 self.transport.abort()
@@ -77,7 +76,7 @@ class LimitedHttpProtocol(ClosingHttpProtocol):
                 self.transport.close()
         elif now > self._arrive_by and not self.pipeline:
             self.finish(refusal(408))
-        elif quiet_seconds > IDLE_SECONDS and not is_answering:
+        elif quiet_seconds > IDLE_SECONDS and not self.is_answering:
             self.transport.close()
 
 

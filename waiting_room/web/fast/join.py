@@ -1,15 +1,18 @@
 """A join with no task, which saves over a third of its cost.
 
 It is the two halves of `join_queue` with a callback between them, for a key that the route has
-just let in. A join that has more to wait for (an identity, a challenge, CORS) goes by the route.
+just let into the same queue. A field or a queue setting that is not listed here goes by the route,
+so a new check cannot be skipped by mistake. So does a join from a browser, which needs CORS.
 """
 
 import time
+from contextlib import suppress
 from functools import partial
 
 from waiting_room.api import join
 from waiting_room.capacity.engine import Joined
 from waiting_room.errors import Problem
+from waiting_room.model.queue import QueueSettings
 from waiting_room.model.ticket import TicketState
 from waiting_room.services import Services
 from waiting_room.tenants.tenant import Key
@@ -21,23 +24,38 @@ from waiting_room.web.replies import Reply, problem_reply
 JOIN = join.routes.of(join.join_queue)
 KEY_SECONDS = 0.25
 """Adds to the time for which a revoked key still works."""
+FAST_FIELDS = {"subject", "priority", "device", "metadata"}
+"""Those that `join_of` deals with alone."""
+# fmt: off
+FAST_SETTINGS = {
+    "name", "external_id", "mode", "capacity", "session_ttl_seconds", "max_extension_seconds",
+    "abandon_after_seconds", "ticket_ttl_seconds", "access_cache_seconds", "claim_ttl_seconds",
+    "session_idle_seconds", "admit_per_minute", "max_waiting", "join_policy", "opens_at",
+    "pre_queue_opens_at", "closes_at", "message", "allowed_origins", "retention_days", "rehearsal",
+    "joins_per_address_per_minute", "challenge_difficulty",
+}
+"""Those that join.lua enforces, or that have no bearing on a join."""
+# fmt: on
 _NO_BODY = join.JoinRequest()
+
+Keys = dict[tuple[bytes | None, str], Key]
+"""By `Authorization` header and queue."""
 
 
 class FastJoins:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._keys: dict[bytes | None, Key] = {}
+        self._keys: Keys = {}
         self._keys_lapse_at = 0.0
 
     def serve(self, exchange: Exchange, call: Call) -> None:
         if time.monotonic() > self._keys_lapse_at:
             self._keys, self._keys_lapse_at = {}, time.monotonic() + KEY_SECONDS
-        key = self._keys.get(call.headers.get(b"authorization"))
+        key = self._keys.get((call.headers.get(b"authorization"), call.queue_id))
         try:
             if key and b"origin" not in call.headers:
                 body = parse_body(join.JoinRequest, call.body) if call.body else _NO_BODY
-                if body.identity_token is None and body.challenge is None:
+                if body.model_fields_set <= FAST_FIELDS:
                     call.caller = key
                     request, answer = join.join_of(call, body), partial(self._answer, exchange)
                     self._services.engine.submit_join(key.tenant_id, call.queue_id, request, answer)
@@ -47,11 +65,19 @@ class FastJoins:
         else:
             exchange.reply_later(self._serve_by_route(call, self._keys))
 
-    async def _serve_by_route(self, call: Call, keys: dict[bytes | None, Key]) -> Reply:
+    async def _serve_by_route(self, call: Call, keys: Keys) -> Reply:
         reply = await JOIN.serve(call)
         if reply.status < 300 and (authorization := call.headers.get(b"authorization")):
-            keys[authorization] = call.key
+            with suppress(Problem):
+                if await self._has_only_fast_settings(call.queue_id):
+                    keys[authorization, call.queue_id] = call.key
         return reply
+
+    async def _has_only_fast_settings(self, queue_id: str) -> bool:
+        if not (others := QueueSettings.model_fields.keys() - FAST_SETTINGS):
+            return True
+        view = await self._services.queues.view(queue_id, max_age_seconds=KEY_SECONDS)
+        return not view.settings.model_dump(include=others, exclude_defaults=True)
 
     def _answer(self, exchange: Exchange, joined: Joined | Problem) -> None:
         try:

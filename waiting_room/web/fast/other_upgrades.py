@@ -5,10 +5,11 @@ head of such a request, and uvicorn would serve it with no body.
 """
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from waiting_room.web.fast.uvicorn_internals import HttpProtocol
 
 
-class DecliningHttpProtocol(HttpToolsProtocol):
+class DecliningHttpProtocol(HttpProtocol):
     def data_received(self, data: bytes) -> None:
         while data:
             try:
@@ -18,7 +19,7 @@ class DecliningHttpProtocol(HttpToolsProtocol):
                 self.send_400_response("Invalid HTTP request received.")
                 return
             except httptools.HttpParserUpgrade as upgrade:
-                if self._should_upgrade():
+                if self.takes_upgrade():
                     self.handle_websocket_upgrade()
                 if not self._declines_upgrade():
                     return
@@ -27,7 +28,7 @@ class DecliningHttpProtocol(HttpToolsProtocol):
                 self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
 
     def _declines_upgrade(self) -> bool:
-        return any(name == b"upgrade" for name, _ in self.headers) and not self._should_upgrade()
+        return any(name == b"upgrade" for name, _ in self.headers) and not self.takes_upgrade()
 
     def _head_without_upgrade(self) -> bytes:
         version = self.parser.get_http_version().encode()

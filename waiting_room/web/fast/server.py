@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from waiting_room.web.fast.uvicorn_internals import HttpProtocol
 
 ACCEPTS_PER_TURN = 16
 """uvloop accepts one connection per listener and turn of the loop, so each is served many times.
@@ -14,10 +15,10 @@ With one, a busy worker keeps a reconnecting crowd waiting for many seconds.
 """
 
 
-class _PlainHttpProtocol(HttpToolsProtocol):
+class _PlainHttpProtocol(HttpProtocol):
     def eof_received(self) -> bool:  # type: ignore[override]
         """A client that has shut down its sending side still waits for its reply."""
-        if self.cycle is None or self.cycle.response_complete or self.cycle.more_body:
+        if not self.is_answering or self.cycle.more_body:
             return False
         self.cycle.keep_alive = False
         return True

@@ -12,9 +12,9 @@ from starlette.routing import BaseRoute
 
 from waiting_room.gateway.connection import Connection
 from waiting_room.gateway.hub import Hub, socket_limit
+from waiting_room.runtime.application import create_app
 from waiting_room.services import Services
 from waiting_room.settings import Role
-from waiting_room.web.application import create_app
 from waiting_room.web.fast.http import FastHttpProtocol, FastPaths
 from waiting_room.web.fast.http_limits import enforce_deadlines
 from waiting_room.web.fast.server import Server

@@ -1,0 +1,53 @@
+"""What the fast join has not been told that it may handle goes by the route."""
+
+import pytest
+
+from tests.support.api import Api
+from tests.support.worker import worker_on
+from waiting_room.api import join
+from waiting_room.model.queue import QueueSettings
+from waiting_room.web.fast import join as fast_join
+
+
+@pytest.fixture
+async def api(deployment, tenant, monkeypatch):
+    """`routed` holds the queue of each join that went by the route."""
+    monkeypatch.setattr(fast_join, "KEY_SECONDS", 600)
+    async with worker_on(deployment) as worker, Api(worker.url, tenant) as client:
+        client.routed, engine_join = [], worker.services.engine.join
+
+        def noting(tenant_id, queue_id, request):
+            client.routed.append(queue_id)
+            return engine_join(tenant_id, queue_id, request)
+
+        monkeypatch.setattr(worker.services.engine, "join", noting)
+        yield client
+
+
+async def test_a_new_field_goes_by_the_route(api, monkeypatch):
+    class LaterRequest(join.JoinRequest):
+        voucher: str | None = None
+
+    monkeypatch.setattr(join, "JoinRequest", LaterRequest)
+    queue_id = await api.create_queue()
+    path = f"/queues/{queue_id}/tickets"
+    for _ in range(3):
+        assert (await api.post(path, json={"metadata": {"seat": 1}})).status_code == 201
+    assert api.routed == [queue_id]
+    # Only the route, which still has the earlier model, can refuse it.
+    refused = await api.post(path, json={"voucher": "a"})
+    assert refused.json()["code"] == "invalid_request"
+
+
+async def test_a_queue_that_uses_a_new_setting_goes_by_the_route(api, monkeypatch):
+    monkeypatch.setattr(fast_join, "FAST_SETTINGS", fast_join.FAST_SETTINGS - {"message"})
+    plain, special = await api.create_queue(), await api.create_queue(message="Soon")
+    for _ in range(3):
+        await api.join(plain)
+        await api.join(special)
+    assert api.routed == [plain, special, special, special]
+
+
+def test_the_lists_name_only_what_exists():
+    assert fast_join.FAST_FIELDS - join.JoinRequest.model_fields.keys() == set()
+    assert fast_join.FAST_SETTINGS - QueueSettings.model_fields.keys() == set()
