@@ -4,11 +4,12 @@
   join     anonymous joins per CPU-second, until history has them all
   sockets  memory per authenticated idle socket, on a new server in every round
 
+`--against FOLDER` puts another checkout of the project in the place of the baselines.
 Only replies with the right status count. Each ratio compares figures of the same round.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 from itertools import cycle
@@ -29,11 +30,20 @@ CONTENDERS: dict[str, Start] = {
     "plain baseline": partial(running_baseline, tuned=False),
     "tuned baseline": partial(running_baseline, tuned=True),
 }
-LEAST_RATIOS = {
+MIN_RATIOS = {
     ("access", "plain baseline"): 1.5,
     ("access", "tuned baseline"): 1.0,
     ("join", "plain baseline"): 0.6,
+    ("access", "checkout"): 0.9,
+    ("join", "checkout"): 0.9,
 }
+
+
+def contenders_of(options: Options) -> dict[str, Start]:
+    if not options.against:
+        return CONTENDERS
+    checkout = partial(running_service, checkout=options.against)
+    return {"service": running_service, "checkout": checkout}
 
 
 async def access_load(server: Server, options: Options, connections: int = CONNECTIONS) -> Load:
@@ -63,24 +73,25 @@ async def join_load(server: Server, options: Options) -> Load:
 LOADS = {"access": access_load, "join": join_load}
 
 
-def in_turn(round_number: int) -> list[str]:
+def in_turn(contenders: Iterable[str], round_number: int) -> list[str]:
     """Nobody always goes first, or always follows the same other."""
-    names = list(CONTENDERS)
+    names = list(contenders)
     first = round_number % len(names)
     return names[first:] + names[:first]
 
 
 async def compare_requests(route: str, options: Options, report: Report) -> None:
+    contenders = contenders_of(options)
     async with AsyncExitStack() as stack:
         servers, loads = {}, {}
-        for name, start in CONTENDERS.items():
+        for name, start in contenders.items():
             servers[name] = await stack.enter_async_context(start())
             loads[name] = await LOADS[route](servers[name], options)
             await loads[name](options.seconds)  # Fills caches, and lets Node compile.
         for number in range(options.rounds):
             progress(f"{route}: round {number + 1} of {options.rounds}")
             own, overall = {}, {}
-            for name in in_turn(number):
+            for name in in_turn(contenders, number):
                 with cost_of(servers[name].own, servers[name].stores) as cost:
                     right, wrong = await loads[name](options.seconds)
                 if not right:
@@ -92,9 +103,9 @@ async def compare_requests(route: str, options: Options, report: Report) -> None
                 report.add(f"{label}: stores' CPU", cost.stores_seconds / right * 1e6, "µs each")
                 report.add(f"{label}: rate", right / cost.wall_seconds, "per second")
                 report.add(f"{label}: other replies", wrong)
-            for name in list(CONTENDERS)[1:]:
-                label, least = f"{route}, service / {name}", LEAST_RATIOS.get((route, name))
-                report.add(label, own["service"] / own[name], "times", at_least=least)
+            for name in list(contenders)[1:]:
+                label, target = f"{route}, service / {name}", MIN_RATIOS.get((route, name))
+                report.add(label, own["service"] / own[name], "times", at_least=target)
                 report.add(f"{label}, stores counted", overall["service"] / overall[name], "times")
 
 
@@ -126,13 +137,14 @@ async def bytes_per_socket(server: Server, options: Options) -> float:
 
 
 async def compare_sockets(options: Options, report: Report) -> None:
+    contenders = contenders_of(options)
     for number in range(options.rounds):
         progress(f"sockets: round {number + 1} of {options.rounds}")
-        for name in in_turn(number):
-            async with CONTENDERS[name]() as server:
+        for name in in_turn(contenders, number):
+            async with contenders[name]() as server:
                 kib = await bytes_per_socket(server, options) / KIB
-            most = 5 if name == "service" else None
-            report.add(f"idle socket, {name}", kib, "KiB", at_most=most)
+            limit = 5 if name == "service" else None
+            report.add(f"idle socket, {name}", kib, "KiB", at_most=limit)
 
 
 async def compare(options: Options, report: Report) -> None:
@@ -149,6 +161,7 @@ if __name__ == "__main__":
     main(
         compare,
         parts=("access,join,sockets", "access,join,sockets"),
+        against=("", ""),
         rounds=(5, 1),
         seconds=(5, 2),
         tokens=(10_000, 1_000),

@@ -111,14 +111,14 @@ class Run:
 
     def report_latencies(self, seen: list[Observations]) -> None:
         seconds = self.killed_at - self.began_at
-        for name, timings, most_ms in (
+        for name, timings, max_ms in (
             ("admission to socket", [t for s in seen for t in s.admissions], 1000),
             ("/access", [t for s in seen for t in s.accesses], 100),
         ):
             ms = [took * 1000 for began, took in timings if began < self.killed_at]
             self.report.add(f"{name}: rate", len(ms) / seconds, "per second")
             self.report.add(f"{name}: median", percentile(ms, 50), "ms")
-            self.report.add(f"{name}: 99th percentile", percentile(ms, 99), "ms", at_most=most_ms)
+            self.report.add(f"{name}: 99th percentile", percentile(ms, 99), "ms", at_most=max_ms)
             self.report.add(f"{name}: worst", percentile(ms, 100), "ms")
 
     async def report_freshness(self, seen: list[Observations]) -> None:
@@ -130,7 +130,7 @@ class Run:
                 numbers[event["data"]["ticketId"]] = len(numbers) + 1
             elif event["type"] == "ticket.admitted":
                 admitted_at.append(datetime.fromisoformat(event["timestamp"]).timestamp())
-        for name, places, most_seconds in (
+        for name, places, max_seconds in (
             ("front", FRONT_PLACES, 2),
             ("anywhere", len(numbers), 15),
         ):
@@ -142,7 +142,7 @@ class Run:
             ]
             label = f"stale position, {name}"
             self.report.add(f"{label}: 99th percentile", percentile(ages, 99), "s")
-            self.report.add(f"{label}: worst", percentile(ages, 100), "s", at_most=most_seconds)
+            self.report.add(f"{label}: worst", percentile(ages, 100), "s", at_most=max_seconds)
 
     async def report_failures(self, seen: list[Observations]) -> None:
         report, killed_at = self.report, self.killed_at

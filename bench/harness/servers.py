@@ -113,12 +113,16 @@ class Service(Server):
 
 
 @asynccontextmanager
-async def running_service(*, without: str = "", **overrides: object) -> AsyncIterator[Service]:
+async def running_service(
+    *, without: str = "", checkout: str = "", **overrides: object
+) -> AsyncIterator[Service]:
     """`waiting-room serve` with a tenant. Overrides are settings, such as `workers=9`.
 
-    `without` names a fast path to switch off.
+    `without` names a fast path to switch off, and `checkout` another copy of the project to run.
     """
-    command = [sys.executable, "-m", "bench.harness.without", without] if without else [COMMAND]
+    command = [str(Path(checkout, "run").absolute()), "waiting-room"] if checkout else [COMMAND]
+    if without:
+        command = [sys.executable, "-m", "bench.harness.without", without]
     with _stores() as (settings, stores, log):
         assert settings.secret
         port = free_port()
@@ -132,7 +136,7 @@ async def running_service(*, without: str = "", **overrides: object) -> AsyncIte
         environment = {PREFIX + name.upper(): str(value) for name, value in values.items()}
         tenant = json.loads(
             subprocess.check_output(
-                [COMMAND, "tenant:create", "benchmark", "--json"],
+                [*command, "tenant:create", "benchmark", "--json"],
                 env=clean_environment() | environment,
                 timeout=120,
             )
