@@ -93,7 +93,8 @@ async def test_an_admission_whose_message_was_lost_is_told_all_the_same(own_depl
             queue_id = await api.create_queue(capacity=0)
             async with api.socket(await api.join(queue_id)) as socket:
                 await socket.until("state")
-                valkey("ACL", "SETUSER", "default", "-subscribe")
+                # A user who may not subscribe at all is refused by the guard.
+                valkey("ACL", "SETUSER", "default", "-subscribe", "+subscribe|wr:wake")
                 valkey("CLIENT", "KILL", "TYPE", "pubsub")
                 await api.change(queue_id, capacity=1)
                 await socket.until("admitted")

@@ -1,11 +1,12 @@
 """A cluster with TLS and a password, shared by instances in mixed roles."""
 
 import json
+from itertools import chain
 
 import pytest
 
 from tests.stores.valkey.cluster import ValkeyCluster, slot_of
-from tests.stores.valkey.sale import CAPACITY, Sale, instances_in
+from tests.stores.valkey.sale import CAPACITY, Sale, answered, instances_in
 from tests.support.api import Api
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import Deployment
@@ -125,6 +126,9 @@ def test_a_policy_that_evicts_is_found_on_any_primary(cluster, deployment):
 async def test_a_failover_of_the_only_node_in_the_url_during_a_sale(cluster, clients):
     """Last, since that node stays down."""
     old = cluster.nodes[0]
+    # The guard may still be refusing the policy that the last test set.
+    for api in chain(*clients):
+        await answered(api.get, "/readyz")
     sale = await sale_on(old, cluster, clients)
 
     def crash():
