@@ -16,6 +16,8 @@ pytest.register_assert_rewrite(
     "support", "tests.support", "tests.integrations", "tests.stores.valkey"
 )
 
+from tests import marks  # noqa: E402
+from tests.support import patience  # noqa: E402
 from tests.support.api import Api  # noqa: E402
 from tests.support.deployment import Deployment  # noqa: E402
 from tests.support.stores import PostgresServer, ValkeyServer  # noqa: E402
@@ -32,6 +34,24 @@ def pytest_collection_finish():
     # Walking every imported module stalls a busy worker for long enough to miss a deadline.
     gc.collect()
     gc.freeze()
+
+
+def pytest_itemcollected(item):
+    marks.mark(item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    # Not a fixture, since those of a wider scope would be set up before it.
+    with pytest.MonkeyPatch.context() as patches:
+        if not item.get_closest_marker("real_deadlines"):
+            patience.lengthen_deadlines(patches.setattr)
+        return (yield)
+
+
+def pytest_runtest_teardown():
+    # So that what a test leaves open fails that test or the next, and not any later one.
+    gc.collect()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -66,7 +86,7 @@ def postgres(new_folder):
 @pytest.fixture(scope="session")
 def deployment(new_folder, postgres):
     with ValkeyServer(new_folder()) as valkey:
-        yield Deployment(new_folder(), valkey.url, postgres.create_database())
+        yield Deployment(new_folder(), valkey.url, postgres.create_database(), is_shared=True)
 
 
 @pytest.fixture(scope="session")

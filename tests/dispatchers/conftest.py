@@ -31,7 +31,7 @@ async def receiver():
 def deployment(new_folder, postgres):
     """Apart from the shared one, whose dispatchers would call the real providers."""
     with ValkeyServer(new_folder()) as valkey:
-        yield Deployment(new_folder(), valkey.url, postgres.create_database())
+        yield Deployment(new_folder(), valkey.url, postgres.create_database(), is_shared=True)
 
 
 @pytest.fixture(scope="session")

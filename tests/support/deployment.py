@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.support import patience
 from tests.support.stores import free_port
 from waiting_room.runtime.preparation import prepare_stores
 from waiting_room.services import open_services
@@ -34,15 +35,20 @@ def environment(settings):
     return inherited | own
 
 
+def program(is_shared=False):
+    """The words that run `waiting-room`, with the deadlines of the test under way."""
+    return patience.PROGRAM if patience.is_on or is_shared else [PROGRAM]
+
+
 class Instance:
     """One `waiting-room serve`. It starts again on the same port."""
 
-    def __init__(self, folder, flags, settings):
+    def __init__(self, folder, flags, settings, *, is_shared=False):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log_path = Path(folder) / f"serve-{self.port}.log"
         self.settings = {"workers": 1, "port": self.port} | settings
-        self._command = [PROGRAM, "serve", *flags]
+        self._command = [*program(is_shared), "serve", *flags]
         self.process = None
 
     def __enter__(self):
@@ -108,8 +114,12 @@ class Instance:
 
 
 class Deployment:
-    def __init__(self, folder, valkey_url, database_url, **settings):
-        """`settings` are named as in `Settings`, and given to every process."""
+    def __init__(self, folder, valkey_url, database_url, *, is_shared=False, **settings):
+        """`settings` are named as in `Settings`, and given to every process.
+
+        One that `is_shared` never has the real deadlines, whichever test happens to start it.
+        """
+        self._is_shared = is_shared
         self.folder = Path(folder)
         stores = {"valkey_url": valkey_url, "database_url": database_url}
         self.environment = DEFAULTS | stores | {"secret": secrets.token_hex(32)} | settings
@@ -122,11 +132,11 @@ class Deployment:
 
     def instance(self, *flags, **settings):
         """Not started yet: use it in a `with` block."""
-        return Instance(self.folder, flags, self.environment | settings)
+        return Instance(self.folder, flags, self.environment | settings, is_shared=self._is_shared)
 
     def command(self, *words, stdin=None, **settings):
         return subprocess.run(
-            [PROGRAM, *map(str, words)],
+            [*program(self._is_shared), *map(str, words)],
             env=environment(self.environment | settings),
             input=stdin or "",
             capture_output=True,

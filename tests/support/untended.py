@@ -10,7 +10,9 @@ from tests.support.stores import ValkeyServer
 def untended_deployment(new_folder, postgres):
     """After a crash, its `.valkey` has what it had at the last SAVE."""
     with ValkeyServer(new_folder(), "--appendonly", "no") as valkey:
-        deployment = Deployment(new_folder(), valkey.url, postgres.create_database())
+        deployment = Deployment(
+            new_folder(), valkey.url, postgres.create_database(), is_shared=True
+        )
         with deployment.instance(role="api,gateway") as instance:
             deployment.valkey, deployment.url = valkey, instance.url
             yield deployment
