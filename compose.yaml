@@ -34,7 +34,7 @@ services:
 
   secrets:
     build: .
-    command: [python, -m, waiting_room.stores.embedded.compose_secrets, /secrets]
+    command: [python, -m, waiting_room_admin.compose_secrets, /secrets]
     network_mode: none
     healthcheck:
       disable: true

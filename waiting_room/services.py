@@ -8,7 +8,6 @@ from functools import partial
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.inspection import Inspection
-from waiting_room.capacity.records import RecordStream
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.dispatchers import outbox
 from waiting_room.entry.challenge import Challenges
@@ -17,14 +16,12 @@ from waiting_room.errors import Unavailable
 from waiting_room.history.reader import History
 from waiting_room.history.relay import Relay
 from waiting_room.outbound import Outbound
-from waiting_room.queues.lost_tickets import LostTickets
-from waiting_room.queues.registry import Queues, queue_directory
+from waiting_room.queues.registry import Queues, explain_missing, queue_directory
 from waiting_room.queues.steering import Steering
 from waiting_room.queues.subjects import Subjects
 from waiting_room.queues.tickets import Tickets
-from waiting_room.queues.tombstones import Tombstones
+from waiting_room.queues.tombstones import LostTickets, Tombstones
 from waiting_room.recovery.comparison import Comparison
-from waiting_room.recovery.missing import explain_missing
 from waiting_room.recovery.restore import Recovery
 from waiting_room.settings import Settings
 from waiting_room.stores.postgres.database import Database
@@ -66,8 +63,7 @@ class Services:
         )
         self.engine = Engine(self.scripts, max_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
-        records = RecordStream(self.scripts)
-        self.relay = Relay(self.database, records, outbox.enqueue)
+        self.relay = Relay(self.database, self.inspection, outbox.enqueue)
         self.queues = Queues(
             self.database, control, self.inspection, directory, Removals(self.valkey)
         )
@@ -79,12 +75,7 @@ class Services:
         lost = LostTickets(self.database, self.inspection, self.tombstones)
         self.tickets = Tickets(self.engine, self.history, self.tokens, lost)
         self.subjects = Subjects(
-            self.database,
-            self.engine,
-            self.inspection,
-            records,
-            self.tombstones,
-            self.comparison.behind,
+            self.database, self.engine, self.inspection, self.tombstones, self.comparison.behind
         )
         self.recovery = Recovery(
             self.database, self.scripts, self.queues, self.relay, self.comparison

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,16 +16,20 @@ from waiting_room.logs import configure_logs
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.queues.tables import QueueRow
+from waiting_room.runtime import ownership
 from waiting_room.runtime.preparation import (
-    check_reachable_stores,
-    check_stores,
+    checked_in_valkey,
     prepare_stores,
     reporting_store_errors,
 )
 from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
-from waiting_room.stores.embedded import open_stores
-from waiting_room.stores.embedded.stores import require_data
+from waiting_room.stores.embedded import folder
+from waiting_room.stores.embedded.stores import (
+    embedded_stores,
+    open_stores,
+    reporting_folder_errors,
+)
 from waiting_room.stores.postgres.database import DatabaseUnavailable
 from waiting_room.stores.postgres.migrate import known_revisions, revision_of
 from waiting_room.stores.valkey import ValkeyUnavailable
@@ -55,6 +59,32 @@ TenantName = Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's 
 QueueId = Annotated[
     str, typer.Argument(metavar="QUEUE", help="The queue's id.", callback=checked_queue_id)
 ]
+
+
+def require_data(settings: Settings) -> None:
+    """A mistyped data folder would be created, and its new stores taken for the real ones."""
+    data_dir = folder.locate(settings.data_dir)
+    with reporting_folder_errors(data_dir):
+        if embedded_stores(settings) and not (data_dir / folder.FORMAT_FILE).exists():
+            raise SetupError(
+                f"{data_dir} holds no data. Check --data-dir, or begin with `serve` or "
+                "`tenant:create`."
+            )
+
+
+async def check_stores(services: Services) -> None:
+    """Refuses another deployment's stores and unknown secrets. It changes nothing."""
+    binding = await ownership.check_pair(services.valkey, services.database)
+    await ownership.check_secrets(services.database, services.keyring, binding)
+
+
+async def check_reachable_stores(services: Services, seconds: float) -> None:
+    """As `check_stores`, but Valkey's word will do if Postgres gives none in that time."""
+    with suppress(DatabaseUnavailable, TimeoutError):
+        async with asyncio.timeout(seconds):
+            await check_stores(services)
+            return
+    await checked_in_valkey(services)
 
 
 def with_services(

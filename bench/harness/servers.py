@@ -18,8 +18,8 @@ from bench.harness.client import HOST, Client, Json, for_each
 from bench.harness.processes import Processes, started, until
 from bench.harness.report import BenchError, progress
 from waiting_room.settings import PREFIX, Settings
-from waiting_room.stores.embedded import open_stores
 from waiting_room.stores.embedded.server import clean_environment, free_port
+from waiting_room.stores.embedded.stores import open_stores
 
 BASELINE = Path(__file__).parent.parent / "baseline"
 COMMAND = str(Path(sys.executable).with_name("waiting-room"))

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
-from waiting_room.capacity.records import RecordStream
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import Scripts, no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
 from waiting_room.model.ids import member_of, new_id
@@ -48,7 +48,7 @@ class Rig:
         self.scripts = scripts = Scripts(self.valkey, no_queue, clock=CLOCK)
         self.engine = Engine(scripts, max_backlog=10**9)
         self.control = QueueControl(scripts)
-        self._records = RecordStream(scripts)
+        self._records = Inspection(scripts)
 
     async def create(self, seed=None, **settings):
         await self.valkey.command("FLUSHALL")

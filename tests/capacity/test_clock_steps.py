@@ -12,7 +12,7 @@ from tests.support.stores import ValkeyServer
 from waiting_room.capacity import clock as service_clock
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
-from waiting_room.capacity.records import RecordStream
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import HEARTBEAT_KEY, Scripts
 from waiting_room.capacity.settings_version import SettingsVersion
@@ -183,7 +183,7 @@ async def test_a_corrected_clock_is_followed_and_every_deadline_keeps_its_length
         ["session_expired", "waiting", "waiting"],
         ["session_expired", "expired", "waiting"],
     ]
-    records = await RecordStream(process.scripts).peek(world.queue_id, 100)
+    records = await Inspection(process.scripts).peek(world.queue_id, 100)
     seqs = [seq for _, batch in records.entries for seq, *_ in batch]
     assert seqs == sorted(set(seqs))
 

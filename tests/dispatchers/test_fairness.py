@@ -21,8 +21,7 @@ from tests.dispatchers.dispatching import (
 from tests.support.api import eventually
 from waiting_room.dispatchers import outbox
 from waiting_room.dispatchers.breaker import Breaker
-from waiting_room.dispatchers.deliveries import Deliveries
-from waiting_room.dispatchers.health import lane_health
+from waiting_room.dispatchers.deliveries import Deliveries, lane_health
 from waiting_room.dispatchers.ledger import Allowance
 from waiting_room.dispatchers.pollers import FanOut
 from waiting_room.dispatchers.settings import DispatchSettings

@@ -17,8 +17,8 @@ from tests.stores.embedded.users import eventually
 from tests.support.deployment import Deployment
 from tests.support.programs import require
 from tests.support.stores import PostgresServer, free_port
-from waiting_room.stores.embedded.compose_secrets import generate
 from waiting_room.stores.embedded.programs import find_valkey
+from waiting_room_admin.compose_secrets import generate
 
 
 def configuration(folder, dot_env=None):

@@ -9,7 +9,7 @@ from tests.support.api import eventually
 from tests.support.commands import json_of, run_command
 from tests.support.inspecting import valkey_of
 from tests.support.untended import untended_deployment
-from waiting_room.capacity.records import RecordStream
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.restoration import Restoration
 from waiting_room.capacity.scripts import queue_keys
 from waiting_room.model.queue import QueueSettings
@@ -91,7 +91,7 @@ async def test_a_backup_goes_on_when_a_restore_overtakes_its_relay(
     before = json_of(untended, "backup", tmp_path / "before.zip")["tickets"]
     queue_id = await untended_api.create_queue()
     await untended_api.join(queue_id)
-    peek = RecordStream.peek
+    peek = Inspection.peek
 
     async def overtaken(stream, *arguments):
         monkeypatch.undo()
@@ -101,9 +101,9 @@ async def test_a_backup_goes_on_when_a_restore_overtakes_its_relay(
             await services.recovery.recover(queue_id)
         return records
 
-    monkeypatch.setattr(RecordStream, "peek", overtaken)
+    monkeypatch.setattr(Inspection, "peek", overtaken)
     assert json_of(untended, "backup", tmp_path / "after.zip")["tickets"] == before + 1
-    assert RecordStream.peek is peek
+    assert Inspection.peek is peek
 
 
 async def test_a_new_queue_that_maintenance_sees_first_is_created_all_the_same(

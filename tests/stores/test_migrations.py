@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlmodel import SQLModel
 
 import waiting_room
+from waiting_room.stores import binding  # noqa: F401, for its table
 
 
 async def test_the_migrations_build_the_tables_that_the_code_declares(deployment, tenant):

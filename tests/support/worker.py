@@ -15,7 +15,8 @@ from waiting_room.web.fast.http_limits import enforce_deadlines
 async def worker_on(deployment, **options):
     """Has `url`, `port`, `hub` and `services`."""
     async with open_services(deployment.settings, serving=True) as services:
-        hub, listener = Hub(services), socket.create_server(("127.0.0.1", 0))
+        hub = Hub(services.valkey, services.engine, services.tickets, services.tokens)
+        listener = socket.create_server(("127.0.0.1", 0))
         # uvloop would set this itself.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = create_server(services, hub, **options)

@@ -9,15 +9,15 @@ from waiting_room.capacity.engine import Join, device_record
 from waiting_room.dispatchers.devices import InstalledDevice
 from waiting_room.entry.address import client_address
 from waiting_room.entry.identity import Identity
-from waiting_room.errors import Forbidden, InvalidRequest, Problem
-from waiting_room.model import Input
+from waiting_room.errors import Forbidden, InvalidRequest, NotFound, Problem
+from waiting_room.model import Input, Output
 from waiting_room.model.fields import Subject
 from waiting_room.model.ticket import TOP_PRIORITY, TicketState
 from waiting_room.model.ticket_replies import JoinReply
 from waiting_room.services import Services
 from waiting_room.web.auditing import Audit
 from waiting_room.web.call import Call
-from waiting_room.web.credentials import Callers
+from waiting_room.web.credentials import ANYONE, Callers
 from waiting_room.web.idempotency import read_idempotency_key
 from waiting_room.web.openapi import Returns, conflict, problem
 from waiting_room.web.replies import Reply, json_reply
@@ -143,3 +143,20 @@ def _add_solution(call: Call, payload: str | None, join: Join) -> Problem | None
             return error
         join["nonce"], join["difficulty"] = solution.nonce.hex(), solution.difficulty
     return None
+
+
+class Challenge(Output):
+    """In altcha's second protocol."""
+
+    parameters: dict[str, Any]
+    signature: str
+
+
+@routes.add("GET", "/queues/{queueId}/challenge", by=ANYONE, replies={200: Challenge}, cors=True)
+async def issue_challenge(call: Call) -> Reply:
+    """Gives a new challenge, whose solution is good for one join within five minutes."""
+    view = await call.services.queues.view(call.queue_id, max_age_seconds=0)
+    if view.settings.challenge_difficulty is None:
+        raise NotFound("The queue has no challenge.")
+    difficulty = view.settings.challenge_difficulty
+    return json_reply(call.services.challenges.issue(call.queue_id, difficulty))

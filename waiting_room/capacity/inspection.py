@@ -1,4 +1,4 @@
-"""Valkey's copy of a queue, read whether or not it serves, to compare history with it."""
+"""What history reads of a queue, whether or not it serves: Valkey's copy, and its new records."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
@@ -31,6 +31,15 @@ class QueueCopy(NamedTuple):
         return (self.epoch, self.trimmed_seq) > (history_epoch, history_seq)
 
 
+class Records(NamedTuple):
+    epoch: int
+    """Rises with each restore. Records of an earlier epoch describe a past that was given up."""
+    recorded: int
+    trimmed_seq: int
+    """History has said that it holds the records up to this one."""
+    entries: list[Entry]
+
+
 class Inspection:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
@@ -59,6 +68,24 @@ class Inspection:
         """The first entries of that range."""
         span = {"after_seq": after_seq, "through_seq": through_seq}
         return list(map(unpack_entry, await self._step(queue_id, "records", **span)))
+
+    async def peek(self, queue_id: str, limit: int) -> Records | None:
+        reply = await self._scripts.run("peek_records", queue_id, {"most": limit})
+        if not reply:
+            return None
+        epoch, recorded, trimmed_seq, *packed = reply
+        entries = [unpack_entry(msgpack.unpackb(each)) for each in packed]
+        return Records(epoch, recorded, trimmed_seq, entries)
+
+    async def trim(self, queue_id: str, records: Records, ended: Sequence[str]) -> int:
+        """Drops what history now holds, and returns how many records are left."""
+        args = {
+            "epoch": records.epoch,
+            "recorded": records.recorded,
+            "seq": records.entries[-1][1][-1].seq,
+            "ended": ended,
+        }
+        return int(await self._scripts.run("trim_records", queue_id, args))
 
     async def _step(self, queue_id: str, step: str, **args: Any) -> Any:
         if not (packed := await self._scripts.run("inspect", queue_id, args | {"step": step})):

@@ -1,8 +1,10 @@
-"""The delivery log: reading it, retrying from it and clearing it."""
+"""The delivery log: reading it, retrying from it, clearing it, and how each lane is doing."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from itertools import product
 from typing import Any
@@ -14,6 +16,7 @@ from sqlmodel import col, select
 
 from waiting_room.dispatchers.channels import ChannelName
 from waiting_room.dispatchers.lanes import WAKE_UP, DeliveryStatus, Lane, lane_name
+from waiting_room.dispatchers.sql import SQL
 from waiting_room.dispatchers.tables import DeliveryRow, FanOutRow
 from waiting_room.errors import NotFound
 from waiting_room.history.tables import EventRow
@@ -109,8 +112,7 @@ class Deliveries:
             query = in_order(_with_events(merged), merged)
         # No index has all tenants' deliveries by status.
         timeout = TIMEOUT_SECONDS if self._scope else BULK_TIMEOUT_SECONDS
-        async with self._database.session(timeout) as session:
-            return [_delivery_of(*pair) for pair in await session.exec(query)]
+        return [_delivery_of(*pair) for pair in await self._database.rows(query, timeout)]
 
     async def retry(self, delivery_id: str) -> tuple[str, Delivery]:
         """Makes it due now with all its attempts, unless it was delivered. Gives its tenant too."""
@@ -118,11 +120,9 @@ class Deliveries:
         this_one = col(DeliveryRow.id) == (int(match[1], 16) if match else 0)
         await self._requeue(this_one, col(DeliveryRow.status) != DeliveryStatus.DELIVERED)
         query = _with_events(DeliveryRow).where(*self._scope, this_one)
-        async with self._database.session() as session:
-            found = (await session.exec(query)).first()
-        if found is None:
+        if not (found := await self._database.rows(query)):
             raise NotFound("There is no such delivery.")
-        return found[0].tenant_id, _delivery_of(*found)
+        return found[0][0].tenant_id, _delivery_of(*found[0])
 
     async def retry_all(self, status: DeliveryStatus) -> dict[str, int]:
         """How many, by tenant."""
@@ -165,3 +165,31 @@ class Deliveries:
             counts = await _count_by_tenant(connection, statement)
             await connection.execute(select(*wake_ups))
         return counts
+
+
+@dataclass(frozen=True)
+class LaneHealth:
+    channel: str
+    lane: str
+    depth: int = 0
+    oldest_pending_seconds: float = 0
+    overdue_seconds: float = 0
+    """How long ago the first in line was due."""
+    retrying: int = 0
+    expired_leases: int = 0
+    workers: int = 0
+    idle_seconds: float = math.inf
+    """How long ago a worker last took anything."""
+
+
+async def lane_health(database: Database) -> list[LaneHealth]:
+    """Across all tenants."""
+    async with database.transaction() as connection:
+        rows = (await connection.exec_driver_sql(SQL["lane_health"])).mappings().all()
+    found = {
+        (row["channel"], row["lane"]): LaneHealth(
+            **{name: value for name, value in row.items() if value is not None}
+        )
+        for row in rows
+    }
+    return [found.get(names) or LaneHealth(*names) for names in product(ChannelName, Lane)]

@@ -106,8 +106,7 @@ class Endpoints:
             .order_by(col(WebhookRow.number))
             .limit(limit)
         )
-        async with self._database.session() as session:
-            return (await session.exec(query)).all()
+        return await self._database.rows(query)
 
     async def delete(self, webhook_id: str) -> None:
         async with self._database.session() as session:

@@ -1,4 +1,4 @@
-"""The loops that take work from Postgres, when they are woken and at each sweep."""
+"""The loops that take work from Postgres, when woken and at each sweep, and record results."""
 
 import asyncio
 import time
@@ -7,13 +7,14 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+import structlog
+
 from waiting_room.dispatchers.breaker import Breaker
 from waiting_room.dispatchers.channel import Verdict
 from waiting_room.dispatchers.channels import ChannelName
-from waiting_room.dispatchers.courier import Courier
+from waiting_room.dispatchers.courier import Courier, Result
 from waiting_room.dispatchers.lanes import WAKE_UP, Lane
 from waiting_room.dispatchers.ledger import Allowance, Leased, Ledger
-from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.errors import Unavailable
 
@@ -25,6 +26,52 @@ LEASE_SHARE_FOR_SENDING = 0.8
 STARTS_PER_TURN = {Lane.URGENT: 16, Lane.NORMAL: 2, Lane.BULK: 1}
 """Attempts started per turn of the event loop. When the processor is the limit, this divides it
 among the lanes, and keeps each turn short for an admission that arrives meanwhile."""
+log = structlog.get_logger(__name__)
+
+GATHER_SECONDS = 0.02
+RECORD_BATCH = 250
+RECORD_RETRY_SECONDS = 1
+
+
+class Recorder:
+    """Writes results in batches. Lanes count its backlog against their room, which bounds it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._results: list[Result] = []
+        self._has_work = asyncio.Event()
+        self._is_closing = False
+
+    @property
+    def backlog(self) -> int:
+        return len(self._results)
+
+    def add(self, result: Result) -> None:
+        self._results.append(result)
+        self._has_work.set()
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while self._results or not self._is_closing:
+            if not self._results:
+                self._has_work.clear()
+                await self._has_work.wait()
+                continue
+            if len(self._results) < RECORD_BATCH:
+                await asyncio.sleep(GATHER_SECONDS)
+            batch = self._results[:RECORD_BATCH]
+            try:
+                await self._ledger.run("record", *zip(*batch, strict=True))
+            except Unavailable:
+                if self._is_closing:
+                    log.warning("results_not_recorded", count=len(self._results))
+                    return
+                await asyncio.sleep(RECORD_RETRY_SECONDS)
+            else:
+                del self._results[: len(batch)]
 
 
 class Poller(ABC):

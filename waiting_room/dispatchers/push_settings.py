@@ -84,8 +84,7 @@ class PushSettings:
 
     async def delete_messages(self) -> None:
         statement = delete(PushMessagesRow).where(col(PushMessagesRow.tenant_id) == self._tenant_id)
-        async with self._database.transaction() as connection:
-            await connection.execute(statement)
+        await self._database.execute(statement)
 
 
 async def _list_channels(session: AsyncSession, tenant: TenantRow) -> None:

@@ -16,10 +16,9 @@ from waiting_room.dispatchers.channels.webhook import WebhookChannel
 from waiting_room.dispatchers.courier import Backoff, Courier
 from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, lane_name
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
-from waiting_room.dispatchers.pollers import FanOut, LaneWorker, Poller
+from waiting_room.dispatchers.pollers import FanOut, LaneWorker, Poller, Recorder
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push_courier import PushCourier
-from waiting_room.dispatchers.recorder import Recorder
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.webhook_courier import WebhookCourier
 from waiting_room.errors import Unavailable

@@ -98,15 +98,11 @@ class SigningKeys:
         try:
             self._keys = await _download(self._outbound, self.url)
             self._fetched_at, self._failure = self._clock(), None
-        except (OutboundError, _NotAKeySet) as error:
+        except OutboundError as error:
             log.warning("identity_keys_unavailable", tenant_id=self._tenant_id, cause=str(error))
             self._failed_at, self._failure = self._clock(), str(error)
         finally:
             self._fetching = None
-
-
-class _NotAKeySet(Exception):
-    pass
 
 
 async def _download(outbound: Outbound, url: str) -> list[_Key]:
@@ -118,15 +114,15 @@ async def _download(outbound: Outbound, url: str) -> list[_Key]:
         max_bytes=MAX_KEY_SET_BYTES,
     )
     if reply.status != 200:
-        raise _NotAKeySet(f"jwksUrl answered with status {reply.status}")
+        raise OutboundError(f"jwksUrl answered with status {reply.status}")
     if reply.truncated:
-        raise _NotAKeySet(f"the key set is larger than {MAX_KEY_SET_BYTES // 1024} KiB")
+        raise OutboundError(f"the key set is larger than {MAX_KEY_SET_BYTES // 1024} KiB")
     try:
         members = orjson.loads(reply.body)["keys"]
     except (ValueError, KeyError, TypeError):
         members = None
     if not isinstance(members, list):
-        raise _NotAKeySet("jwksUrl does not hold a JSON Web Key Set")
+        raise OutboundError("jwksUrl does not hold a JSON Web Key Set")
     return [key for member in members if (key := _signing_key(member))]
 
 

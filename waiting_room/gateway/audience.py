@@ -14,6 +14,7 @@ from typing import Any
 import orjson
 
 from waiting_room.capacity.codec import unpack_ticket
+from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
@@ -21,7 +22,7 @@ from waiting_room.gateway.messages import Close, Notice, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, Ticket, TicketState
-from waiting_room.services import Services
+from waiting_room.queues.tickets import Tickets
 
 TICK_SECONDS = 1.0
 MAX_ROUND_SECONDS = 13
@@ -42,8 +43,8 @@ Move = tuple[Connection, int, bytes]
 
 
 class Audience:
-    def __init__(self, services: Services, tenant_id: str, queue_id: str) -> None:
-        self._services = services
+    def __init__(self, engine: Engine, tickets: Tickets, tenant_id: str, queue_id: str) -> None:
+        self._engine, self._tickets = engine, tickets
         self.tenant_id = tenant_id
         self.queue_id = queue_id
         self._sockets: dict[str, tuple[Connection, ...]] = {}
@@ -118,7 +119,7 @@ class Audience:
                 socket.close(Close.ENDED)
 
     def _message(self, kind: str, ticket_state: TicketState) -> bytes:
-        return orjson.dumps({"type": kind, **self._services.tickets.view(ticket_state)})
+        return orjson.dumps({"type": kind, **self._tickets.view(ticket_state)})
 
     async def refresh_while_watched(self) -> None:
         due_at = time.monotonic()
@@ -175,7 +176,7 @@ class Audience:
     async def _read(self, members: list[str], front: int | None) -> list[Absent]:
         present_ms = int((self._round_seconds() + PRESENCE_SLACK_SECONDS) * 1000)
         before = self._queue
-        queue, entries, first_members = await self._services.engine.watch_many(
+        queue, entries, first_members = await self._engine.watch_many(
             self.tenant_id, self.queue_id, members, present_ms=present_ms, front=front
         )
         self._note(queue, is_newest=self._queue is before)
@@ -221,7 +222,7 @@ class Audience:
                     socket.send(message)
 
     async def _follow_to_history(self, absent: list[Absent]) -> None:
-        for ticket_state in await self._services.tickets.ended(absent):
+        for ticket_state in await self._tickets.ended(absent):
             self._tell_all(member_of(ticket_state.ticket.id), ticket_state)
         # What history lacks too was lost. Its token seats it again when the client reconnects.
         for each in absent:

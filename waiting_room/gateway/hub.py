@@ -9,6 +9,7 @@ from typing import Any
 import msgpack
 import structlog
 
+from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.scripts import CHANGES_CHANNEL
 from waiting_room.errors import InvalidCredentials, NotFound, Unavailable
 from waiting_room.gateway.audience import Audience
@@ -19,8 +20,9 @@ from waiting_room.gateway.pooled_parsers import ParserPool
 from waiting_room.model.ids import QUEUE_ID_LENGTH, TICKET_ID, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.stored import read_flat
-from waiting_room.services import Services
-from waiting_room.tokens import TicketClaims
+from waiting_room.queues.tickets import Tickets
+from waiting_room.stores.valkey import ValkeyClient
+from waiting_room.tokens import TicketClaims, Tokens
 
 log = structlog.get_logger(__name__)
 
@@ -39,8 +41,11 @@ def socket_limit() -> int:
 
 
 class Hub:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(
+        self, valkey: ValkeyClient, engine: Engine, tickets: Tickets, tokens: Tokens
+    ) -> None:
+        self._valkey, self._engine, self._tickets, self._tokens = valkey, engine, tickets, tokens
+        self.is_draining = False
         self.parsers = ParserPool()
         self.pings = PingTurns[Connection]()
         self.socket_count = 0
@@ -57,7 +62,7 @@ class Hub:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._keep_time())
                 tasks.create_task(
-                    self._services.valkey.listen(CHANGES_CHANNEL, self._hear, self._read_all_soon)
+                    self._valkey.listen(CHANGES_CHANNEL, self._hear, self._read_all_soon)
                 )
         finally:
             for task in self._tasks:
@@ -66,7 +71,7 @@ class Hub:
     def welcome(self, socket: Connection, token: str | None) -> None:
         self.socket_count += 1
         self.pings.add(socket)
-        if self._services.is_draining:
+        if self.is_draining:
             socket.close(Close.RESTARTING, "restarting")
         elif self.socket_count > self._socket_limit:
             socket.close(Close.TRY_LATER, "too many sockets here")
@@ -81,7 +86,7 @@ class Hub:
         self._awaiting_token.pop(socket, None)
         socket.has_token = True
         try:
-            claims = self._services.tokens.verify(token.encode(errors="replace"))
+            claims = self._tokens.verify(token.encode(errors="replace"))
         except InvalidCredentials:
             claims = None
         if isinstance(claims, TicketClaims) and not TICKET_ID.fullmatch(socket.ticket_id):
@@ -101,7 +106,7 @@ class Hub:
 
     async def _greet(self, audience: Audience, socket: Connection, claims: TicketClaims) -> None:
         try:
-            audience.greet(socket, await self._services.tickets.watch(claims))
+            audience.greet(socket, await self._tickets.watch(claims))
         except NotFound:
             socket.close(Close.NO_SUCH_TICKET, "no such ticket")
         except Unavailable:
@@ -112,8 +117,9 @@ class Hub:
     def _audience_for(self, claims: TicketClaims) -> Audience:
         queue_id = queue_id_of(claims.ticket_id)
         if queue_id not in self._audiences:
-            self._audiences[queue_id] = Audience(self._services, claims.tenant_id, queue_id)
-            self._own(self._serve(self._audiences[queue_id]))
+            audience = Audience(self._engine, self._tickets, claims.tenant_id, queue_id)
+            self._audiences[queue_id] = audience
+            self._own(self._serve(audience))
         return self._audiences[queue_id]
 
     async def _serve(self, audience: Audience) -> None:

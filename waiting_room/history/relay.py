@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.capacity.codec import Entry
-from waiting_room.capacity.records import RecordStream
+from waiting_room.capacity.inspection import Inspection
 from waiting_room.errors import Unavailable
 from waiting_room.history import dead_entries
 from waiting_room.history.tables import QUEUES
@@ -63,14 +63,14 @@ async def lock_history(connection: AsyncConnection, queue_id: str) -> Progress |
 
 
 class Relay:
-    def __init__(self, database: Database, stream: RecordStream, enqueue: Enqueue) -> None:
+    def __init__(self, database: Database, inspection: Inspection, enqueue: Enqueue) -> None:
         self._database = database
-        self._stream = stream
+        self._inspection = inspection
         self.enqueue = enqueue
 
     async def relay(self, queue_id: str) -> int:
         """Relays one batch, and returns how many records are left."""
-        records = await self._stream.peek(queue_id, BATCH_SIZE)
+        records = await self._inspection.peek(queue_id, BATCH_SIZE)
         if records is None:
             return 0
         async with self._database.transaction(WRITE_SECONDS) as connection:
@@ -80,7 +80,7 @@ class Relay:
             if not queue or records.epoch > queue.epoch or records.trimmed_seq > queue.relayed_seq:
                 raise HistoryIsOlder
             written = await self.write(connection, queue_id, queue, records.entries)
-        left = await self._stream.trim(queue_id, records, written.ended)
+        left = await self._inspection.trim(queue_id, records, written.ended)
         if written.is_marking_due:
             await dead_entries.mark(self._database, queue_id)
         return left

@@ -15,9 +15,9 @@ from sqlmodel.sql.expression import SelectOfScalar
 from waiting_room.cache import Cache
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.inspection import Inspection
-from waiting_room.capacity.scripts import no_such_queue
+from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring, no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
-from waiting_room.errors import Conflict, InvalidRequest, NotFound, Unavailable
+from waiting_room.errors import Conflict, InvalidRequest, NotFound, Problem, Unavailable
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.model.ids import id_for_request
 from waiting_room.model.queue import QueueSettings, QueueView
@@ -55,6 +55,17 @@ def existing_queues(*conditions: Any) -> SelectOfScalar[QueueRow]:
 
 def queue_directory(database: Database, valkey: ValkeyClient) -> Directory:
     return Directory(database, valkey, select(QueueRow.id, QueueRow.tenant_id).where(EXISTS))
+
+
+async def explain_missing(
+    directory: Directory, valkey: ValkeyClient, tenant_id: str | None, queue_id: str
+) -> Problem:
+    """Why Valkey lacks a queue: only Postgres can say whether it ever was."""
+    owner = await directory.owner_of(queue_id)
+    if not owner or tenant_id not in (None, owner):
+        return no_such_queue()
+    await valkey.command("PUBLISH", WAKE_CHANNEL, queue_id)
+    return Restoring()
 
 
 def _store_settings(row: QueueRow, settings: QueueSettings, names: Iterable[str]) -> None:

@@ -10,7 +10,6 @@ from sqlmodel import col, select
 
 from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.inspection import Inspection
-from waiting_room.capacity.records import RecordStream
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.history import subjects as history
 from waiting_room.history.relay import HistoryIsOlder
@@ -31,7 +30,6 @@ class Subjects(NamedTuple):
     database: Database
     engine: Engine
     inspection: Inspection
-    stream: RecordStream
     tombstones: Tombstones
     queues_behind: Callable[[], Awaitable[list[str]]]
     """Those whose history is still to be written back."""
@@ -86,5 +84,5 @@ class Subjects(NamedTuple):
         return goals
 
     async def _oldest_seq(self, queue_id: str) -> float:
-        records = await self.stream.peek(queue_id, 1)
+        records = await self.inspection.peek(queue_id, 1)
         return records.entries[0][1][0].seq if records else math.inf

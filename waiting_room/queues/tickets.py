@@ -13,7 +13,7 @@ from waiting_room.history.reader import History
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import Absent, Ticket, TicketState
 from waiting_room.model.times import format_ms
-from waiting_room.queues.lost_tickets import LostTickets
+from waiting_room.queues.tombstones import LostTickets
 from waiting_room.stores.postgres.database import VISITOR_TIMEOUT_SECONDS
 from waiting_room.tokens import TicketClaims, Tokens
 
@@ -101,7 +101,7 @@ class Tickets:
 
     def view(self, ticket_state: TicketState, *, with_token: bool = True) -> dict[str, Any]:
         ticket, position, queue = ticket_state
-        is_admitted = ticket.status == "admitted"
+        shown = with_token and ticket.status == "admitted"
         return {
             "id": ticket.id,
             "queueId": queue_id_of(ticket.id),
@@ -114,15 +114,10 @@ class Tickets:
             "queueStatus": queue.status,
             "message": queue.message,
             "label": ticket.label,
-            "sessionToken": self._session_token(ticket_state)
-            if is_admitted and with_token
-            else None,
+            "sessionToken": self._tokens.session_token(queue.tenant_id, ticket) if shown else None,
             "sessionExpiresAt": _time(ticket, ticket.session_expires_at_ms),
             "claimBy": _time(ticket, ticket.claim_by_ms),
         }
-
-    def _session_token(self, ticket_state: TicketState) -> str:
-        return self._tokens.session_token(ticket_state.queue.tenant_id, ticket_state.ticket)
 
 
 def _time(ticket: Ticket, at_ms: int | None) -> str | None:

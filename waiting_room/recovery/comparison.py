@@ -11,16 +11,17 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import structlog
+from pydantic import ValidationError
 
 from waiting_room.cache import Cache
 from waiting_room.capacity.control import WRITE
 from waiting_room.capacity.inspection import Inspection, QueueCopy
+from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.relay import HistoryIsOlder
 from waiting_room.queues.recovered_rows import adopt_settings, rows_by_id
 from waiting_room.queues.registry import Queues
 from waiting_room.queues.tables import QueueRow
 from waiting_room.stores.postgres.database import Database
-from waiting_room.stores.postgres.statements import identity_of
 from waiting_room.stores.valkey import ValkeyClient
 from waiting_room.tenants import Tenants
 
@@ -54,8 +55,7 @@ class Comparison:
 
     async def ensure(self) -> None:
         """Returns once Postgres has every tenant and queue of Valkey's, with its settings."""
-        async with self.database.transaction() as connection:
-            identity = await identity_of(connection)
+        identity = await self.database.identity()
         compared = await self.valkey.command("GET", COMPARED_KEY)
         if compared is None:
             # This Valkey is new or emptied, so it knows of nothing that Postgres does not.
@@ -128,3 +128,15 @@ class Comparison:
         await adopt_settings(self.database, queue_id, copy)
         await self.queues.directory.changed()
         log.warning("queue_written_back", queue_id=queue_id)
+
+    async def reconcile(self) -> None:
+        """The other way round: finishes changes that Postgres committed but Valkey never got."""
+        for tenant_id in await self.tenants.unsynced():
+            await self.tenants.sync(tenant_id)
+        for queue in await self.queues.unsynced():
+            try:
+                await self.queues.sync(queue)
+            except Restoring:
+                continue
+            except ValidationError:
+                log.error("settings_unreadable", queue_id=queue.id)

@@ -21,7 +21,7 @@ from waiting_room.stores.binding import Binding
 log = structlog.get_logger(__name__)
 
 WATCH_SECONDS = 0.05
-REPORTED_STALL_SECONDS = 1.0
+REPORTED_STALL_MS = 1000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -58,15 +58,27 @@ def run_job(
 
 async def _run(job: Job, settings: Settings, binding: Binding, supervisor_pid: int) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    longest_stall_ms = 0
 
     def stop_without_draining() -> None:
         settings.drain_seconds = settings.reconnect_spread_seconds = 0
         stopping.set()
 
+    async def watch() -> None:
+        """Notices when the supervisor is gone, and measures how late the event loop runs."""
+        nonlocal longest_stall_ms
+        while os.getppid() == supervisor_pid:
+            began = time.monotonic()
+            await asyncio.sleep(WATCH_SECONDS)
+            stall_ms = round((time.monotonic() - began - WATCH_SECONDS) * 1000)
+            longest_stall_ms = max(longest_stall_ms, stall_ms)
+            if stall_ms > REPORTED_STALL_MS:
+                log.warning("event_loop_stalled", stall_ms=stall_ms)
+        stop_without_draining()
+
     loop.add_signal_handler(signal.SIGTERM, stopping.set)
     loop.add_signal_handler(signal.SIGQUIT, stop_without_draining)
-    watch = _Watch(supervisor_pid, stop_without_draining)
-    watching = asyncio.create_task(watch.run())
+    watching = asyncio.create_task(watch())
     log.info("process_started", job=job.name)
     try:
         async with open_services(settings, serving=job.serves_visitors) as services:
@@ -79,24 +91,4 @@ async def _run(job: Job, settings: Settings, binding: Binding, supervisor_pid: i
                 await asyncio.wait([guarding])
     finally:
         watching.cancel()
-        stall_ms = round(watch.longest_stall_seconds * 1000)
-        log.info("process_stopped", job=job.name, longest_stall_ms=stall_ms)
-
-
-class _Watch:
-    """Notices when the supervisor is gone, and measures how late the event loop runs."""
-
-    def __init__(self, supervisor_pid: int, on_orphaned: Callable[[], None]) -> None:
-        self._supervisor_pid = supervisor_pid
-        self._on_orphaned = on_orphaned
-        self.longest_stall_seconds = 0.0
-
-    async def run(self) -> None:
-        while os.getppid() == self._supervisor_pid:
-            began = time.monotonic()
-            await asyncio.sleep(WATCH_SECONDS)
-            stall_seconds = time.monotonic() - began - WATCH_SECONDS
-            self.longest_stall_seconds = max(self.longest_stall_seconds, stall_seconds)
-            if stall_seconds > REPORTED_STALL_SECONDS:
-                log.warning("event_loop_stalled", stall_ms=round(stall_seconds * 1000))
-        self._on_orphaned()
+        log.info("process_stopped", job=job.name, longest_stall_ms=longest_stall_ms)

@@ -22,12 +22,11 @@ from waiting_room.queues.registry import Queues
 from waiting_room.queues.tombstones import Tombstones
 from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.order import Restores
-from waiting_room.recovery.reconciler import reconcile
 from waiting_room.recovery.restore import Recovery
 from waiting_room.recovery.scanner import Scanner
-from waiting_room.runtime.schema_mark import note_migrated
 from waiting_room.runtime.turns import Turns
 from waiting_room.services import Services
+from waiting_room.stores.binding import note_migrated
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants import Tenants
 from waiting_room.tenants.audit import AuditLog
@@ -150,7 +149,7 @@ async def run(services: Services, stopping: asyncio.Event) -> None:
         repeat(scanner.scan_history_if_due, every_seconds=0.5),
         work.restores.run(),
         repeat(work.compare_stores, every_seconds=1),
-        repeat(partial(reconcile, tenants, queues), every_seconds=1),
+        repeat(comparison.reconcile, every_seconds=1),
         repeat(services.audit.drain, every_seconds=2),
         repeat(services.sign_outs.save_all, every_seconds=1),
         repeat(retention, every_seconds=60),

@@ -1,7 +1,6 @@
 """Whether the two stores and the secrets are those of one deployment."""
 
 import secrets
-from collections.abc import Collection
 from pathlib import Path
 
 from waiting_room.capacity.control import QUEUES_KEY
@@ -10,7 +9,6 @@ from waiting_room.dispatchers.resealing import reseal
 from waiting_room.errors import SetupError
 from waiting_room.stores.binding import (
     Binding,
-    has_table,
     read_postgres,
     read_valkey,
     write_postgres,
@@ -62,7 +60,7 @@ async def check_pair(valkey: ValkeyClient, database: Database) -> Binding | None
     await _check_alone(valkey, BINDING_KEY)
     if in_postgres is None:
         # It is ours if it has come back from a time before the binding.
-        if not await _has_any_tenant(database, await tenants_in(valkey)):
+        if not await has_any_tenant(database, await tenants_in(valkey)):
             raise ForeignStores
     elif in_postgres.deployment_id != in_valkey.deployment_id:
         raise ForeignStores
@@ -73,7 +71,7 @@ async def check_unbound_valkey(valkey: ValkeyClient, database: Database) -> None
     """It is empty, or was filled by a release that binds nothing. Then its tenants tell whose."""
     await _check_alone(valkey, BINDING_KEY, HEARTBEAT_KEY, QUEUES_KEY)
     tenant_ids = await tenants_in(valkey)
-    if tenant_ids and not await _has_any_tenant(database, tenant_ids):
+    if tenant_ids and not await has_any_tenant(database, tenant_ids):
         raise ForeignStores
 
 
@@ -93,13 +91,6 @@ async def _check_alone(valkey: ValkeyClient, *signs: str) -> None:
 async def tenants_in(valkey: ValkeyClient) -> list[str]:
     keys = await valkey.keys_like(mirror_key("*"), MAX_TENANTS_COMPARED)
     return [key.decode().removeprefix(mirror_key("")) for key in keys]
-
-
-async def _has_any_tenant(database: Database, tenant_ids: Collection[str]) -> bool:
-    async with database.transaction() as connection:
-        return await has_table(connection, "tenants") and await has_any_tenant(
-            connection, tenant_ids
-        )
 
 
 def require_known(keyring: Keyring, secret_ids: frozenset[str]) -> None:

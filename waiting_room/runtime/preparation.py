@@ -1,6 +1,5 @@
 """Before anything is served: both stores are fit and ours, and the schema is current."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,9 +10,8 @@ from sqlalchemy.exc import DBAPIError
 from waiting_room.errors import SetupError
 from waiting_room.runtime import ownership
 from waiting_room.runtime.maintenance import restore_before_serving
-from waiting_room.runtime.schema_mark import migrated_key, note_migrated
 from waiting_room.services import Services
-from waiting_room.stores.binding import Binding, read_valkey
+from waiting_room.stores.binding import Binding, migrated_key, note_migrated, read_valkey
 from waiting_room.stores.postgres.database import Database, DatabaseUnavailable
 from waiting_room.stores.postgres.migrate import migrate
 from waiting_room.stores.valkey import ValkeyUnavailable
@@ -59,22 +57,7 @@ async def bind_stores(services: Services, *, any_secret: bool = False) -> Bindin
     return await ownership.record(valkey, database, binding.with_secret(keyring.current_kid))
 
 
-async def check_stores(services: Services) -> None:
-    """Refuses another deployment's stores and unknown secrets. It changes nothing."""
-    binding = await ownership.check_pair(services.valkey, services.database)
-    await ownership.check_secrets(services.database, services.keyring, binding)
-
-
-async def check_reachable_stores(services: Services, seconds: float) -> None:
-    """As `check_stores`, but Valkey's word will do if Postgres gives none in that time."""
-    with suppress(DatabaseUnavailable, TimeoutError):
-        async with asyncio.timeout(seconds):
-            await check_stores(services)
-            return
-    await _checked_in_valkey(services)
-
-
-async def _checked_in_valkey(services: Services) -> Binding | None:
+async def checked_in_valkey(services: Services) -> Binding | None:
     if binding := await read_valkey(services.valkey):
         ownership.require_known(services.keyring, binding.secret_ids)
     return binding
@@ -85,7 +68,7 @@ async def _vouched(services: Services) -> Binding | None:
     key = migrated_key(services.database)
     if not await services.valkey.command("EXISTS", key, timeout_seconds=PATIENCE_SECONDS):
         return None
-    return await _checked_in_valkey(services)
+    return await checked_in_valkey(services)
 
 
 async def _require_fit_postgres(database: Database) -> None:

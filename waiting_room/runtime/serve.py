@@ -26,7 +26,7 @@ from waiting_room.runtime.web_worker import serve_web
 from waiting_room.services import Services, open_services
 from waiting_room.settings import PREFIX, Role, Settings
 from waiting_room.stores.binding import Binding
-from waiting_room.stores.embedded import open_stores
+from waiting_room.stores.embedded.stores import open_stores
 
 METRICS_PORT_SETTING = f"{PREFIX}METRICS_PORT"
 # Each destination that hangs in a name look-up or a sign-in holds one.

@@ -8,20 +8,38 @@ from functools import partial
 from typing import Any, cast
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 
+from waiting_room.api import health, route_table
+from waiting_room.errors import Problem
 from waiting_room.gateway.connection import Connection
 from waiting_room.gateway.hub import Hub, socket_limit
-from waiting_room.runtime.application import create_app
+from waiting_room.page.routes import routes as page_routes
 from waiting_room.services import Services
 from waiting_room.settings import Role
+from waiting_room.web.asgi import answer_exception, starlette_routes
 from waiting_room.web.fast.http import FastHttpProtocol, FastPaths
 from waiting_room.web.fast.http_limits import enforce_deadlines
 from waiting_room.web.fast.server import Server
-from waiting_room.web.timing import Observer
+from waiting_room.web.routes import Observer
 
 BACKLOG = 4096
 REQUESTS_FINISH_SECONDS = 10
+
+
+def create_app(services: Services, extra_routes: Sequence[BaseRoute] = ()) -> Starlette:
+    routes = starlette_routes(health.routes)
+    if Role.API in services.settings.role:
+        routes = [*starlette_routes(route_table() + page_routes), *extra_routes]
+    app = Starlette(
+        routes=routes,
+        exception_handlers={Problem: answer_exception, HTTPException: answer_exception},
+    )
+    app.router.redirect_slashes = False
+    app.state.services = services
+    return app
 
 
 def create_server(
@@ -62,7 +80,8 @@ async def serve_web(
     services: Services,
     stopping: asyncio.Event,
 ) -> None:
-    settings, hub = services.settings, Hub(services)
+    settings = services.settings
+    hub = Hub(services.valkey, services.engine, services.tickets, services.tokens)
     has_sockets = Role.GATEWAY in settings.role
     async with asyncio.TaskGroup() as group:
         loops = [group.create_task(hub.run())] if has_sockets else []
@@ -77,7 +96,7 @@ async def serve_web(
         serving = group.create_task(server.serve([listener]))
         await stopping.wait()
 
-        services.is_draining = True
+        services.is_draining = hub.is_draining = True
         await asyncio.sleep(settings.drain_seconds)
         await hub.close_all(settings.reconnect_spread_seconds)
         server.should_exit = True

@@ -1,23 +1,48 @@
 """The record, kept in both stores, of which deployment they belong to and of its secrets."""
 
+import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
-from sqlalchemy import text, update
+from sqlalchemy import Integer, Text, text, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
-from sqlmodel import select
+from sqlmodel import SQLModel, select
 
-from waiting_room.stores.binding_tables import BindingRow
+from waiting_room.stores.postgres.columns import column
 from waiting_room.stores.postgres.database import Database
-from waiting_room.stores.valkey import BINDING_KEY, Script, ValkeyClient, ValkeyUnavailable
+from waiting_room.stores.postgres.migrate import known_revisions
+from waiting_room.stores.valkey import (
+    BINDING_KEY,
+    OutOfMemory,
+    Script,
+    ValkeyClient,
+    ValkeyUnavailable,
+)
 from waiting_room.stores.valkey.requirements import PATIENCE_SECONDS
 
 BIND = Script((Path(__file__).parent / "bind.lua").read_text())
 MAX_TRIES = 10
 FIELDS = ("deployment", "generation", "secrets", "retired")
 COLUMNS = ("deployment_id", "generation", "secret_ids", "retired_ids")
+
+
+class BindingRow(SQLModel, table=True):
+    """It has one row."""
+
+    __tablename__ = "binding"
+
+    id: int = column(Integer, primary_key=True, autoincrement=False, default=1)
+    deployment_id: str = column(Text)
+    generation: int = column(Integer)
+    secret_ids: str = column(Text)
+    """Separated by spaces, as are the retired ones."""
+    retired_ids: str = column(Text)
+
+
 _ROW = select(*(getattr(BindingRow, name) for name in COLUMNS))
 
 
@@ -111,3 +136,15 @@ async def write_postgres(database: Database, binding: Binding) -> Binding:
 
 def _columns(binding: Binding) -> dict[str, object]:
     return dict(zip(COLUMNS, binding.values(), strict=True))
+
+
+def migrated_key(database: Database) -> str:
+    """Marks that Postgres has this release's schema, so an instance may start without it."""
+    address = urlsplit(database.dsn)
+    place = f"{address.netloc.rpartition('@')[2]}{address.path}"
+    return f"wr:migrated:{hashlib.sha256(place.encode()).hexdigest()[:16]}:{known_revisions()[-1]}"
+
+
+async def note_migrated(valkey: ValkeyClient, database: Database) -> None:
+    with suppress(OutOfMemory):
+        await valkey.command("SET", migrated_key(database), 1)

@@ -97,5 +97,4 @@ class AuditLog:
             query = query.where(AuditRow.key_id == key_id)
         if target is not None:
             query = query.where(AuditRow.target == target)
-        async with self._database.session() as session:
-            return (await session.exec(query)).all()
+        return await self._database.rows(query)

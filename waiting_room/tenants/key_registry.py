@@ -27,7 +27,7 @@ class Keys:
         self._tenant_id = tenant_id
 
     async def create(self, request: KeyRequest) -> NewKey:
-        key = make_key(self._tenant_id, request.kind, request.role or "admin", request.name)
+        key = make_key(self._tenant_id, request)
         async with self._tenants.change(self._tenant_id) as (session, _):
             await self._add(session, key.row)
         return key
@@ -36,9 +36,9 @@ class Keys:
         self, request: KeyRequest, idempotency_key: str, keyring: Keyring
     ) -> tuple[NewKey, bool]:
         """Gives the key, and whether it is new. A repeat of the named request gets the same one."""
-        wanted = (self._tenant_id, request.kind, request.role or "admin", request.name)
         key, *by_earlier_secrets = (
-            derive_key(secret, idempotency_key, *wanted) for secret in keyring.keys("keys").values()
+            derive_key(secret, idempotency_key, self._tenant_id, request)
+            for secret in keyring.keys("keys").values()
         )
         async with self._tenants.change(self._tenant_id) as (session, _):
             row = await session.get(KeyRow, key.row.id)
@@ -63,13 +63,8 @@ class Keys:
     async def numbered(self, *, include_revoked: bool) -> list[tuple[int, KeyRow]]:
         """Oldest first. Revoked keys keep their rows, so a key's number never changes."""
         query = select(KeyRow).where(KeyRow.tenant_id == self._tenant_id)
-        async with self._database.session() as session:
-            rows = await session.exec(query.order_by(col(KeyRow.created_at), KeyRow.kind))
-            return [
-                (number, row)
-                for number, row in enumerate(rows, 1)
-                if include_revoked or row.revoked_at is None
-            ]
+        rows = await self._database.rows(query.order_by(col(KeyRow.created_at), KeyRow.kind))
+        return [(n, row) for n, row in enumerate(rows, 1) if include_revoked or not row.revoked_at]
 
     async def get(self, key_id: str) -> KeyRow:
         async with self._database.session() as session:

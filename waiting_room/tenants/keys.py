@@ -7,8 +7,8 @@ import secrets
 from typing import NamedTuple
 
 from waiting_room.model.ids import id_for_request, new_id
+from waiting_room.tenants.key_models import KeyRequest
 from waiting_room.tenants.tables import KeyRow
-from waiting_room.tenants.tenant import KeyKind, KeyRole
 
 _KEY = re.compile(rb"wr_[sp]k_([0-9a-f]{16})[0-9a-f]{48}")
 
@@ -28,35 +28,25 @@ def tenant_id_in(key: bytes) -> str | None:
     return "n" + match[1].decode() if match else None
 
 
-def make_key(
-    tenant_id: str, kind: KeyKind, role: KeyRole = "admin", name: str | None = None
-) -> NewKey:
-    return _key(new_id("k"), secrets.token_bytes(24), tenant_id, kind, role, name)
+def make_key(tenant_id: str, request: KeyRequest) -> NewKey:
+    return _key(new_id("k"), secrets.token_bytes(24), tenant_id, request)
 
 
-def derive_key(
-    secret: bytes,
-    idempotency_key: str,
-    tenant_id: str,
-    kind: KeyKind,
-    role: KeyRole,
-    name: str | None,
-) -> NewKey:
+def derive_key(secret: bytes, idempotency_key: str, tenant_id: str, request: KeyRequest) -> NewKey:
     """The same key for each repeat of a request, so that its text need not be stored."""
     bits = hmac.digest(secret, f"{tenant_id}/{idempotency_key}".encode(), "sha256")[:24]
-    return _key(id_for_request("k", tenant_id, idempotency_key), bits, tenant_id, kind, role, name)
+    return _key(id_for_request("k", tenant_id, idempotency_key), bits, tenant_id, request)
 
 
-def _key(
-    key_id: str, bits: bytes, tenant_id: str, kind: KeyKind, role: KeyRole, name: str | None
-) -> NewKey:
+def _key(key_id: str, bits: bytes, tenant_id: str, request: KeyRequest) -> NewKey:
+    kind = request.kind
     text = f"wr_{'sk' if kind == 'api' else 'pk'}_{tenant_id[1:]}{bits.hex()}"
     row = KeyRow(
         id=key_id,
         tenant_id=tenant_id,
         kind=kind,
-        role=role if kind == "api" else None,
-        name=name,
+        role=(request.role or "admin") if kind == "api" else None,
+        name=request.name,
         digest=digest_of(text.encode()),
         publishable_key=text if kind == "publishable" else None,
         last_characters=text[-4:],

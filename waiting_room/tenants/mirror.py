@@ -84,10 +84,8 @@ class Mirror:
         synced = update(TenantRow).where(
             col(TenantRow.id) == tenant_id, col(TenantRow.synced_version) < version
         )
-        async with self._database.transaction() as connection:
-            await connection.execute(
-                synced.values(synced_version=func.least(TenantRow.version, version))
-            )
+        newest = func.least(TenantRow.version, version)
+        await self._database.execute(synced.values(synced_version=newest))
         return copy.tenant
 
 
@@ -97,7 +95,4 @@ async def _was_removed(connection: AsyncConnection, copy: TenantCopy) -> bool:
     if not copy.is_current and "created_at" not in orjson.loads(copy.document):
         return True
     digest = removal_digest(copy.tenant.id)
-    found = await connection.execute(
-        select(RemovedTenantRow).where(RemovedTenantRow.digest == digest)
-    )
-    return found.first() is not None
+    return bool(await connection.scalar(select(RemovedTenantRow.digest).filter_by(digest=digest)))

@@ -14,10 +14,12 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 from waiting_room.cache import Cache
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound, Unavailable
 from waiting_room.model.ids import new_id
+from waiting_room.stores.binding import has_table
 from waiting_room.stores.directory import Directory
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.removals import Removals, removal_digest
 from waiting_room.stores.valkey import ValkeyClient
+from waiting_room.tenants.key_models import KeyRequest
 from waiting_room.tenants.keys import digest_of, make_key, tenant_id_in
 from waiting_room.tenants.mirror import Mirror
 from waiting_room.tenants.tables import RemovedTenantRow, TenantRow
@@ -38,9 +40,10 @@ def _no_such_tenant() -> NotFound:
     return NotFound("There is no such tenant.")
 
 
-async def has_any_tenant(connection: AsyncConnection, tenant_ids: Collection[str]) -> bool:
+async def has_any_tenant(database: Database, tenant_ids: Collection[str]) -> bool:
     query = select(TenantRow.id).where(col(TenantRow.id).in_(tenant_ids)).limit(1)
-    return bool(await connection.scalar(query))
+    async with database.transaction() as connection:
+        return await has_table(connection, "tenants") and bool(await connection.scalar(query))
 
 
 async def lock_tenant(session: AsyncSession, tenant_id: str) -> TenantRow | None:
@@ -57,7 +60,8 @@ class Tenants:
 
     async def create(self, name: str) -> NewTenant:
         tenant_id = new_id("n")
-        api_key, publishable_key = make_key(tenant_id, "api"), make_key(tenant_id, "publishable")
+        api_key = make_key(tenant_id, KeyRequest(kind="api"))
+        publishable_key = make_key(tenant_id, KeyRequest(kind="publishable"))
         try:
             async with self._database.session() as session:
                 session.add(TenantRow(id=tenant_id, name=name))
@@ -81,15 +85,12 @@ class Tenants:
         """For the operator. An id wins over another tenant's name that looks like it."""
         text = name_or_id.strip()
         query = select(TenantRow).where((col(TenantRow.id) == text) | (col(TenantRow.name) == text))
-        async with self._database.session() as session:
-            row = (await session.exec(query.order_by(col(TenantRow.id) != text))).first()
-        if row is None:
+        if not (rows := await self._database.rows(query.order_by(col(TenantRow.id) != text))):
             raise NotFound(f"No tenant has the name or id {text!r}. `tenant:list` shows them.")
-        return row
+        return rows[0]
 
     async def all(self) -> Sequence[TenantRow]:
-        async with self._database.session() as session:
-            return (await session.exec(select(TenantRow).order_by(TenantRow.name))).all()
+        return await self._database.rows(select(TenantRow).order_by(TenantRow.name))
 
     async def authenticate(self, text: bytes) -> Key:
         tenant_id = tenant_id_in(text)
@@ -146,10 +147,9 @@ class Tenants:
         async with self.change(tenant_id) as (_, row):
             row.config = {name: each for name, each in row.config.items() if name != section}
 
-    async def unsynced(self) -> list[str]:
+    async def unsynced(self) -> Sequence[str]:
         query = select(TenantRow.id).where(TenantRow.version > TenantRow.synced_version)
-        async with self._database.session() as session:
-            return list(await session.exec(query.limit(1000)))
+        return await self._database.rows(query.limit(1000))
 
     async def sync(self, tenant_id: str) -> Tenant | None:
         """Makes both stores hold the newer copy of the tenant."""

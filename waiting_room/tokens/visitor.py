@@ -74,26 +74,13 @@ class Tokens:
     def verify(self, token: bytes) -> TicketClaims | SessionClaims:
         claims = self._fast.read(token) or self._decode(token)
         is_expired = claims["exp"] <= time.time()
+        ids = claims["sub"], claims["tid"], claims.get("usr")
         if claims["aud"] == SESSION_AUDIENCE:
-            return SessionClaims(
-                claims["sub"],
-                claims["tid"],
-                claims.get("usr"),
-                is_expired,
-                claims["at"],
-                claims["place"],
-            )
+            return SessionClaims(*ids, is_expired, claims["at"], claims["place"])
         if claims["aud"] != TICKET_AUDIENCE or is_expired:
             raise InvalidCredentials("The token is not valid.")
-        return TicketClaims(
-            claims["sub"],
-            claims["tid"],
-            claims.get("usr"),
-            claims["at"],
-            claims.get("place"),
-            claims.get("draw"),
-            claims.get("pri", 0),
-        )
+        seat = claims.get("place"), claims.get("draw"), claims.get("pri", 0)
+        return TicketClaims(*ids, claims["at"], *seat)
 
     def _decode(self, token: bytes) -> dict[str, Any]:
         try:

@@ -34,14 +34,6 @@ async def read_body(request: Request) -> bytes:
     return body
 
 
-async def _timed(route: Route, call: Call, request: Request) -> Reply:
-    began_at = time.monotonic()
-    reply = await route.serve(call)
-    if observe := request.app.state.observe:
-        observe(route, reply.status, time.monotonic() - began_at)
-    return reply
-
-
 class Resource:
     """The routes of one path."""
 
@@ -68,11 +60,14 @@ class Resource:
             request.client.host if request.client else "",
             request,
         )
-        if ANY_METHOD in self._routes:
-            return await _timed(self._routes[ANY_METHOD], call, request)
-        if method in self._routes:
-            call.body = await read_body(request)
-            return await _timed(self._routes[method], call, request)
+        if route := self._routes.get(ANY_METHOD) or self._routes.get(method):
+            if route.method != ANY_METHOD:
+                call.body = await read_body(request)
+            began_at = time.monotonic()
+            reply = await route.serve(call)
+            if observe := request.app.state.observe:
+                observe(route, reply.status, time.monotonic() - began_at)
+            return reply
         if method == "OPTIONS" and any(route.cors for route in self._routes.values()):
             return await preflight(call)
         allowed = ", ".join(self._routes)

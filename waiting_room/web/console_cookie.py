@@ -45,18 +45,6 @@ def _unseal(keyring: Keyring, cookie: str) -> SignIn | None:
     return SignIn(sign_in_id, tenant_id, key_id, int(expires_at), int(times_disabled or 0))
 
 
-def set_cookie(call: Call, value: str) -> tuple[str, str]:
-    """The header that sets the cookie or, with an empty value, removes it."""
-    # Behind a proxy only the browser knows the scheme, and it tells in `Origin`.
-    address = call.header("origin") or call.services.settings.base_url
-    secure = "; Secure" if address.startswith("https:") else ""
-    life = LIFE_SECONDS if value else 0
-    return (
-        "set-cookie",
-        f"{NAME}={value}; Max-Age={life}; Path=/; HttpOnly; SameSite=Strict{secure}",
-    )
-
-
 def sent_cookie(call: Call) -> str | None:
     for name, value in call.raw_headers:
         if name == b"cookie" and (found := cookie_parser(value.decode("latin-1")).get(NAME)):

@@ -122,6 +122,10 @@ class Route:
         return arguments
 
 
+Observer = Callable[[Route, int, float], None]
+"""Reports a served request to the metrics: its route, its status, and the seconds that it took."""
+
+
 def _refuse_other_encodings(raw_path: bytes) -> None:
     """The server replaces bytes that are not UTF-8, which would name somebody else."""
     try:

@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.errors import SetupError
 from waiting_room.model.times import format_time
-from waiting_room.stores.binding_tables import BindingRow
+from waiting_room.stores.binding import BindingRow
 from waiting_room.stores.postgres.database import Database
 from waiting_room.stores.postgres.migrate import (
     MIGRATION_LOCK,

@@ -21,15 +21,15 @@ from waiting_room.services import Services, open_services
 from waiting_room.settings import Settings
 from waiting_room.stores import removals
 from waiting_room.stores.binding import read_valkey
-from waiting_room.stores.embedded import folder, open_stores
-from waiting_room.stores.embedded.stores import reporting_folder_errors, require_data
+from waiting_room.stores.embedded import folder
+from waiting_room.stores.embedded.stores import open_stores, reporting_folder_errors
 from waiting_room.stores.valkey import BINDING_KEY
 from waiting_room.stores.valkey.requirements import require_fit
 from waiting_room.tenants.mirror import TENANTS_KEY, mirror_key
 from waiting_room.tokens import Keyring
 from waiting_room_admin.backup import archive, tables
 from waiting_room_admin.backup.archive import Manifest
-from waiting_room_admin.command_line import AsJson, DataDir, Yes, with_services
+from waiting_room_admin.command_line import AsJson, DataDir, Yes, require_data, with_services
 from waiting_room_admin.restoring import once_restored
 from waiting_room_admin.terminal import confirm, show_record
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from waiting_room.dispatchers.channels import ChannelName
-from waiting_room.dispatchers.deliveries import Deliveries
-from waiting_room.dispatchers.health import LaneHealth, lane_health
+from waiting_room.dispatchers.deliveries import Deliveries, LaneHealth, lane_health
 from waiting_room.dispatchers.lanes import DeliveryStatus, Lane
 from waiting_room.errors import SetupError
 from waiting_room.model.ids import TICKET_ID
@@ -145,5 +144,13 @@ def _health_fields(health: LaneHealth, stuck_after_seconds: float) -> Fields:
         "retrying": health.retrying,
         "expiredLeases": health.expired_leases,
         "workers": health.workers,
-        "state": health.problem(stuck_after_seconds) or "ok",
+        "state": _state(health, stuck_after_seconds),
     }
+
+
+def _state(health: LaneHealth, stuck_after_seconds: float) -> str:
+    """A long backlog that moves is no problem, and nor is a delivery that waits to retry."""
+    if not health.workers:
+        return "no worker"
+    is_stuck = min(health.overdue_seconds, health.idle_seconds) > stuck_after_seconds
+    return "stuck" if is_stuck else "ok"

@@ -9,7 +9,9 @@ import typer
 from waiting_room.runtime.listeners import raise_open_file_limit
 from waiting_room.services import Services
 from waiting_room.settings import Settings
-from waiting_room.stores.embedded.stores import start_failures
+from waiting_room.stores.embedded import folder
+from waiting_room.stores.embedded.lease import Lease
+from waiting_room.stores.embedded.stores import embedded_stores
 from waiting_room_admin.command_line import AsJson, DataDir, with_services
 from waiting_room_admin.doctor.binding_checks import check_binding
 from waiting_room_admin.doctor.findings import Finding, judge
@@ -51,7 +53,7 @@ async def _examine(configured: Settings, services: Services) -> list[Finding]:
         findings += await check_binding(services)
     if answering >= {"Valkey", "Postgres", "Migrations"}:
         findings += await check_history(services)
-    causes = start_failures(configured)
+    causes = _start_failures(configured)
     fix = "Remove that cause. The server is started again every second."
     return [
         each._replace(found=causes[each.check], fix=fix)
@@ -59,6 +61,13 @@ async def _examine(configured: Settings, services: Services) -> list[Finding]:
         else each
         for each in findings
     ]
+
+
+def _start_failures(settings: Settings) -> dict[str, str]:
+    """By name, why each embedded store that crashed has not come back."""
+    data_dir = folder.locate(settings.data_dir)
+    leases = (Lease(kind, data_dir) for kind in embedded_stores(settings).values())
+    return {lease.kind.name: cause for lease in leases if (cause := lease.failure())}
 
 
 def _check_open_files(workers: int) -> Finding:

@@ -48,7 +48,7 @@ async def sign_in(call: Call) -> Reply:
     reply = await read_session(call)
     times_disabled = tenant.config.get(TIMES_DISABLED, 0)
     cookie = console_cookie.seal(call.services.keyring, call.key, time.time(), times_disabled)
-    reply.headers.append(console_cookie.set_cookie(call, cookie))
+    reply.headers.append(_set_cookie(call, cookie))
     return reply
 
 
@@ -58,5 +58,15 @@ async def sign_out(call: Call) -> Reply:
     if cookie := console_cookie.sent_cookie(call):
         await console_cookie.end_sign_in(call, cookie)
     reply = no_content()
-    reply.headers.append(console_cookie.set_cookie(call, ""))
+    reply.headers.append(_set_cookie(call, ""))
     return reply
+
+
+def _set_cookie(call: Call, value: str) -> tuple[str, str]:
+    """The header that sets the cookie or, with an empty value, removes it."""
+    # Behind a proxy only the browser knows the scheme, and it tells in `Origin`.
+    address = call.header("origin") or call.services.settings.base_url
+    secure = "; Secure" if address.startswith("https:") else ""
+    life = console_cookie.LIFE_SECONDS if value else 0
+    attributes = f"Max-Age={life}; Path=/; HttpOnly; SameSite=Strict{secure}"
+    return "set-cookie", f"{console_cookie.NAME}={value}; {attributes}"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from waiting_room.errors import SetupError
 from waiting_room.settings import PREFIX, Settings
-from waiting_room.stores.embedded import open_stores
+from waiting_room.stores.embedded.stores import open_stores
 
 STOP_SECONDS = 30
 _SERVE = [sys.executable, "-P", "-m", "waiting_room_admin.demo.tied_command", "serve"]

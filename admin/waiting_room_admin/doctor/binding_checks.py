@@ -4,8 +4,8 @@ from sqlalchemy.exc import DBAPIError
 
 from waiting_room.errors import Unavailable
 from waiting_room.runtime.ownership import Mismatch
-from waiting_room.runtime.preparation import check_stores
 from waiting_room.services import Services
+from waiting_room_admin.command_line import check_stores
 from waiting_room_admin.doctor.findings import Finding
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from jsonschema import Draft202012Validator
 
-from waiting_room.runtime.application import create_app
+from waiting_room.runtime.web_worker import create_app
 from waiting_room.settings import Role
 from waiting_room.web.asgi import declared_routes
 from waiting_room_admin.console.site import console_routes

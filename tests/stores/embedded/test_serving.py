@@ -19,7 +19,8 @@ from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.deployment import PROGRAM, Deployment, environment
 from tests.support.guides import text_of
 from tests.support.programs import require
-from waiting_room.stores.embedded import lease, open_stores
+from waiting_room.stores.embedded import lease
+from waiting_room.stores.embedded.stores import open_stores
 
 GUIDE = text_of("operations.md#backup-and-restore")
 BACKING_UP, MOVING = re.findall(r"```sh\n(.*?)waiting-room serve", GUIDE, re.DOTALL)

@@ -9,7 +9,8 @@ from tests.stores.embedded.users import ask_valkey, processes_in
 from tests.support.stores import free_port
 from waiting_room.errors import SetupError
 from waiting_room.settings import Settings
-from waiting_room.stores.embedded import open_stores, programs
+from waiting_room.stores.embedded import programs
+from waiting_room.stores.embedded.stores import open_stores
 
 SECRET = "s" * 32
 ELSEWHERE = {"database_url": "postgresql://127.0.0.1:1/none", "secret": SECRET}

@@ -20,9 +20,10 @@ from tests.stores.embedded.users import (
     stores_of,
 )
 from waiting_room.settings import Settings
-from waiting_room.stores.embedded import lease, open_stores
+from waiting_room.stores.embedded import lease
 from waiting_room.stores.embedded.keeper import KEEPER_LOCK, USERS_LOCK
 from waiting_room.stores.embedded.locks import is_free
+from waiting_room.stores.embedded.stores import open_stores
 from waiting_room.stores.embedded.valkey_server import Valkey
 
 

@@ -13,7 +13,7 @@ import valkey
 
 USER = """
 import json, signal, sys
-from waiting_room.stores.embedded import open_stores
+from waiting_room.stores.embedded.stores import open_stores
 from waiting_room.settings import Settings
 signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
 with open_stores(Settings(data_dir=sys.argv[1])) as settings:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from waiting_room.api.openapi import messages
-from waiting_room.api.openapi.operations import operation
-from waiting_room.api.openapi.responses import USUAL_PROBLEMS, response
+from waiting_room.api.openapi.operations import USUAL_PROBLEMS, operation, response
 from waiting_room.api.openapi.schemas import Schemas, Use
 from waiting_room.web.openapi import Json, problem
 from waiting_room.web.replies import ProblemBody

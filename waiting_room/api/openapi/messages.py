@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import RootModel
 
-from waiting_room.api.openapi.responses import response
+from waiting_room.api.openapi.operations import response
 from waiting_room.api.openapi.schemas import Schemas, Use, json_content
 from waiting_room.dispatchers.push import PushData
 from waiting_room.model import Output

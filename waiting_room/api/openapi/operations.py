@@ -2,12 +2,14 @@
 
 import inspect
 import re
+from http import HTTPStatus
 
-from waiting_room.api.openapi.responses import header, response
 from waiting_room.api.openapi.schemas import Schemas, json_content
 from waiting_room.web.credentials import Callers
 from waiting_room.web.idempotency import MAX_KEY_LENGTH, MIN_PUBLIC_KEY_LENGTH
-from waiting_room.web.openapi import Json, parameter, problem
+from waiting_room.web.openapi import Json, Returns, parameter, problem
+from waiting_room.web.parsing import MAX_BODY_BYTES
+from waiting_room.web.replies import ProblemBody
 from waiting_room.web.routes import ANY_METHOD, Route
 
 _IDEMPOTENCY_KEY = parameter(
@@ -17,7 +19,16 @@ _IDEMPOTENCY_KEY = parameter(
     f"{MIN_PUBLIC_KEY_LENGTH} characters or more.",
     {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
 )
-_REPLAYED = header("`true` if an earlier request with this key did the work.", required=False)
+_REPLAYED = "`true` if an earlier request with this key did the work."
+USUAL_PROBLEMS = {
+    400: "`invalid_json`: the body is not JSON in UTF-8.",
+    401: "`invalid_credentials`: the credential is missing, forged or revoked.",
+    403: "`forbidden`: the credential is valid, but may not do this.",
+    404: "`not_found`: it does not exist, or it is another tenant's.",
+    413: f"`too_large`: the body is over {MAX_BODY_BYTES // 1024} KiB.",
+    422: "`invalid_request`: `errors` names each field at fault.",
+    503: "`unavailable`: the service cannot say now. Keep your tokens and try again.",
+}
 
 
 def operation(route: Route, schemas: Schemas) -> Json:
@@ -31,7 +42,8 @@ def operation(route: Route, schemas: Schemas) -> Json:
     replies = {**dict.fromkeys(_problem_statuses(route), problem()), **route.replies}
     responses = {str(key): response(key, replies[key], schemas) for key in sorted(replies)}
     if route.idempotent and 201 not in replies:
-        responses["200"].setdefault("headers", {})["Idempotent-Replayed"] = _REPLAYED
+        replayed = _header(_REPLAYED, required=False)
+        responses["200"].setdefault("headers", {})["Idempotent-Replayed"] = replayed
     described: Json = {
         "operationId": route.operation_id,
         "tags": [route.tag],
@@ -86,3 +98,27 @@ def _security(callers: Callers) -> list[Json]:
         "sessionToken": callers.session_token,
     }
     return [{name: [callers.api_key] if name == "apiKey" else []} for name in takes if takes[name]]
+
+
+def response(status: int, reply: Returns, schemas: Schemas) -> Json:
+    is_problem = reply.model is ProblemBody
+    if is_problem and not reply.description:
+        return {"$ref": f"#/components/responses/Problem{status}"}
+    content: Json = {}
+    if reply.model:
+        media_type = "application/problem+json" if is_problem else "application/json"
+        content[media_type] = {"schema": schemas.output(reply.model)}
+    if reply.media_type:
+        is_json = reply.media_type == "application/json"
+        content[reply.media_type] = {"schema": {"type": "object"}} if is_json else {}
+    retry = {"Retry-After": "Seconds to wait."} if is_problem and status in (429, 503) else {}
+    described = {
+        "description": reply.description or f"{HTTPStatus(status).phrase}.",
+        "content": content,
+        "headers": {name: _header(text) for name, text in {**retry, **reply.headers}.items()},
+    }
+    return {key: value for key, value in described.items() if value}
+
+
+def _header(description: str, *, required: bool = True) -> Json:
+    return {"description": description, "required": required, "schema": {"type": "string"}}

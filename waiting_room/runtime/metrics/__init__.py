@@ -25,6 +25,6 @@ def shared_folder() -> Iterator[None]:
 
 
 async def serve(listener: socket.socket, services: Services, stopping: asyncio.Event) -> None:
-    from waiting_room.runtime.metrics.server import serve_metrics
+    from waiting_room.runtime.metrics import server
 
-    await serve_metrics(listener, services.queues.control, services.database, stopping)
+    await server.serve(listener, services, stopping)

@@ -16,10 +16,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from waiting_room.cache import Cache
-from waiting_room.capacity.control import QueueControl
 from waiting_room.runtime.metrics import FOLDER_VARIABLE
 from waiting_room.runtime.metrics.stores import store_metrics
-from waiting_room.stores.postgres.database import Database
+from waiting_room.services import Services
 from waiting_room.web.fast.server import Server
 
 
@@ -37,12 +36,8 @@ class _Scrape(Collector):
         return [*workers.collect(), *self._of_stores]  # type: ignore[no-untyped-call]
 
 
-async def serve_metrics(
-    listener: socket.socket,
-    control: QueueControl,
-    database: Database,
-    stopping: asyncio.Event,
-) -> None:
+async def serve(listener: socket.socket, services: Services, stopping: asyncio.Event) -> None:
+    control, database = services.queues.control, services.database
     of_stores = Cache(lambda _: store_metrics(control, database), ttl_seconds=1)
 
     async def scrape(_: Request) -> Response:

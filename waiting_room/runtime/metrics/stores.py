@@ -8,7 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from waiting_room.capacity.control import QueueControl
-from waiting_room.dispatchers.health import LaneHealth, lane_health
+from waiting_room.dispatchers.deliveries import LaneHealth, lane_health
 from waiting_room.errors import Unavailable
 from waiting_room.model.queue import QueueView
 from waiting_room.stores.postgres.database import Database

@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
 
 from waiting_room.errors import SetupError
+from waiting_room.settings import Settings
 from waiting_room.stores.embedded import folder
 from waiting_room.stores.embedded.lease import Lease
 from waiting_room.stores.embedded.postgres_server import Postgres
 from waiting_room.stores.embedded.programs import progress
 from waiting_room.stores.embedded.server import Server
 from waiting_room.stores.embedded.valkey_server import Valkey
-
-# The keepers import this package too, and pydantic would double their memory.
-if TYPE_CHECKING:
-    from waiting_room.settings import Settings
 
 STORES: dict[str, type[Server]] = {"valkey_url": Valkey, "database_url": Postgres}
 
@@ -32,38 +30,18 @@ def reporting_folder_errors(data_dir: Path) -> Iterator[None]:
         ) from None
 
 
-def _embedded(settings: "Settings") -> dict[str, type[Server]]:
+def embedded_stores(settings: Settings) -> dict[str, type[Server]]:
     return {field: kind for field, kind in STORES.items() if not getattr(settings, field)}
 
 
-def require_data(settings: "Settings") -> None:
-    """A mistyped data folder would be created, and its new stores taken for the real ones."""
-    data_dir = folder.locate(settings.data_dir)
-    with reporting_folder_errors(data_dir):
-        if _embedded(settings) and not (data_dir / folder.FORMAT_FILE).exists():
-            raise SetupError(
-                f"{data_dir} holds no data. Check --data-dir, or begin with `serve` or "
-                "`tenant:create`."
-            )
-
-
-def start_failures(settings: "Settings") -> dict[str, str]:
-    """By name, why each embedded store that crashed has not come back."""
-    data_dir = folder.locate(settings.data_dir)
-    leases = (Lease(kind, data_dir) for kind in _embedded(settings).values())
-    return {lease.kind.name: cause for lease in leases if (cause := lease.failure())}
-
-
 @contextmanager
-def open_stores(settings: "Settings") -> Iterator["Settings"]:
+def open_stores(settings: Settings) -> Iterator[Settings]:
     """Yields a copy of `settings` that has both URLs and a secret.
 
     Each store without a URL is the data folder's own, shared with the folder's other users.
     No thread is started, so the caller may fork.
     """
-    from pydantic import SecretStr
-
-    missing = _embedded(settings)
+    missing = embedded_stores(settings)
     if not missing:
         yield settings.model_copy()
         return

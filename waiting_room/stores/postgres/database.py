@@ -16,6 +16,7 @@ from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from waiting_room.errors import Unavailable
 from waiting_room.logs import OutageLog
+from waiting_room.stores.postgres.statements import read_statements
 
 Row = TypeVar("Row")
 Ts = TypeVarTuple("Ts")
@@ -27,6 +28,7 @@ CLOSE_SECONDS = 0.2
 """Long enough to cancel a query on the server. A missed deadline is reported this much later."""
 # Connection failures, rolled-back conflicts, a lack of resources, and a server that is stopping.
 _PASSING_ERROR_CLASSES = ("08", "25", "40", "53", "55", "57", "58")
+IDENTITY = read_statements(__file__)["identity"]
 READ_ONLY_STATE = "25006"
 READ_ONLY = "it is read-only, as a standby is"
 
@@ -163,6 +165,10 @@ class Database:
         ):
             yield session
             await session.flush()
+
+    async def identity(self) -> str:
+        async with self.transaction() as connection:
+            return str((await connection.exec_driver_sql(IDENTITY)).scalar_one())
 
     async def time_us(self) -> int:
         """Postgres's clock, which decides when Valkey's and this machine's disagree."""

@@ -41,11 +41,6 @@ async def revision_of(database: Database) -> str | None:
         return await connection.run_sync(current_revision)
 
 
-def _is_up_to_date(connection: Connection) -> bool:
-    # A later release may have gone further. Its migrations leave this release working.
-    return (current_revision(connection) or "") >= known_revisions()[-1]
-
-
 def _upgrade(connection: Connection) -> None:
     from alembic import command
 
@@ -57,8 +52,8 @@ def _upgrade(connection: Connection) -> None:
 
 
 async def migrate(database: Database) -> None:
-    async with database.transaction() as connection:
-        if await connection.run_sync(_is_up_to_date):
-            return
+    # A later release may have gone further. Its migrations leave this release working.
+    if (await revision_of(database) or "") >= known_revisions()[-1]:
+        return
     async with database.transaction(MIGRATION_SECONDS) as connection:
         await connection.run_sync(_upgrade)

@@ -16,8 +16,8 @@ from waiting_room.stores.valkey.cluster import Cluster
 from waiting_room.stores.valkey.library_internals import BareConnection
 from waiting_room.stores.valkey.node import BINDING_KEY, WHOSE_PRIMARY
 from waiting_room.stores.valkey.sentinel import Sentinel
-from waiting_room.stores.valkey.topology import Standalone, Topology
-from waiting_room.stores.valkey.url import Address, ValkeyUrl, parse
+from waiting_room.stores.valkey.topology import Standalone
+from waiting_room.stores.valkey.url import Address, parse
 
 TIMEOUT_SECONDS = 1.5
 """Leaves time to answer 503 within two seconds."""
@@ -26,11 +26,7 @@ SUBSCRIPTION_PING_SECONDS = 2.0
 GATHER_SECONDS = 0.04
 """The rest after a few messages, since several in one read cost little more than one."""
 FEW_MESSAGES = 20
-TOPOLOGIES: dict[str, Callable[[ValkeyUrl], Topology]] = {
-    "standalone": Standalone,
-    "sentinel": Sentinel,
-    "cluster": Cluster,
-}
+TOPOLOGIES = {"standalone": Standalone, "sentinel": Sentinel, "cluster": Cluster}
 
 Argument = bytes | str | int | float
 
@@ -62,7 +58,7 @@ class ValkeyClient:
 
     def pin(self, deployment_id: str) -> None:
         """New connections will fail on a replica, and on another deployment's server."""
-        self._topology.owner.deployment_id = deployment_id
+        self._topology.nodes.deployment_id = deployment_id
 
     def for_checks(self) -> Self:
         """Shares the connections, and goes on during a `refusal`."""

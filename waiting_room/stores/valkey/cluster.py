@@ -12,7 +12,7 @@ from valkey.crc import VALKEY_CLUSTER_HASH_SLOTS, key_slot
 from valkey.exceptions import ResponseError, ValkeyError
 
 from waiting_room.stores.valkey.node import Node
-from waiting_room.stores.valkey.topology import ANSWER_SECONDS, POLL_SECONDS, Discovered
+from waiting_room.stores.valkey.topology import ANSWER_SECONDS, POLL_SECONDS, Topology
 from waiting_room.stores.valkey.url import Address, ValkeyUrl
 
 TRY_AGAIN_SECONDS = 0.05
@@ -27,7 +27,7 @@ def _slot_of(words: tuple[Any, ...]) -> int | None:
     return None if key is None else key_slot(key.encode() if isinstance(key, str) else key)
 
 
-class Cluster(Discovered):
+class Cluster(Topology):
     def __init__(self, url: ValkeyUrl) -> None:
         super().__init__(url)
         self._ranges: list[tuple[int, int, Address]] = []
@@ -51,14 +51,14 @@ class Cluster(Discovered):
                 await asyncio.sleep(TRY_AGAIN_SECONDS)
             if kind != "TRYAGAIN":
                 host, _, port = rest.partition(" ")[2].rpartition(":")
-                node = self._nodes[Address(host or node.address.host, int(port))]
+                node = self.nodes[Address(host or node.address.host, int(port))]
                 asking, was_redirected = kind == "ASK", True
             if kind == "MOVED":
                 self._owners[slot] = node
 
     async def primaries(self) -> list[Node]:
         await self.listening_node()
-        return [self._nodes[address] for address in sorted({each[2] for each in self._ranges})]
+        return [self.nodes[address] for address in sorted({each[2] for each in self._ranges})]
 
     def _watches(self) -> list[Coroutine[Any, Any, None]]:
         return [self._watch()]
@@ -69,7 +69,7 @@ class Cluster(Discovered):
             if not (self._leading and await self._read_map(self._leading)):
                 known = {*self._url.addresses, *(address for *_, address in self._ranges)}
                 async with asyncio.TaskGroup() as group:
-                    reads = [group.create_task(self._read_map(self._nodes[each])) for each in known]
+                    reads = [group.create_task(self._read_map(self.nodes[each])) for each in known]
                     for read in asyncio.as_completed(reads):
                         if await read:
                             break
@@ -95,7 +95,7 @@ class Cluster(Discovered):
             self.changes += 1
         # Every time, since a redirection may have named a node that has failed since.
         for first, last, address in ranges:
-            self._owners[first : last + 1] = [self._nodes[address]] * (last + 1 - first)
+            self._owners[first : last + 1] = [self.nodes[address]] * (last + 1 - first)
         self._ranges = ranges
         self._lead_with(node)
         return True

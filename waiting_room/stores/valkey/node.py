@@ -1,7 +1,6 @@
 """The connections to one server."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Any
 
 from valkey.asyncio import Valkey
@@ -16,13 +15,6 @@ _REPLY_TYPES: dict[Any, Any] = dict(Valkey().response_callbacks)
 BINDING_KEY = "wr:binding"
 # Its header makes a replica refuse it.
 WHOSE_PRIMARY = "#!lua flags=allow-oom\nreturn redis.call('HGET', KEYS[1], 'deployment')"
-
-
-@dataclass
-class Owner:
-    """The deployment whose primary each new connection must reach, once that is known."""
-
-    deployment_id: str | None = None
 
 
 class _Connection(BareConnection):
@@ -42,7 +34,7 @@ class _Connection(BareConnection):
             await self.close()
             self._demotions = self._node.demotions
             await self.connect()  # type: ignore[no-untyped-call]
-            if deployment_id := self._node.owner.deployment_id:
+            if deployment_id := self._node.group.deployment_id:
                 await self._check_server(deployment_id)
 
     async def ask(self, *words: Any) -> Any:
@@ -65,11 +57,10 @@ class _Connection(BareConnection):
 
 
 class Node:
-    def __init__(self, address: Address, login: Login, owner: Owner) -> None:
+    def __init__(self, address: Address, group: "Nodes") -> None:
         self.address = address
-        self.owner = owner
+        self.group = group
         self.demotions = 0
-        self._login = login
         self._connections: list[_Connection] = []
         self._idle: list[_Connection] = []
         # Per server, so that one that hangs holds up no command meant for another.
@@ -103,7 +94,7 @@ class Node:
 
     def new_connection(self) -> _Connection:
         """Outside the pool, and not yet open. The caller closes it."""
-        return _Connection(self, **vars(self._login))
+        return _Connection(self, **vars(self.group.login))
 
     async def close(self) -> None:
         for connection in self._connections:
@@ -113,12 +104,13 @@ class Node:
 class Nodes(dict[Address, Node]):
     """Makes a server's node when it is first asked for."""
 
-    def __init__(self, login: Login, owner: Owner) -> None:
-        self._login = login
-        self._owner = owner
+    def __init__(self, login: Login) -> None:
+        self.login = login
+        self.deployment_id: str | None = None
+        """The deployment whose primary each new connection must reach, once that is known."""
 
     def __missing__(self, address: Address) -> Node:
-        return self.setdefault(address, Node(address, self._login, self._owner))
+        return self.setdefault(address, Node(address, self))
 
     async def close(self) -> None:
         await asyncio.gather(*(node.close() for node in self.values()))

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from valkey.exceptions import ValkeyError
 
-from waiting_room.stores.valkey.node import Node, Nodes, Owner
-from waiting_room.stores.valkey.topology import ANSWER_SECONDS, POLL_SECONDS, Discovered
+from waiting_room.stores.valkey.node import Node, Nodes
+from waiting_room.stores.valkey.topology import ANSWER_SECONDS, POLL_SECONDS, Topology
 from waiting_room.stores.valkey.url import Address, ValkeyUrl
 
 ANSWER_KEPT_SECONDS = 60
@@ -25,14 +25,11 @@ class _Answer(NamedTuple):
     given_at: float
 
 
-class Sentinel(Discovered):
+class Sentinel(Topology):
     def __init__(self, url: ValkeyUrl) -> None:
         super().__init__(url)
-        self._sentinels = Nodes(url.sentinel_login, Owner())
+        self._sentinels = Nodes(url.sentinel_login)
         self._answers: dict[Address, _Answer] = {}
-
-    async def execute(self, *words: Any) -> Any:
-        return await (await self.listening_node()).execute(*words)
 
     def _watches(self) -> list[Coroutine[Any, Any, None]]:
         return [self._watch(self._sentinels[address]) for address in self._url.addresses]
@@ -48,7 +45,7 @@ class Sentinel(Discovered):
             else:
                 since = time.monotonic() - ANSWER_KEPT_SECONDS
                 newest = max(each for each in self._answers.values() if each.given_at > since)
-                self._lead_with(self._nodes[newest.primary])
+                self._lead_with(self.nodes[newest.primary])
             await asyncio.sleep(POLL_SECONDS)
 
     async def _ask(self, sentinel: Node) -> _Answer:

@@ -9,8 +9,7 @@ from typing import Any
 from waiting_room.web.fast.closing import ClosingHttpProtocol
 from waiting_room.web.fast.uvicorn_internals import STATUS_LINE
 from waiting_room.web.replies import Reply
-from waiting_room.web.routes import Route
-from waiting_room.web.timing import Observer
+from waiting_room.web.routes import Observer, Route
 
 
 @lru_cache(maxsize=256)

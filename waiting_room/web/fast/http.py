@@ -17,7 +17,7 @@ from waiting_room.web.fast.exchange import Exchange
 from waiting_room.web.fast.http_limits import LimitedHttpProtocol
 from waiting_room.web.fast.join import JOIN, FastJoins
 from waiting_room.web.parsing import declares_too_much
-from waiting_room.web.timing import Observer
+from waiting_room.web.routes import Observer
 
 RELEASE = access.routes.of(access.release_access)
 POLL = tickets.routes.of(tickets.read_ticket)
