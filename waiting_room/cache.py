@@ -5,6 +5,11 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+from waiting_room.errors import Unavailable
+
+PATIENCE_SECONDS = 0.3
+"""Twice this is still within the second that a proxy waits for the gate."""
+
 Name = TypeVar("Name")
 Value = TypeVar("Value")
 
@@ -59,6 +64,24 @@ class Cache(Generic[Value]):
             # A load that was under way already may have read its value too long ago.
             if began >= oldest:
                 return value
+
+    def fresh(self, name: str) -> Value | None:
+        """For a caller that cannot wait."""
+        entry = self._entries.get(name)
+        return entry[1] if entry and entry[0] > time.monotonic() - self._ttl_seconds else None
+
+    async def get_or_last_known(self, name: str) -> Value:
+        """For what must go on working while a store is down, or hangs."""
+        if (value := self.fresh(name)) is not None:
+            return value
+        known = self.last_known(name)
+        try:
+            async with asyncio.timeout(None if known is None else PATIENCE_SECONDS):
+                return await self.get(name)
+        except (TimeoutError, Unavailable):
+            if known is None:
+                raise
+            return known
 
     def last_known(self, name: str) -> Value | None:
         entry = self._entries.get(name)

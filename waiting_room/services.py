@@ -7,6 +7,7 @@ from functools import partial
 
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.entrance import Entrance
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.dispatchers import outbox
@@ -31,6 +32,7 @@ from waiting_room.tenants import Tenants
 from waiting_room.tenants.audit import AuditLog
 from waiting_room.tenants.sign_outs import SignOuts
 from waiting_room.tokens import Keyring, Tokens
+from waiting_room.tokens.holds import HoldTokens
 
 
 class Services:
@@ -44,6 +46,7 @@ class Services:
             [secret.get_secret_value() for secret in settings.previous_secrets],
         )
         self.tokens = Tokens(self.keyring)
+        self.holds = HoldTokens(self.keyring)
         self.outbound = Outbound(settings.allow_private_targets)
         self.identities = Identities(self.outbound)
         self.challenges = Challenges(list(self.keyring.keys("challenges").values()))
@@ -62,6 +65,7 @@ class Services:
             third_clock=self.database.time_us,
         )
         self.engine = Engine(self.scripts, max_backlog=settings.max_backlog)
+        self.entrance = Entrance(self.scripts, max_backlog=settings.max_backlog)
         self.inspection, control = Inspection(self.scripts), QueueControl(self.scripts)
         self.relay = Relay(self.database, self.inspection, outbox.enqueue)
         self.queues = Queues(

@@ -40,8 +40,8 @@ def given_settings(
 ) -> dict[str, Any]:
     """The options that were given, ready for a model to read without strictness."""
     given: dict[str, Any] = {name: text for name, text in options.items() if text is not None}
-    if "allowed_origins" in given:
-        given["allowed_origins"] = given["allowed_origins"].replace(",", " ").split()
+    for name in given.keys() & {"allowed_origins", "open_paths"}:
+        given[name] = given[name].replace(",", " ").split()
     for text in cleared:
         name = to_snake(text.lstrip("-"))
         field = QueueSettings.model_fields.get(name)

@@ -34,11 +34,24 @@ class Ticket:
         self.events.append(status)
 
 
+@dataclass(eq=False)
+class Hold:
+    address: str
+    agent: str
+    ends_at: int
+
+
+@dataclass
+class Cookie:
+    hold: Hold
+    ticket: Ticket | None = None
+
+
 class Model:
     def __init__(self, settings):
         self.settings = settings
         self.now = 0
-        self.tickets = []
+        self.tickets, self.holds = [], []
         self.paused, self.closed = False, None
         self.opens_at, self.closes_at, self.draw = 0, None, None
         self.admitted_at = -math.inf
@@ -99,7 +112,7 @@ class Model:
         capacity = self.settings.capacity
         return (
             self.status == "open"
-            and (capacity is None or len(self.sessions) < capacity)
+            and (capacity is None or len(self.sessions) + len(self.holds) < capacity)
             and not self.is_held_by_pace()
         )
 
@@ -111,17 +124,50 @@ class Model:
         admitted = []
         for ticket in self.line[:most]:
             if self.may_admit():
-                ticket.enter("admitted")
-                ticket.window_ends_at = self.now + self.settings.session_ttl_seconds
-                ticket.deadlines = {"timeout": ticket.window_ends_at}
-                if self.settings.claim_ttl_seconds:
-                    ticket.deadlines["unclaimed"] = self.now + self.settings.claim_ttl_seconds
-                else:
-                    self.keep(ticket, self.now)
+                self.start_session(ticket)
                 if self.settings.admit_per_minute:
                     self.admitted_at = self.now
                 admitted.append(ticket)
         return admitted
+
+    def start_session(self, ticket):
+        ticket.enter("admitted")
+        ticket.window_ends_at = self.now + self.settings.session_ttl_seconds
+        ticket.deadlines = {"timeout": ticket.window_ends_at}
+        if self.settings.claim_ttl_seconds:
+            ticket.deadlines["unclaimed"] = self.now + self.settings.claim_ttl_seconds
+        else:
+            self.keep(ticket, self.now)
+
+    def enter(self, address, agent, cookie):
+        """A visitor at the guard gets a session, a cookie for a hold, or nothing."""
+        if cookie and cookie.ticket and cookie.ticket.status == "admitted":
+            return cookie.ticket
+        if not self.settings.always_on or self.status != "open":
+            return None
+        if cookie and cookie.hold in self.holds:
+            self.holds.remove(cookie.hold)
+            cookie.ticket = self.join("", None, 0)
+            self.start_session(cookie.ticket)
+            self.keep(cookie.ticket, self.now)
+            return cookie.ticket
+        if self.line:
+            return None
+        for hold in self.holds:
+            if (hold.address, hold.agent) == (address, agent):
+                return Cookie(hold)
+        if not self.may_admit():
+            return None
+        if self.settings.admit_per_minute:
+            self.admitted_at = self.now
+        self.holds.append(Hold(address, agent, self.now + 30))
+        return Cookie(self.holds[-1])
+
+    def use(self, ticket):
+        self.keep(ticket, self.now)
+        if self.settings.always_on and self.status == "open" and not self.line:
+            ticket.window_ends_at = self.now + self.settings.session_ttl_seconds
+            ticket.deadlines["timeout"] = max(ticket.deadlines["timeout"], ticket.window_ends_at)
 
     def keep(self, ticket, seen_at):
         ticket.deadlines.pop("unclaimed", None)
@@ -157,6 +203,7 @@ class Model:
 
     def settle(self):
         """Does all that is due."""
+        self.holds = [hold for hold in self.holds if hold.ends_at > self.now]
         if self.closes_at is not None and self.closes_at <= self.now:
             self.closed, self.closes_at = self.closed or "closed", None
         for ticket in self.sessions:

@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from waiting_room.capacity.control import QueueControl
 from waiting_room.capacity.engine import Engine
+from waiting_room.capacity.entrance import Entrance
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import Scripts, no_such_queue
 from waiting_room.capacity.settings_version import SettingsVersion
-from waiting_room.model.ids import member_of, new_id
+from waiting_room.model.ids import member_of, new_id, new_member
 from waiting_room.model.queue import QueueSettings
 from waiting_room.model.times import from_ms
 from waiting_room.stores.valkey import ValkeyClient
@@ -47,6 +48,7 @@ class Rig:
         self.valkey = PatientClient(valkey_url)
         self.scripts = scripts = Scripts(self.valkey, no_queue, clock=CLOCK)
         self.engine = Engine(scripts, max_backlog=10**9)
+        self.entrance = Entrance(scripts, max_backlog=10**9)
         self.control = QueueControl(scripts)
         self._records = Inspection(scripts)
 
@@ -89,6 +91,19 @@ class Rig:
     async def join(self, **request):
         joined = await self.engine.join(TENANT, self.queue_id, {"by_backend": True, **request})
         return joined.ticket_state.ticket.id
+
+    async def enter(self, address, agent="", cookie=None):
+        """Returns a ticket, a cookie for a hold, or None when there is no room."""
+        name = new_member()
+        visitor = {
+            "address": address,
+            "address_hash": f"{address:->8}",
+            "agent_hash": f"{agent:->8}",
+            "name": name,
+            **(cookie or {}),
+        }
+        entry = await self.entrance.visitors.ask(TENANT, self.queue_id, visitor)
+        return {"member": name, "hold": entry} if isinstance(entry, str) else entry
 
     async def read(self, ticket_id):
         return await self.engine.read(TENANT, ticket_id)

@@ -2,7 +2,7 @@ import pytest
 
 from tests.integrations.proxies import UnmodifiedSite
 from tests.integrations.relay import Relay
-from tests.integrations.room import Room
+from tests.integrations.room import Room, new_client
 from tests.integrations.servers import serving
 from tests.support.stores import free_port
 
@@ -37,3 +37,15 @@ def relay(shared_relay):
 def unmodified_site():
     with serving(UnmodifiedSite, free_port()) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def site_key(room):
+    return room.call("POST", "/keys", {"kind": "site"})["key"]
+
+
+@pytest.fixture
+def proxy(room):
+    """Asks the gate, as a proxy would."""
+    with new_client(room.url) as client:
+        yield client

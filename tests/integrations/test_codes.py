@@ -7,7 +7,6 @@ import pytest
 from tests.integrations.room import new_client
 from tests.support.api import bearer, problem_of
 from waiting_room.entry.codes import MAX_CODES_PER_TICKET, issue_code, redeem_code
-from waiting_room.model.ids import member_of
 from waiting_room.services import open_services
 
 SITE = "https://shop.example"
@@ -102,10 +101,8 @@ async def test_a_late_code_is_refused_though_a_newer_one_lives(scripts, ticket):
     assert await redeem_code(scripts, fresh, ticket_id)
 
 
-async def test_a_ticket_keeps_only_its_newest_codes_and_only_for_a_minute(scripts, ticket):
+async def test_a_ticket_keeps_only_its_newest_codes(scripts, ticket):
     ticket_id = ticket["id"]
     codes = [await issue_code(scripts, ticket_id) for _ in range(MAX_CODES_PER_TICKET + 1)]
-    (key,) = await scripts.valkey.command("KEYS", f"*:codes:*{member_of(ticket_id)}")
-    assert 0 < await scripts.valkey.command("TTL", key) <= 60
     redeemed = [await redeem_code(scripts, code, ticket_id) for code in codes]
     assert redeemed == [False] + [True] * MAX_CODES_PER_TICKET

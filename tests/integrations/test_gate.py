@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from tests.integrations.gate import SITE, forwarded
 from tests.integrations.room import (
     PAGE,
     Room,
@@ -13,27 +14,10 @@ from tests.integrations.room import (
 )
 from tests.support.api import problem_of
 
-SITE = "https://shop.example"
-
-
-def forwarded(target):
-    return {
-        "x-forwarded-method": "GET",
-        "x-forwarded-proto": "https",
-        "x-forwarded-host": "shop.example",
-        "x-forwarded-uri": target,
-    }
-
 
 @pytest.fixture(scope="module")
 def queue(room):
     return room.new_queue(allowedOrigins=[SITE])
-
-
-@pytest.fixture
-def proxy(room):
-    with new_client(room.url) as client:
-        yield client
 
 
 def test_no_method_or_subpath_ends_the_session(proxy, room, queue):

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import AnyUrl
 
-from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import InvalidRequest
 from waiting_room.model.origins import origin_of
+from waiting_room.model.return_to import checked_return_to
 
 ALLOWED = ["https://shop.example", "http://localhost:3000", "http://[::1]:8000", "app://shop"]
 

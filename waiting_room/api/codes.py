@@ -1,14 +1,18 @@
 """The way back to the site: an admitted visitor's single-use code, and its exchange."""
 
 from contextlib import suppress
+from typing import Annotated
+from urllib.parse import quote
+
+from pydantic import Field
 
 from waiting_room.entry.codes import issue_code, redeem_code, ticket_named_in
-from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import Conflict, InvalidCredentials, NotFound
-from waiting_room.middleware.visit import CODE_PARAMETER, query_without_steps
+from waiting_room.middleware.visit import CODE_PARAMETER, REFERRER_PARAMETER, query_without_steps
 from waiting_room.model import Input, Output
 from waiting_room.model.fields import Time
 from waiting_room.model.ids import queue_id_of
+from waiting_room.model.return_to import checked_return_to
 from waiting_room.model.ticket import TicketState
 from waiting_room.services import Services
 from waiting_room.web.auditing import Audit
@@ -24,6 +28,8 @@ routes = Routes("Access")
 class CodeRequest(Input):
     return_to: str
     """A full address on one of the queue's `allowedOrigins`."""
+    referrer: Annotated[str, Field(max_length=512)] | None = None
+    """What the guard gave the waiting page, to be handed back to the site."""
 
 
 class WayBack(Output):
@@ -62,7 +68,8 @@ async def create_code(call: Call, body: CodeRequest) -> Reply:
 
     address, hash_sign, fragment = return_to.partition("#")
     path, _, query = address.partition("?")
-    query = query_without_steps(query, f"{CODE_PARAMETER}={code}")
+    referrer = [f"{REFERRER_PARAMETER}={quote(body.referrer, safe='')}"] if body.referrer else []
+    query = query_without_steps(query, *referrer, f"{CODE_PARAMETER}={code}")
     return json_reply({"url": path + query + hash_sign + fragment}, 201)
 
 

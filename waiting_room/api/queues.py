@@ -88,11 +88,15 @@ class Status(Output):
     join_policy: JoinPolicy
     challenge_required: bool
     draw: Draw | None
+    always_on: bool
+    open_paths: list[str]
 
 
 class Stats(Output):
     waiting: int
     active: int
+    held: int
+    """Slots that newcomers to an always-on queue hold, with no session yet."""
     capacity: int | None
     totals: Totals
 
@@ -110,7 +114,11 @@ def queue_of(view: QueueView) -> Queue:
 def stats_of(view: QueueView) -> Stats:
     live = view.snapshot
     return Stats(
-        waiting=live.waiting, active=live.active, capacity=live.capacity, totals=view.totals
+        waiting=live.waiting,
+        active=live.active,
+        held=live.held,
+        capacity=live.capacity,
+        totals=view.totals,
     )
 
 
@@ -241,6 +249,8 @@ async def read_status(call: Call) -> Reply:
             join_policy=settings.join_policy,
             challenge_required=settings.challenge_difficulty is not None,
             draw=Draw(commitment=commitment, seed=view.draw_seed) if commitment else None,
+            always_on=settings.always_on,
+            open_paths=settings.open_paths,
         )
     )
 

@@ -11,7 +11,6 @@ from waiting_room.model.ids import member_of, new_member, queue_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, CheckedDevice, TicketState, token_digest
 from waiting_room.model.times import format_ms
-from waiting_room.stores.valkey import OutOfMemory
 from waiting_room.tokens import TicketClaims
 
 
@@ -92,25 +91,10 @@ class Engine:
     async def _run_joins(
         self, tenant_id: str, queue_id: str, joins: list[Join], timeout_seconds: float
     ) -> list[Joined | Problem]:
-        async def run(out_of_memory: bool) -> tuple[QueueSnapshot, Any]:
-            return await self._scripts.transact(
-                "join",
-                tenant_id,
-                queue_id,
-                {
-                    "joins": joins,
-                    "most_backlog": self._max_backlog,
-                    "out_of_memory": out_of_memory,
-                },
-                may_fill_memory=out_of_memory,
-                timeout_seconds=timeout_seconds,
-            )
-
-        try:
-            queue, results = await run(out_of_memory=False)
-        except OutOfMemory:
-            # People who already have a place still get it back.
-            queue, results = await run(out_of_memory=True)
+        args = {"joins": joins, "most_backlog": self._max_backlog}
+        queue, results = await self._scripts.transact_even_if_full(
+            "join", tenant_id, queue_id, args, timeout_seconds
+        )
         return [
             Joined(result[0] == "created", described(queue_id, queue, result[1]))
             if result[0] in ("created", "repeated")

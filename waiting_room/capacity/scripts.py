@@ -15,7 +15,7 @@ from waiting_room.capacity.heartbeat import Heartbeat
 from waiting_room.errors import NotFound, Problem, Unavailable
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.stored import read_flat
-from waiting_room.stores.valkey import TIMEOUT_SECONDS, Script, ValkeyClient
+from waiting_room.stores.valkey import TIMEOUT_SECONDS, OutOfMemory, Script, ValkeyClient
 
 LUA = Path(__file__).parent / "lua"
 ARGS = (LUA / "includes" / "args.lua").read_text()
@@ -36,6 +36,8 @@ KEY_NAMES = (
     "addresses",
     "allowances",
     "codes",
+    "holds",
+    "hold_names",
 )
 HEARTBEAT_KEY = "wr:heartbeat"
 HEARTBEAT_SECONDS = 0.5
@@ -126,6 +128,16 @@ class Scripts:
         """Runs a script on a queue of that tenant. With no tenant, any tenant's queue will do."""
         reply = await self.reply_of(name, tenant_id, queue_id, args, **options)
         return read_flat(QueueSnapshot, reply["queue"]), reply.get("result")
+
+    async def transact_even_if_full(
+        self, name: str, tenant_id: str, queue_id: str, args: dict[str, Any], timeout_seconds: float
+    ) -> tuple[QueueSnapshot, Any]:
+        """For a script that takes newcomers. With memory full, it serves those that it knows."""
+        run = partial(self.transact, name, tenant_id, queue_id, timeout_seconds=timeout_seconds)
+        try:
+            return await run(args, may_fill_memory=False)
+        except OutOfMemory:
+            return await run(args | {"out_of_memory": True})
 
     async def reply_of(
         self, name: str, tenant_id: str | None, queue_id: str, args: dict[str, Any], **options: Any

@@ -30,10 +30,14 @@ RULE_NAMES = {
     "joins_per_address_per_minute": "joins_per_address",
     "challenge_difficulty": "difficulty",
 }
-NOT_FOR_SCRIPTS = ("name", "external_id", "allowed_origins", "retention_days", "rehearsal")
-TRANSLATED_SETTINGS = frozenset(map(to_camel, (*RULE_NAMES, *NOT_FOR_SCRIPTS)))
 """Never add to these. Any other setting reaches the scripts under its stored name, so that an
 instance which does not know it still passes it on."""
+NOT_FOR_SCRIPTS = (
+    *("name", "external_id", "allowed_origins", "retention_days", "rehearsal"),
+    *("open_paths", "cookie_domain", "return_url", "sign_in_url"),
+)
+"""No script reads these, and each would have to unpack them."""
+TRANSLATED_SETTINGS = frozenset(map(to_camel, (*RULE_NAMES, *NOT_FOR_SCRIPTS)))
 
 
 @lru_cache(maxsize=1024)
@@ -68,5 +72,6 @@ class SettingsVersion(NamedTuple):
             if value and rule.endswith("_ms"):
                 value *= 1000
             rules[rule] = to_ms(value) if isinstance(value, datetime) else value
+        rules["idle_ms"] = settings.idle_seconds and settings.idle_seconds * 1000
         # As stored: an unknown policy must not be read as the default, which lets anyone in.
         return rules | {"tenant_id": self.tenant_id, "join_policy": document["joinPolicy"]}

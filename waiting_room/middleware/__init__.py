@@ -1,1 +1,1 @@
-../../integrations/python/waiting_room_middleware/__init__.py
+"""Links to the Python middleware's files, which the gate shares and the demo runs."""

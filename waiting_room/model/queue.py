@@ -7,13 +7,17 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from waiting_room.errors import InvalidRequest
+from waiting_room.middleware.open_paths import DEFAULT_OPEN_PATHS
 from waiting_room.model.fields import Input, Name, Output, Time
+from waiting_room.model.guard_settings import CookieDomain, OpenPath, SiteAddress
 from waiting_room.model.origins import Origin
+from waiting_room.model.return_to import checked_return_to
 
 DAY_SECONDS = 86_400
 MAX_EXTENSION_SECONDS = 30 * DAY_SECONDS
 MAX_WAIT_SECONDS = 366 * DAY_SECONDS
 MAX_RETENTION_DAYS = 3650
+ALWAYS_ON_IDLE_SECONDS = 300
 
 Mode = Literal["capacity", "operator"]
 JoinPolicy = Literal["anonymous", "identified", "backend"]
@@ -62,6 +66,16 @@ class QueueSettings(Input):
     """A line shown to everyone waiting."""
     allowed_origins: list[Origin] = Field([], max_length=100)
     """Sites that may call from a browser, and that the waiting page may return to."""
+    always_on: bool = False
+    """While there is room, visitors enter at your site's guard and never see the line."""
+    open_paths: list[OpenPath] = Field(list(DEFAULT_OPEN_PATHS), max_length=100)
+    """Paths that are never guarded. `*` matches anything. The default ones open GET and HEAD."""
+    cookie_domain: CookieDomain | None = None
+    """One session cookie serves this domain and its subdomains."""
+    return_url: SiteAddress | None = None
+    """Where a visitor goes who came by a plain link. By default, the first allowed origin."""
+    sign_in_url: SiteAddress | None = None
+    """Where the waiting page's button to sign in leads."""
     joins_per_address_per_minute: PositiveCount | None = None
     """The most new tickets per client address. A mobile carrier puts thousands behind one."""
     challenge_difficulty: Annotated[int, Field(ge=1, le=100_000_000)] | None = None
@@ -70,6 +84,11 @@ class QueueSettings(Input):
     """Ended tickets, with their events and deliveries, are erased after this."""
     rehearsal: bool = False
     """A rehearsal's queue sends no push and no webhook. Fixed when the queue is created."""
+
+    @property
+    def idle_seconds(self) -> int | None:
+        """A site that is always guarded does not report who has left."""
+        return self.session_idle_seconds or (ALWAYS_ON_IDLE_SECONDS if self.always_on else None)
 
     def check_consistency(self) -> None:
         faults = []
@@ -83,8 +102,13 @@ class QueueSettings(Input):
             faults.append(("closesAt", "must be after opensAt"))
         if self.session_idle_seconds and self.session_idle_seconds <= self.access_cache_seconds:
             faults.append(("sessionIdleSeconds", "must exceed accessCacheSeconds"))
+        if self.always_on and (self.mode, self.join_policy) != ("capacity", "anonymous"):
+            faults.append(("alwaysOn", "needs mode capacity and joinPolicy anonymous"))
         if faults:
             raise InvalidRequest(*faults)
+        for field, address in (("returnUrl", self.return_url), ("signInUrl", self.sign_in_url)):
+            if address is not None:
+                checked_return_to(address, self.allowed_origins, field)
 
 
 class Totals(Output):
@@ -108,6 +132,7 @@ class QueueSnapshot:
     active: int
     longest_poll_seconds: int
     abandon_after_ms: int
+    held: int = 0
     message: str | None = None
     capacity: int | None = None
     admit_per_minute: int | None = None
@@ -124,7 +149,7 @@ class QueueSnapshot:
         slots = 1
         if self.mode == "capacity" and self.capacity:
             slots = self.capacity
-            position -= self.capacity - self.active
+            position -= self.capacity - self.active - self.held
         if position > 0:
             if self.flow is None:
                 return None

@@ -7,11 +7,11 @@ from functools import lru_cache
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from waiting_room.entry.return_to import checked_return_to
 from waiting_room.errors import InvalidRequest, NotFound, Unavailable
 from waiting_room.i18n import negotiate
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueSettings
+from waiting_room.model.return_to import checked_return_to
 from waiting_room.page.assets import Content, assets, assets_version
 from waiting_room.page.rendering import Page, Variant, logo_version, render
 from waiting_room.page.screens import SCREENS

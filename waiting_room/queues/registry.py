@@ -84,14 +84,14 @@ class Queues:
     removals: Removals
 
     def __post_init__(self) -> None:
-        self._views = Cache(lambda queue_id: self.control.describe(None, queue_id), ttl_seconds=1)
+        self.views = Cache(lambda queue_id: self.control.describe(None, queue_id), ttl_seconds=1)
 
     async def view(self, queue_id: str, *, max_age_seconds: float = 1) -> QueueView:
         """Any tenant's queue, for requests with no key. Works while Postgres is down."""
-        return await self._views.get(queue_id, max_age_seconds=max_age_seconds)
+        return await self.views.get(queue_id, max_age_seconds=max_age_seconds)
 
     def last_known_view(self, queue_id: str) -> QueueView | None:
-        return self._views.last_known(queue_id)
+        return self.views.last_known(queue_id)
 
     async def create(
         self, tenant_id: str, settings: QueueSettings, *, idempotency_key: str | None = None
@@ -154,7 +154,7 @@ class Queues:
         # Only Valkey can tell that nobody waits. If this process stops after that, the relay
         # marks the row.
         await self.control.steer(tenant_id, queue_id, "delete", key_id=key_id)
-        self._views.forget(queue_id)
+        self.views.forget(queue_id)
         with suppress(Unavailable):
             await self.removals.note(queue_id)
             await self.mark_deleted(queue_id)
@@ -204,7 +204,7 @@ class Queues:
             await self.control.create(version)
         with suppress(NotFound):
             await self.control.configure(version)
-        self._views.forget(row.id)
+        self.views.forget(row.id)
         with suppress(Unavailable):
             await self._update(
                 row.id, synced_version=func.greatest(QueueRow.synced_version, row.version)

@@ -18,8 +18,8 @@ class KeyRequest(Input):
     @field_validator("role")
     @classmethod
     def _only_for_api_keys(cls, role: KeyRole | None, info: ValidationInfo) -> KeyRole | None:
-        if role and info.data.get("kind") == "publishable":
-            raise ValueError("is for API keys only: a publishable key may only join")
+        if role and info.data.get("kind", "api") != "api":
+            raise ValueError("is for API keys only: the other kinds each do one thing")
         return role
 
 

@@ -10,7 +10,8 @@ from waiting_room.model.ids import id_for_request, new_id
 from waiting_room.tenants.key_models import KeyRequest
 from waiting_room.tenants.tables import KeyRow
 
-_KEY = re.compile(rb"wr_[sp]k_([0-9a-f]{16})[0-9a-f]{48}")
+_PREFIXES = {"api": "wr_sk_", "publishable": "wr_pk_", "site": "wr_site_"}
+_KEY = re.compile(rb"wr_[a-z]+_([0-9a-f]{16})[0-9a-f]{48}")
 
 
 class NewKey(NamedTuple):
@@ -40,7 +41,7 @@ def derive_key(secret: bytes, idempotency_key: str, tenant_id: str, request: Key
 
 def _key(key_id: str, bits: bytes, tenant_id: str, request: KeyRequest) -> NewKey:
     kind = request.kind
-    text = f"wr_{'sk' if kind == 'api' else 'pk'}_{tenant_id[1:]}{bits.hex()}"
+    text = f"{_PREFIXES[kind]}{tenant_id[1:]}{bits.hex()}"
     row = KeyRow(
         id=key_id,
         tenant_id=tenant_id,

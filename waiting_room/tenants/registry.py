@@ -105,6 +105,18 @@ class Tenants:
             raise InvalidCredentials("The key's tenant is disabled.")
         return tenant.keys[digest]
 
+    async def site_key_owner(self, text: bytes) -> str | None:
+        """The tenant whose site key this is. An outage leaves a known key good."""
+        tenant_id = tenant_id_in(text)
+        tenant = await self._cache.get_or_last_known(tenant_id) if tenant_id else None
+        if tenant is None:
+            return None
+        try:
+            key = None if tenant.disabled else tenant.keys.get(digest_of(text))
+            return tenant_id if (key or await self.authenticate(text)).kind == "site" else None
+        except InvalidCredentials:
+            return None
+
     @asynccontextmanager
     async def change(self, tenant_id: str) -> AsyncIterator[tuple[AsyncSession, TenantRow]]:
         """A transaction that may change the tenant or its keys. Valkey gets the result."""

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-KeyKind = Literal["api", "publishable"]
+KeyKind = Literal["api", "publishable", "site"]
 KeyRole = Literal["support", "operator", "admin"]
 KEY_ROLES: tuple[KeyRole, ...] = ("support", "operator", "admin")
 """Each role may do all that those before it may."""

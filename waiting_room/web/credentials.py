@@ -55,6 +55,8 @@ async def authorise(call: Call, callers: Callers) -> None:
 
 
 def _check_key(key: Key, callers: Callers) -> None:
+    if key.kind == "site":
+        raise Forbidden("A site key only lets visitors enter at the gate, in X-Waiting-Room-Key.")
     if key.kind == "publishable":
         if not callers.publishable_key:
             raise Forbidden("A publishable key may only join.")

@@ -37,7 +37,10 @@ async def _keys_of(services: Services, tenant: str) -> Keys:
 @commands.command("key:create")
 def create_key(
     tenant: TenantName,
-    kind: Annotated[KeyKind, typer.Option(help="A publishable key may only join.")] = "api",
+    kind: Annotated[
+        KeyKind,
+        typer.Option(help="Publishable keys join. Guards hold site keys."),
+    ] = "api",
     role: Annotated[KeyRole | None, typer.Option(help="For an API key. [admin]")] = None,
     name: Annotated[str | None, typer.Option(help="Who or what holds the key.")] = None,
     as_json: AsJson = False,
@@ -54,7 +57,7 @@ def create_key(
         return _fields(row) | {"key": text}
 
     show_record(with_services(create, data_dir), as_json=as_json)
-    if kind == "api" and not as_json:
+    if kind != "publishable" and not as_json:
         print("\nThe key is not shown again.")
 
 

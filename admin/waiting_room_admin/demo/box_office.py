@@ -6,8 +6,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from waiting_room.middleware import SESSION_KEY
 from waiting_room.middleware.asgi import RequireSession
+from waiting_room.middleware.guard import SESSION_KEY
 from waiting_room_admin.demo.sale import CLUB, CREST, MATCH, SESSION_MINUTES, Sale
 
 EUROS_BY_STAND = {"North": 25, "South": 25, "East": 40, "West": 65}

@@ -114,7 +114,7 @@ def is_on_the_way_back(visit: Visit, queue_id: str) -> bool:
     return visit.code(queue_id) is not None or visit.checks_cookie
 
 
-def problem(status: int, reason: str, queue_id: str) -> Reply:
+def problem(status: int, reason: str, queue_id: str, waiting_page: str | None = None) -> Reply:
     body = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
@@ -128,6 +128,8 @@ def problem(status: int, reason: str, queue_id: str) -> Reply:
         "cache-control": "no-store",
         "x-waiting-room-reason": reason,
     }
+    if waiting_page:
+        body["waitingPage"] = headers["x-waiting-room-page"] = waiting_page
     if status == 401:
         headers["www-authenticate"] = "WaitingRoom"
     if status == 503:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 CODE_PARAMETER = "wr_code"
 COOKIE_CHECK_PARAMETER = "wr_check"
+REFERRER_PARAMETER = "wr_referrer"
 COOKIE_PREFIX = "wr_session_"
 
 
@@ -26,14 +27,18 @@ class Visit(NamedTuple):
         return "text/html" in self.accept and not self.session_header
 
     def token(self, queue_id: str) -> str:
+        return next(iter(self.tokens(queue_id)), "")
+
+    def tokens(self, queue_id: str) -> list[str]:
+        """The newest first. After a change of `cookieDomain`, a browser has two for a while."""
         if self.session_header:
-            return self.session_header
+            return [self.session_header]
         prefix = f"{COOKIE_PREFIX}{queue_id}="
+        if prefix not in self.cookies:
+            return []
         # http.cookies gives up on the whole header when one of the site's own cookies is odd.
-        for cookie in self.cookies.split(";"):
-            if (cookie := cookie.strip()).startswith(prefix):
-                return cookie[len(prefix) :]
-        return ""
+        cookies = map(str.strip, reversed(self.cookies.split(";")))
+        return [cookie[len(prefix) :] for cookie in cookies if cookie.startswith(prefix)][:2]
 
     def code(self, queue_id: str) -> str | None:
         """A code starts with its queue's id. Another queue's is left for a guard further in."""
@@ -43,6 +48,11 @@ class Visit(NamedTuple):
     @property
     def checks_cookie(self) -> bool:
         return self._step(COOKIE_CHECK_PARAMETER) is not None
+
+    @property
+    def referrer(self) -> str:
+        """Percent-encoded."""
+        return self._step(REFERRER_PARAMETER) or ""
 
     def _step(self, parameter: str) -> str | None:
         """The value of one of our own parameters, on a browser's way back from the line."""
@@ -58,7 +68,7 @@ class Visit(NamedTuple):
 
 def query_without_steps(query: str, *added: str) -> str:
     """With its `?`, if anything is left. The site's own parameters stay byte for byte."""
-    ours = (CODE_PARAMETER, COOKIE_CHECK_PARAMETER)
+    ours = (CODE_PARAMETER, COOKIE_CHECK_PARAMETER, REFERRER_PARAMETER)
     kept = [pair for pair in query.split("&") if query and pair.partition("=")[0] not in ours]
     return "?" + "&".join([*kept, *added]) if kept or added else ""
 

@@ -21,24 +21,13 @@ local function earlier_ticket(q, request)
 end
 
 local function refusal_of_visitor(q, request)
-  local difficulty, most_joins = q.rules.difficulty, q.rules.joins_per_address
+  local difficulty = q.rules.difficulty
   if difficulty and not request.nonce then return {'challenge_required'} end
   if difficulty and (request.difficulty < difficulty or recall(request.nonce)) then
     return {'invalid_challenge'}
   end
-  if not most_joins then return end
-  local ends_at = forget_addresses(q)
-  if tonumber(redis.call('HGET', ADDRESSES, request.address) or 0) >= most_joins then
-    return {'rate_limited', math.min(60, math.ceil((ends_at - q.now) / 1000))}
-  end
-end
-
-local function count_visitor(q, request)
-  if q.rules.difficulty then remember(q, request.nonce, '') end
-  if q.rules.joins_per_address then
-    redis.call('HINCRBY', ADDRESSES, request.address, 1)
-    q.state.addresses_since = q.state.addresses_since or q.now
-  end
+  local ends_at = address_limit_ends_at(q, request.address)
+  return ends_at and {'rate_limited', math.min(60, math.ceil((ends_at - q.now) / 1000))}
 end
 
 local function join(q, request, status)
@@ -64,7 +53,8 @@ local function join(q, request, status)
   if not request.by_backend then
     local refusal = refusal_of_visitor(q, request)
     if refusal then return refusal end
-    count_visitor(q, request)
+    if q.rules.difficulty then remember(q, request.nonce, '') end
+    count_join(q, request.address)
   end
 
   t = {

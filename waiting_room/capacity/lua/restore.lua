@@ -1,6 +1,6 @@
 -- One step of a restore, for the holder of the lease.
 --   args: lease, step, and what that step reads below
--- @include transact, memos, settings, lease
+-- @include transact, memos, settings, lease, holds
 
 local steps = {}
 
@@ -48,6 +48,8 @@ function steps.finish()
   q.state.epoch, q.state.restored_at, q.up_since = args.epoch, q.now, q.now
   -- The last paced admission may be among the lost writes.
   q.state.paced_at, q.state.held_by_pace = q.rules.per_minute and q.now_us, nil
+  -- A hold that has come back may have become a session since.
+  remove_all_holds(q)
   reveal_draw_if_in_doubt(q, args.settings.version)
   if args.settings.version > q.state.version then apply_settings(q, args.settings) end
   redis.call('HSET', QUEUE, 'run_id', run_id())

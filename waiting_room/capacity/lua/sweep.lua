@@ -2,7 +2,7 @@
 --   args:    push_channels (platforms whose devices hold a place; all, if not given)
 --   result:  due_in_ms (left off when the queue is idle), backlog, deleted
 --   records: every end that comes with time, ticket.admitted, position.reached
--- @include transact, memos, devices
+-- @include transact, memos, devices, holds
 
 local LONGEST_SLEEP_MS = 5000
 local BACKLOG_SLEEP_MS = 200
@@ -88,7 +88,7 @@ end
 local function next_admission(q)
   if q.waiting == 0 or q.rules.mode ~= 'capacity' then return math.huge end
   if q.down then return q.now + 500 end
-  return has_room(q) and math.ceil((next_paced_us(q) or 0) / 1000) or math.huge
+  return has_room(q) and math.ceil((next_paced_us(q) or 0) / 1000) or next_hold_lapses_at(q)
 end
 
 return transact(function(q)
@@ -105,7 +105,8 @@ return transact(function(q)
   due_at = math.min(due_at, first_score(SESSIONS) or math.huge, forget_addresses(q), forget_codes(q))
   -- These can wait for the sweep that every queue gets now and then.
   forget_memos(q)
-  if redis.call('EXISTS', TICKETS) == 0 then
+  forget_lapsed_holds(q, BATCH)
+  if redis.call('EXISTS', TICKETS, HOLDS) == 0 then
     redis.call('UNLINK', ALLOWANCES)
     if q.state.skew then q.state.skew, q.changed = nil, true end
   end

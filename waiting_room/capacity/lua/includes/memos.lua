@@ -30,3 +30,17 @@ local function forget_addresses(q)
   q.state.addresses_since, q.changed = nil, true
   return math.huge
 end
+
+-- Returns nothing while the address may join.
+local function address_limit_ends_at(q, address)
+  if not q.rules.joins_per_address then return end
+  local ends_at = forget_addresses(q)
+  return tonumber(redis.call('HGET', ADDRESSES, address) or 0) >= q.rules.joins_per_address and ends_at
+end
+
+local function count_join(q, address)
+  if q.rules.joins_per_address then
+    redis.call('HINCRBY', ADDRESSES, address, 1)
+    q.state.addresses_since = q.state.addresses_since or q.now
+  end
+end

@@ -15,6 +15,8 @@ local OLD_MEMOS = KEYS[10]  -- hash: their previous generation
 local ADDRESSES = KEYS[11]  -- hash: client address -> joins in this minute
 local ALLOWANCES = KEYS[12] -- hash: ticket -> what its visitor has made us store
 local CODES = KEYS[13]      -- sorted set: the key of a ticket's way-back codes -> their end
+local HOLDS = KEYS[14]      -- sorted set: held slot -> its deadline
+local HOLD_NAMES = KEYS[15] -- sorted set, by name: the same, to find those of an address
 
 local BATCH = 100  -- Of tickets that one step admits or ends. Every other queue waits meanwhile.
 local LONGEST_POLL_SECONDS = 30
@@ -79,7 +81,7 @@ local function snapshot(q)
     message = q.rules.message, waiting = q.waiting, active = q.active, mode = q.rules.mode,
     capacity = q.rules.capacity, admit_per_minute = q.rules.per_minute, flow = q.state.flow,
     opens_at_ms = q.rules.opens_at, longest_poll_seconds = longest_poll_seconds(q),
-    abandon_after_ms = q.rules.abandon_ms,
+    abandon_after_ms = q.rules.abandon_ms, held = q.held > 0 and q.held or nil,
   }
 end
 
@@ -121,9 +123,11 @@ local function make_queue(state, rules)
   -- Only a time from another clock lies ahead, and the pace must not wait for it.
   if (state.paced_at or 0) > now_us then state.paced_at, changed = now_us, true end
   local waiting, active = redis.call('ZCARD', WAITING), redis.call('ZCARD', SESSIONS)
+  local held = (state.holds_until or 0) > now and redis.call('ZCOUNT', HOLDS, now - skew + 1, '+inf')
   return {
     state = state, rules = rules, now = now, now_us = now_us, waiting = waiting, active = active,
-    was_waiting = waiting, was_active = active, records = {}, changes = {}, departures = 0,
+    held = held or 0, was_waiting = waiting, was_active = active, records = {}, changes = {},
+    departures = 0,
     -- Our own downtime counts against nobody: absence and claims are timed from here at the earliest.
     down = down, up_since = down and now or up_since, changed = changed,
   }

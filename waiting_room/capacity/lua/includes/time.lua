@@ -4,7 +4,7 @@
 -- So tickets and scores are stored `skew` behind the time that scripts work with.
 local skew = 0
 
-local STATE_TIMES = {'opened_at', 'restored_at', 'memos_since', 'addresses_since'}
+local STATE_TIMES = {'opened_at', 'restored_at', 'memos_since', 'addresses_since', 'holds_until'}
 
 local function move_times(state, by_ms)
   state.skew = (state.skew or 0) + by_ms

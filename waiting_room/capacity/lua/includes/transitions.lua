@@ -84,28 +84,29 @@ local function next_paced_us(q)
   return per_minute and (q.state.paced_at or 0) + math.ceil((60000000 + PACE_SLACK_US) / per_minute)
 end
 
+local function free_slots(q)
+  return (q.rules.capacity or math.huge) - q.active - q.held
+end
+
 local function has_room(q)
-  local capacity = q.rules.capacity
-  return not q.down and queue_status(q) == 'open' and (not capacity or q.active < capacity)
+  return not q.down and queue_status(q) == 'open' and free_slots(q) > 0
 end
 
 local function may_admit(q)
   return has_room(q) and (next_paced_us(q) or 0) <= q.now_us
 end
 
--- The caller has asked `may_admit`, and has taken the ticket out of the line.
-local function admit(q, t, label)
+-- Up to `saved_us` of the pace that went unused is left for those who follow.
+local function spend_pace(q, saved_us)
+  if q.rules.per_minute then q.state.paced_at = math.max(next_paced_us(q), q.now_us - saved_us) end
+end
+
+local function start_session(q, t, is_claimed)
   local rules = q.rules
-  if rules.per_minute then
-    -- Only someone whom the pace alone held back may catch up: a pause saves up nothing. Staff
-    -- call several people at a time.
-    local slack = (q.state.held_by_pace or rules.mode == 'operator') and PACE_SLACK_US or 0
-    q.state.paced_at = math.max(next_paced_us(q), q.now_us - slack)
-  end
-  t.admitted_at, t.label = q.now, label
+  t.admitted_at = q.now
   t.expires_at = q.now + rules.session_ms
   t.window_ends_at = t.expires_at
-  if rules.claim_ms then
+  if rules.claim_ms and not is_claimed then
     t.claim_by = math.min(q.now + rules.claim_ms, t.expires_at)
   elseif rules.idle_ms then
     t.idle_by = q.now + rules.idle_ms
@@ -115,9 +116,18 @@ local function admit(q, t, label)
   enter_status(q, t, 'admitted')
 end
 
+-- The caller has asked `may_admit`, and has taken the ticket out of the line.
+local function admit(q, t, label)
+  -- Only someone whom the pace alone held back may catch up: a pause saves up nothing. Staff
+  -- call several people at a time.
+  spend_pace(q, (q.state.held_by_pace or q.rules.mode == 'operator') and PACE_SLACK_US or 0)
+  t.label = label
+  start_session(q, t)
+end
+
 local function admit_from_line(q, most, label)
   local admitted = {}
-  most = math.min(most, q.waiting, (q.rules.capacity or math.huge) - q.active)
+  most = math.min(most, q.waiting, free_slots(q))
   while #admitted < most and may_admit(q) do
     -- A pace is asked again before each admission.
     for _, t in ipairs(take_front(q, q.rules.per_minute and 1 or most)) do

@@ -20,20 +20,22 @@ _ADDRESS = re.compile(
 _KEPT_AS_TYPED = "".join(set(punctuation) - set('"<>\\'))
 
 
-def checked_return_to(return_to: str, allowed_origins: Collection[str]) -> str:
+def checked_return_to(
+    return_to: str, allowed_origins: Collection[str], field: str = "returnTo"
+) -> str:
     """`return_to` in ASCII, rebuilt on the allowed origin that it matched."""
     if len(return_to) > MAX_RETURN_TO_LENGTH:
-        raise InvalidRequest(("returnTo", f"must have at most {MAX_RETURN_TO_LENGTH} characters"))
+        raise InvalidRequest((field, f"must have at most {MAX_RETURN_TO_LENGTH} characters"))
     address = _ADDRESS.fullmatch(return_to.strip())
     if address is None:
         raise InvalidRequest(
-            ("returnTo", "must be a full address, such as https://shop.example/checkout")
+            (field, "must be a full address, such as https://shop.example/checkout")
         )
     scheme = address["scheme"].lower()
     origin = f"{scheme}://{address['host'].lower()}"
     if address["port"] and int(address["port"]) != DEFAULT_PORTS[scheme]:
         origin += f":{int(address['port'])}"
     if origin not in allowed_origins:
-        raise InvalidRequest(("returnTo", f"{origin} is not among the queue's allowedOrigins"))
+        raise InvalidRequest((field, f"{origin} is not among the queue's allowedOrigins"))
     rest = quote(address["rest"] or "", safe=_KEPT_AS_TYPED)
     return origin + (rest if rest.startswith("/") else f"/{rest}")
