@@ -288,3 +288,16 @@ def test_a_lost_session_is_over_once_its_time_has_run_out(at, is_sound):
     record = sale(SOUND, f"x admitted 6, x ended {at}")
     record.session_seconds = 4
     assert (broken(record, Span(7, 8)) == set()) == is_sound
+
+
+@pytest.mark.parametrize(("held_at", "rules"), [(1.5, set()), (3, {Rule.ORDER})])
+def test_a_held_slot_passes_only_a_line_that_formed_after_it(held_at, rules):
+    record = sale("a joined 2, b joined 4, b admitted 4")
+    record.holds["b"] = Span(held_at, held_at + 0.1)
+    assert broken(record) == rules
+
+
+def test_held_slots_count_towards_the_capacity():
+    record = sale(SOUND)
+    record.taken = [1, 2, 1]
+    assert broken(record) == {Rule.CAPACITY}

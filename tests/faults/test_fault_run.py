@@ -1,4 +1,4 @@
-"""Every kind of fault once. `python -m tests.faults.run` runs 200."""
+"""Every kind of fault once. `python -m tests.faults.run` runs 300."""
 
 import asyncio
 
@@ -21,5 +21,6 @@ def test_a_sale_keeps_every_rule_through_every_kind_of_fault(new_folder):
     assert {stop.kind for stop in outcome.stops} == {"pause", "close", "revoke"}
     for queue in outcome.queues.values():
         assert queue.totals["completed"] > queue.capacity
+    assert any(queue.holds.keys() & queue.tickets for queue in outcome.queues.values())
     for site in stage.sites:
         assert "Traceback" not in site.instance.log, site.instance.log

@@ -29,6 +29,7 @@ def summary(outcome, verdict):
         "faults": outcome.faults.total(),
         "faults that could lose writes": len(outcome.losses),
         "tickets": sum(len(queue.tickets) for queue in queues),
+        "entries at the gate": sum(len(queue.holds.keys() & queue.tickets) for queue in queues),
         "answers checked": sum(len(queue.told) for queue in queues),
         "events": sum(len(queue.events) for queue in queues),
         "webhooks delivered": sum(len(queue.delivered) for queue in queues),
@@ -45,7 +46,7 @@ def summary(outcome, verdict):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults.run", description=__doc__)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     kinds = [fault.__name__ for faults in TARGETS.values() for fault in faults]
     parser.add_argument("--only", nargs="+", choices=kinds, metavar="FAULT", help=", ".join(kinds))

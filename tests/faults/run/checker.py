@@ -62,6 +62,8 @@ def check(outcome):
         _check_told(queue, losses, verdict)
         _check_sessions_seen(queue, losses, verdict)
         _check_not_found(queue, stored, verdict)
+        if (taken := max(queue.taken, default=0)) > queue.capacity:
+            verdict.fail(Rule.CAPACITY, f"{taken} slots were in use or held")
         for refusal in queue.refusals:
             verdict.fail(Rule.PLACE_KEPT, refusal)
     return verdict
@@ -97,7 +99,7 @@ class _Line:
         self.queue, self.fail = queue, verdict.fail
         self.subjects = {told.ticket_id: told.subject for told in queue.told}
         self.waiting, self.active, self.ended = {}, set(), set()
-        self.holders = {}
+        self.holders, self.joined_by = {}, {}
         self.newest = _Place(0, 0, 0)
 
     def replay(self):
@@ -121,7 +123,7 @@ class _Line:
             # Whatever the clock says, it comes after those who joined before it.
             joined_at = max(ticket.joined_at, self.newest.joined_at)
             place = self.newest = _Place(place.lane, joined_at, self.newest.number + 1)
-        self.waiting[event.ticket_id] = place
+        self.waiting[event.ticket_id], self.joined_by[event.ticket_id] = place, event.done_by
         if ticket.subject in self.holders:
             self.fail(Rule.ONE_PLACE, f"{event} beside {self.holders[ticket.subject]}")
         if ticket.subject:
@@ -131,11 +133,20 @@ class _Line:
         place = self.waiting.pop(event.ticket_id, None)
         if place is None:
             self.fail(Rule.HISTORY, f"{event} is of a ticket that does not wait")
-        elif passed := [other for other, ahead in self.waiting.items() if ahead.is_before(place)]:
+        elif passed := self.passed_by(event, place):
             self.fail(Rule.ORDER, f"{event} passes {passed}")
         self.active.add(event.ticket_id)
         if len(self.active) > self.queue.capacity:
             self.fail(Rule.CAPACITY, f"{event} makes {len(self.active)} sessions")
+
+    def passed_by(self, event, place):
+        """A held slot is ahead of those who joined after it was given."""
+        hold = self.queue.holds.get(event.ticket_id)
+        return [
+            other
+            for other, ahead in self.waiting.items()
+            if ahead.is_before(place) and not (hold and self.joined_by[other] >= hold.began)
+        ]
 
     def end(self, event):
         ticket_id = event.ticket_id

@@ -92,6 +92,10 @@ class QueueRecord:
     delivered: set[str] = field(default_factory=set)
     joins: dict[str, Span] = field(default_factory=dict)
     """By ticket, the request that made it."""
+    holds: dict[str, Span] = field(default_factory=dict)
+    """By the ticket that it could become, the request that got a held slot."""
+    taken: list[int] = field(default_factory=list)
+    """Samples of the sessions and held slots together."""
     lost_stretches: list[LostStretch] = field(default_factory=list)
 
 

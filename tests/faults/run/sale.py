@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from random import Random
 
 import httpx
@@ -12,6 +13,7 @@ from support.receiver import Receiver, Reply
 from tests.faults.rig import EVENT_TYPES
 from tests.faults.run.checker import whole_history
 from tests.faults.run.faults import Faults, noted_in, rounds
+from tests.faults.run.guest import Guest
 from tests.faults.run.history import events_from, tickets_from
 from tests.faults.run.records import Outcome, QueueRecord
 from tests.faults.run.staff import Staff
@@ -19,10 +21,11 @@ from tests.faults.run.visitor import Visitor
 from tests.support.api import Api, body_of, eventually
 
 PATIENCE_SECONDS = 90
-# Visitors, and settings. The first line is long, and the second mostly empty.
+# Visitors, and settings. The first line is long, and the others come and go.
 QUEUES = [
     (20, {"capacity": 4, "session_ttl_seconds": 4, "claim_ttl_seconds": 2}),
     (6, {"capacity": 5, "session_ttl_seconds": 6, "session_idle_seconds": 3}),
+    (7, {"capacity": 7, "session_ttl_seconds": 4, "session_idle_seconds": 3, "always_on": True}),
 ]
 ABANDON_AFTER_SECONDS = 30
 MAX_LATE_SECONDS = 15
@@ -53,6 +56,7 @@ async def run_sale(stage, fault_count, seed, say=print, only=None):
         ]
         api, visitors = apis[0], []
         body_of(await api.post("/webhooks", json={"url": receiver.url, "events": EVENT_TYPES}), 201)
+        site_key = body_of(await api.post("/keys", json={"kind": "site"}), 201)["key"]
         for count, settings in QUEUES:
             queue_id = await api.create_queue(
                 abandon_after_seconds=ABANDON_AFTER_SECONDS, **settings
@@ -60,8 +64,9 @@ async def run_sale(stage, fault_count, seed, say=print, only=None):
             record = outcome.queues[queue_id] = QueueRecord(
                 settings["capacity"], settings["session_ttl_seconds"]
             )
+            kind = partial(Guest, site_key) if settings.get("always_on") else Visitor
             visitors += [
-                Visitor(apis, queue_id, record, Random(random.random())) for _ in range(count)
+                kind(apis, queue_id, record, Random(random.random())) for _ in range(count)
             ]
 
         staff = await asyncio.to_thread(Staff, stage, outcome.stops)
