@@ -18,7 +18,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.capacity.model import Cookie, Model, Refused
+from tests.capacity.model import Model, Refused
 from tests.capacity.rig import START_MS, TENANT, Rig, at
 from waiting_room.errors import Problem
 from waiting_room.model.ids import member_of
@@ -33,7 +33,7 @@ DURATIONS = {
 }
 QUEUES = st.fixed_dictionaries(
     {
-        "mode": st.sampled_from(["capacity", "capacity", "always on", "always on", "operator"]),
+        "mode": st.sampled_from(["capacity", "capacity", "capacity", "operator"]),
         "capacity": st.integers(1, 3),
         "claim_ttl_seconds": st.sampled_from([None, 150]),
         "session_idle_seconds": st.sampled_from([None, 250]),
@@ -44,7 +44,6 @@ QUEUES = st.fixed_dictionaries(
 JOINS = st.tuples(st.sampled_from([None, None, "a", "b", "c"]), st.sampled_from([0, 0, 0, 3, 7]))
 CROWDS = st.lists(JOINS, min_size=2, max_size=6)
 PICK = st.integers(0, 50)
-VISITS = st.tuples(st.sampled_from("ab"), st.sampled_from("xy"), st.integers(0, 3))
 has_tickets = precondition(lambda self: self.model.tickets)
 
 
@@ -76,12 +75,7 @@ class Queue(RuleBasedStateMachine):
 
     @initialize(queue=QUEUES, opening=st.sampled_from(["now", "drawn", "later"]), crowd=CROWDS)
     def create(self, queue, opening, crowd):
-        if queue["mode"] == "always on":
-            queue |= {"mode": "capacity", "always_on": True, "session_idle_seconds": 250}
-            queue["capacity"] += 1
-            crowd = crowd[2:3]
         self.run(self.rig.create(**DURATIONS, **queue))
-        self.cookies = []
         self.model = Model(self.rig.settings)
         if opening != "now":
             self.move_opening(1, opening == "drawn")
@@ -159,29 +153,6 @@ class Queue(RuleBasedStateMachine):
 
         if results := self.both(self.rig.access(ticket.id), check):
             assert results[0][0] == results[1]
-            self.reached["renewed"] += ticket.window_ends_at > ticket.joined_at + 350 and (
-                self.model.settings.always_on
-            )
-
-    @precondition(lambda self: self.model.settings.always_on)
-    @rule(visits=st.lists(VISITS, min_size=1, max_size=6))
-    def enter(self, visits):
-        for address, agent, number in visits:
-            recent = self.cookies[-3:]
-            sent, known = recent[number % len(recent)] if recent and number else (None, None)
-            actual = self.run(self.rig.enter(address, agent, sent))
-            expected = self.model.enter(address, agent, known)
-            if isinstance(expected, Cookie):
-                self.cookies.append((actual, expected))
-                holds = {(sent["hold"], id(known.hold)) for sent, known in self.cookies}
-                assert len(holds) == len(dict(holds)) == len({known for _, known in holds})
-            elif expected:
-                expected.id = expected.id or actual.id
-                assert actual.id == expected.id
-                self.reached["entered past a line" if self.model.line else "entered"] += 1
-            else:
-                assert actual is None
-                self.reached["no room"] += 1
 
     @has_tickets
     @rule(number=PICK, steps=st.integers(0, 8))
@@ -264,22 +235,24 @@ class Queue(RuleBasedStateMachine):
             self.reached["drawn"] += bool(ticket.order[2])
 
 
-def test_the_engine_does_what_the_model_does(valkey_url):
+def outcomes_reached(machine, valkey_url, examples):
     reached = Counter()
     with asyncio.Runner() as runner:
         rig = Rig(valkey_url)
         run = runner.get_loop().run_until_complete
         run_state_machine_as_test(
-            lambda: Queue(rig, run, reached),
-            settings=settings(max_examples=100, stateful_step_count=40),
+            lambda: machine(rig, run, reached),
+            settings=settings(max_examples=examples, stateful_step_count=40),
         )
         run(rig.valkey.close())
-
     print(reached)
-    assert set(+reached) >= {
+    return set(+reached)
+
+
+def test_the_engine_does_what_the_model_does(valkey_url):
+    assert outcomes_reached(Queue, valkey_url, 100) >= {
         *(f"session_expired {reason}" for reason in ("timeout", "unclaimed", "idle")),
         *(f"cancelled {reason}" for reason in ("left", "revoked", "sold_out", "closed")),
         *("expired abandoned", "expired timeout", "completed None", "extended", "called", "drawn"),
         *("queue_full", "queue_closed", "queue_not_open", "extension_refused", "session_ended"),
-        *("entered", "entered past a line", "no room", "renewed"),
     }

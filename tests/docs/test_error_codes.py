@@ -24,7 +24,10 @@ def refusals_at(node):
                     yield KINDS[name].status, ast.literal_eval(keyword.value)
         case ast.Tuple([ast.Name(name), ast.Constant(str(code)), *_]) if name in KINDS:
             yield KINDS[name].status, code
-        case ast.Call(ast.Attribute(_, "problem"), [ast.Constant(status), ast.Constant(code), *_]):
+        case ast.Call(
+            ast.Attribute(_, "explanation") | ast.Name("explanation"),
+            [_, ast.Constant(status), ast.Constant(code), *_],
+        ):
             yield status, code
         case ast.Assign([ast.Tuple([ast.Name("status"), ast.Name("code")])], value):
             yield ast.literal_eval(value)

@@ -32,8 +32,16 @@ from waiting_room.web.fast.exchange import Exchange
 GATE = gate.routes.of(gate.gate)
 MAX_REQUEST_BYTES = 8192
 _TARGET = re.compile(rb"/gate/(%b)(?:\?([!-\"$-~]*))?" % QUEUE_ID.pattern.encode())
-_BODY_OR_UPGRADE = {b"content-length", b"transfer-encoding", b"expect", b"upgrade"}
-_FOR_THE_ROUTE = {b"x-session-token", b"x-waiting-room-url", b"access-control-request-method"}
+_ORIGIN = re.compile(rb"^https?://[^/?]*/?")
+_BODY_OR_UPGRADE = {
+    b"content-length",
+    b"transfer-encoding",
+    b"expect",
+    b"upgrade",
+    b"proxy-connection",
+}
+_FOR_THE_ROUTE = {b"x-session-token", b"access-control-request-method"}
+_READ = (b"cookie", b"connection", b"x-forwarded-uri", b"x-waiting-room-url")
 
 
 class Names(NamedTuple):
@@ -42,8 +50,9 @@ class Names(NamedTuple):
     lowered: tuple[bytes, ...]
     cookie: bytes
     """Empty if the request is for the route."""
+    connection: bytes
     uri: bytes
-    method: bytes
+    url: bytes
 
 
 class Check(NamedTuple):
@@ -64,9 +73,10 @@ def _names(spelled: tuple[bytes, ...]) -> Names | None:
     by_lowered = {name.lower(): name for name in spelled}
     if len(by_lowered) < len(spelled) or not _BODY_OR_UPGRADE.isdisjoint(by_lowered):
         return None
-    cookie = by_lowered.get(b"cookie", b"") if _FOR_THE_ROUTE.isdisjoint(by_lowered) else b""
-    uri, method = (by_lowered.get(b"x-forwarded-" + part, b"") for part in (b"uri", b"method"))
-    return Names(tuple(by_lowered), cookie, uri, method)
+    cookie, *others = (by_lowered.get(name, b"") for name in _READ)
+    return Names(
+        tuple(by_lowered), cookie if _FOR_THE_ROUTE.isdisjoint(by_lowered) else b"", *others
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -105,7 +115,8 @@ class FastGate:
             parser.feed_data(data)
             # A repeated header, or a second request, would leave lines over.
             names = data.count(b"\n") == len(fields) + 2 and _names(tuple(fields))
-            if names and parser.should_keep_alive() and parser.get_http_version() == "1.1":
+            stays = names and fields.get(names.connection, b"keep-alive") == b"keep-alive"
+            if names and stays and parser.get_http_version() == "1.1":
                 target = _target(urls[0])
                 return target and Request(*target, names, fields.copy())
         self._collector = Collector()
@@ -124,12 +135,18 @@ class FastGate:
 
     def _is_guarded(self, request: Request) -> bool:
         queue_id, _, names, fields = request
-        view, uri = self._fresh_view(queue_id), fields.get(names.uri, b"").decode("latin-1")
-        if view is None or "wr_" in uri:
+        if (view := self._fresh_view(queue_id)) is None:
             return False
-        # Whatever is open to any method is open to GET.
-        open_paths = open_paths_of(tuple(view.settings.open_paths))
-        return not open_paths.opens("GET", uri.rstrip(" \t").partition("?")[0])
+        opens = open_paths_of(tuple(view.settings.open_paths)).opens
+        targets = [fields.get(names.uri) or b"/"]
+        if names.url:
+            targets.append(_ORIGIN.sub(b"/", fields[names.url], 1))
+        for target in targets:
+            # Whatever is open to any method is open to GET.
+            path = target.rstrip(b" \t").partition(b"?")[0]
+            if b"wr_" in target or opens("GET", path.decode("latin-1")):
+                return False
+        return True
 
     def _check(self, request: Request, cookies: bytes) -> Check | None:
         queue_id, options = request.queue_id, options_of(request.query)

@@ -1,4 +1,4 @@
-"""Serves /access, joins and polls straight from the HTTP parser, with no ASGI in between.
+"""Serves /access, the gate, joins and polls straight from the HTTP parser, with no ASGI between.
 
 ASGI's scope, task, events and router cost several times what these requests do themselves; the
 figures are in docs/performance.md. Whatever is unusual about a request (pipelining, HTTP/1.0, a
@@ -14,6 +14,7 @@ from waiting_room.services import Services
 from waiting_room.web.call import Call
 from waiting_room.web.fast.access import ACCESS, Check, FastAccess
 from waiting_room.web.fast.exchange import Exchange
+from waiting_room.web.fast.gate import GATE, FastGate
 from waiting_room.web.fast.http_limits import LimitedHttpProtocol
 from waiting_room.web.fast.join import JOIN, FastJoins
 from waiting_room.web.parsing import declares_too_much
@@ -37,6 +38,7 @@ class FastPaths:
         self.observe = observe
         self.enabled = enabled
         self.access = FastAccess(services)
+        self.gate = FastGate(services)
         self.joins = FastJoins(services)
 
 
@@ -54,6 +56,8 @@ class FastHttpProtocol(LimitedHttpProtocol):
 
     def data_received(self, data: bytes) -> None:
         paths, was_at_rest = self._paths, self._is_between_requests and self._is_free()
+        if was_at_rest and data.startswith(b"GET /gate/") and self._serves_gate(data):
+            return
         if was_at_rest and (check := paths.access.recall(data)):
             self.request_arrived_whole()
             self.cycle = Exchange(self, ACCESS, True, paths.observe)
@@ -65,6 +69,18 @@ class FastHttpProtocol(LimitedHttpProtocol):
         is_lone = was_at_rest and self._requests_begun == 1 and self._is_between_requests
         if is_lone and self._lone_check and self.cycle.keep_alive:
             paths.access.remember(data, self._lone_check)
+
+    def _serves_gate(self, data: bytes) -> bool:
+        paths = self._paths
+        if not (request := paths.enabled and paths.gate.read(data)):
+            return False
+        self.request_arrived_whole()
+        self.cycle = Exchange(self, GATE, True, paths.observe)
+        try:
+            paths.gate.serve(self.cycle, request, self.client[0] if self.client else "")
+        except Exception:
+            self.cycle.fail()
+        return True
 
     def _is_free(self) -> bool:
         return not self.is_answering and not self.flow.write_paused and self.last_words is None

@@ -1,0 +1,62 @@
+"""The same requests go to the gate of a worker with the fast paths and of one without."""
+
+from collections import Counter
+from random import Random
+
+from tests.support.api import Api, body_of
+from tests.support.mutations import mutate
+from tests.support.worker import worker_on
+from tests.web.fuzz.test_fast_http import LAST, converse
+
+TARGETS = ["/", "/pay?a=1", "/robots.txt", "/open/a ", "/open/../pay", "/?wr_check=1", "x", ""]
+EXTRA_HEADERS = [
+    *[""] * 16,
+    "Connection: close\r\n",
+    "connection: keep-alive\r\n",
+    "Cookie: second=1\r\n",
+    "cookie: second=1\r\n",
+    "X-Session-Token: junk\r\n",
+    "Content-Length: 0\r\n",
+    "X-Forwarded-Method: OPTIONS\r\nAccess-Control-Request-Method: PUT\r\nOrigin: https://a.example\r\n",
+    "X-Waiting-Room-Url: https://a.example/open/b\r\n",
+    "X-Waiting-Room-Url: https://a.example?wr_check=1\r\n",
+    "X-Waiting-Room-Url: https://a.example/pay\r\n",
+]
+
+
+async def test_the_fast_gate_answers_as_the_route_does(deployment, tenant, service, rounds):
+    random, statuses = Random(5), Counter()
+    async with (
+        worker_on(deployment) as fast,
+        worker_on(deployment, fast=False) as plain,
+        Api(plain.url, tenant) as api,
+    ):
+        queue_id = await api.create_queue(
+            capacity=3, allowedOrigins=["https://a.example"], openPaths=["/open/*", "/robots.txt"]
+        )
+        key = body_of(await api.post("/keys", json={"kind": "site"}), 201)["key"]
+        ended, named = await api.join(queue_id), await api.join(queue_id, subject="ana ž")
+        await api.release(ended)
+        tokens = [*[named["sessionToken"]] * 6, ended["sessionToken"], ended["ticketToken"], "a.b"]
+        options = [*["", "?redirect=true"] * 3, "?subject=ivo", "?again=true", "?middleware=true"]
+
+        def make():
+            cookies = [f"wr_session_{queue_id}={random.choice(tokens)}", "own=1"]
+            request = (
+                f"GET /gate/{queue_id}{random.choice(options)} HTTP/1.1\r\nHost: a\r\n"
+                f"X-Waiting-Room-Key: {key}\r\nX-Forwarded-Host: a.example\r\n"
+                f"X-Forwarded-Uri: {random.choice(TARGETS)}\r\nAccept: text/html\r\n"
+                f"Cookie: {'; '.join(random.choices(cookies, k=2))}\r\n"
+                f"{random.choice(EXTRA_HEADERS)}"
+            ).encode()
+            head = mutate(random, request[:-2]) if random.random() < 0.1 else request[:-2]
+            return head + b"\r\n\r\n"
+
+        for _ in range(150 * rounds):
+            reads = [make() for _ in range(random.randrange(1, 4))]
+            reads = [b"".join(reads)] if random.random() < 0.1 else reads
+            ours, theirs = [await converse(each.port, [*reads, LAST]) for each in (fast, plain)]
+            assert ours == theirs, reads
+            statuses.update(reply[0] for reply in ours)
+    assert set(statuses) >= {200, 302, 307, 400, 401}
+    assert max(statuses) < 500
