@@ -98,6 +98,7 @@ async def test_status_is_public_and_stats_count_everything(api):
     assert await api.stats(queue_id) == {
         "waiting": 2,
         "active": 2,
+        "held": 0,
         "capacity": 2,
         "totals": totals | {"expired": 0, "sessionExpired": 0},
     }

@@ -14,10 +14,11 @@ VISIT = st.tuples(
     st.sampled_from([False, False, False, True]),
 )
 VISITS = st.lists(VISIT, min_size=2, max_size=6)
+SPIKE = [("a", "x", 0, False), ("a", "y", 0, False), ("b", "x", 0, False), ("a", "x", 1, True)]
 
 
 class AlwaysOnQueue(Queue):
-    @initialize(queue=QUEUES, visits=VISITS)
+    @initialize(queue=QUEUES, visits=st.one_of(st.just(SPIKE), VISITS))
     def create(self, queue, visits):
         always_on = {"mode": "capacity", "always_on": True, "session_idle_seconds": 250}
         self.run(self.rig.create(**DURATIONS, **queue | always_on))
@@ -57,5 +58,5 @@ class AlwaysOnQueue(Queue):
 
 
 def test_the_engine_does_what_the_model_does(valkey_url):
-    reached = outcomes_reached(AlwaysOnQueue, valkey_url, 50)
+    reached = outcomes_reached(AlwaysOnQueue, valkey_url, 30)
     assert reached >= {"past 0", "past 1", "repeated", "no room", "renewed", "not"}

@@ -33,7 +33,7 @@ from waiting_room_admin.commands import watch
 TOTALS = {
     "joined": 8, "admitted": 5, "completed": 1, "cancelled": 1, "expired": 1, "sessionExpired": 3
 }  # fmt: skip
-STATS = {"waiting": 1, "active": 1, "capacity": 3, "totals": TOTALS}
+STATS = {"waiting": 1, "active": 1, "held": 0, "capacity": 3, "totals": TOTALS}
 POINT = (
     *("waiting", "active", "capacity", "peakWaiting", "peakActive", "joined", "admitted"),
     *("leftLine", "sessionsEnded", "completed", "noShows", "meanWaitSeconds", "longestWaitSeconds"),

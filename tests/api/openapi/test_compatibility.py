@@ -27,11 +27,22 @@ def changed(place, value):
     return document
 
 
+# A person who is refused gets a page in place of a sentence.
+ON_PURPOSE = {
+    "v1": [
+        f"GET /gate/{{queueId}}{subpath} {status} text/plain: is gone"
+        for subpath in ("", "/{path}")
+        for status in (401, 503)
+    ]
+}
+
+
 def test_nothing_released_is_broken():
     copies = sorted(RELEASED.glob("*/openapi.json"))
     assert copies
     for copy in copies:
-        assert breaks(json.loads(copy.read_text()), json.loads(TODAY)) == [], copy.parent.name
+        found = breaks(json.loads(copy.read_text()), json.loads(TODAY))
+        assert found == ON_PURPOSE.get(copy.parent.name, []), copy.parent.name
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ routes = Routes("Access")
 class GateProblem(ProblemBody):
     queue_id: str = ""
     waiting_page: str = ""
-    """Where to send a person."""
+    """Where to send a person. It is also in the header `X-Waiting-Room-Page`."""
 
 
 class GateFaults(Output):
@@ -26,10 +26,7 @@ class GateFaults(Output):
     asked_with_subject_at: Time | None
 
 
-_REFUSAL = {
-    "X-Waiting-Room-Reason": "The cause, as in a problem's `code`.",
-    "X-Waiting-Room-Page": "Where to send a person.",
-}
+_REFUSAL = {"X-Waiting-Room-Reason": "The cause, as in a problem's `code`."}
 _REPLIES = {
     200: Returns(
         description="Let the request through. With no session, the identity is empty.",

@@ -101,7 +101,7 @@ def _security(callers: Callers) -> list[Json]:
 
 
 def response(status: int, reply: Returns, schemas: Schemas) -> Json:
-    is_problem = reply.model is ProblemBody
+    is_problem = reply.model is not None and issubclass(reply.model, ProblemBody)
     if is_problem and not reply.description:
         return {"$ref": f"#/components/responses/Problem{status}"}
     content: Json = {}
