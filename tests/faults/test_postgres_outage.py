@@ -62,7 +62,7 @@ async def test_what_only_a_hanging_postgres_knows_is_a_quick_503(rig, api):
     queue_id = await api.create_queue()
     ended, other = await api.join(queue_id), await api.join(queue_id)
     await api.release(ended)
-    await api.release(other)
+    await api.release(await api.poll(other))
     await rig.until_recorded(queue_id)
     await api.poll(other)  # leaves an open connection to hang on
 
@@ -166,6 +166,9 @@ async def test_registering_devices_cannot_grow_a_full_backlog(rig, api):
         return await api.post(f"/queues/{queue_id}/tickets", json=body)
 
     with stopped(rig.postgres):
+        assert (await register("known")).status_code == 204
+        for _ in range(SETTINGS["max_backlog"] - 1):
+            await api.join(queue_id)
         assert {(await register("known")).status_code for _ in range(40)} == {204}
         assert body_of(await rejoin("known"))["id"] == ticket["id"]
         assert problem_of(await register("new")) == UNAVAILABLE
@@ -173,7 +176,7 @@ async def test_registering_devices_cannot_grow_a_full_backlog(rig, api):
         view = await asyncio.to_thread(
             rig.deployment.run, lambda services: services.queues.control.describe(None, queue_id)
         )
-        assert view.backlog <= SETTINGS["max_backlog"] + 1
+        assert view.backlog == SETTINGS["max_backlog"]
     await rig.until_recorded(queue_id)
     assert (await register("new")).status_code == 204
 

@@ -6,12 +6,16 @@ from waiting_room.web.fast import http_limits
 
 
 @pytest.fixture
-async def worker(deployment, tenant, monkeypatch):
-    """Its clocks run out sooner than a real one's."""
-    monkeypatch.setattr(http_limits, "REQUEST_SECONDS", 1)
-    monkeypatch.setattr(http_limits, "IDLE_SECONDS", 1)
+async def worker(deployment, tenant):
     async with worker_on(deployment) as running:
         yield running
+
+
+@pytest.fixture
+def quick_limits(monkeypatch):
+    """A slow or idle connection is closed after a second."""
+    monkeypatch.setattr(http_limits, "REQUEST_SECONDS", 1)
+    monkeypatch.setattr(http_limits, "IDLE_SECONDS", 1)
 
 
 @pytest.fixture

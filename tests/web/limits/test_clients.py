@@ -140,6 +140,7 @@ async def test_a_refusal_reaches_a_client_that_is_still_sending(
         assert reply.status == status
 
 
+@pytest.mark.usefixtures("quick_limits")
 async def test_a_request_that_was_refused_early_gets_no_second_reply(worker, request_of):
     head = request_of("POST /queues HTTP/1.1", "Content-Length: 1000000")
     assert statuses(await exchange(worker, head)) == [413]
@@ -183,6 +184,7 @@ async def test_head_does_not_run_the_export(worker, request_of, export):
     assert statuses(received) == [200, 200]
 
 
+@pytest.mark.usefixtures("quick_limits")
 async def test_an_export_that_is_read_slowly_is_not_cut_off(worker, request_of, export):
     export(*["a" * 100_000] * 400)
     async with raw_client(worker.port) as (reader, writer):

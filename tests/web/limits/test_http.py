@@ -9,6 +9,7 @@ from tests.support.worker import raw_client, read_to_end
 from waiting_room.web.fast.http_limits import MAX_PIPELINED
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
+LAST = HEALTH[:-2] + b"Connection: close\r\n\r\n"
 BODY_FOLLOWS = b" HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n"
 
 
@@ -23,6 +24,7 @@ BODY_FOLLOWS = b" HTTP/1.1\r\nHost: a\r\nContent-Length: 5000\r\n"
     ],
     ids=["silent", "headers", "body on the fast path", "body", "second request"],
 )
+@pytest.mark.usefixtures("quick_limits")
 async def test_a_request_that_trickles_in_is_cut_off(worker, tenant, start):
     async with raw_client(worker.port) as (reader, writer):
         writer.write(start.replace(b"KEY", tenant.api_key.encode()))
@@ -32,6 +34,7 @@ async def test_a_request_that_trickles_in_is_cut_off(worker, tenant, start):
         assert b"408 Request Timeout" in answer.result()
 
 
+@pytest.mark.usefixtures("quick_limits")
 async def test_an_idle_connection_is_closed_without_a_word(worker):
     async with raw_client(worker.port) as (reader, writer):
         writer.write(HEALTH)
@@ -46,6 +49,7 @@ async def test_headers_have_a_limit_above_what_cookies_need(worker):
         assert b" 431 " in await read_to_end(reader)
 
 
+@pytest.mark.usefixtures("quick_limits")
 async def test_a_client_that_never_reads_is_dropped(worker):
     async with raw_client(worker.port) as (reader, writer):
         writer.write(HEALTH.replace(b"/healthz", b"/openapi.json") * 200)
@@ -78,13 +82,13 @@ async def test_a_trailer_is_not_taken_for_a_header(worker, tenant):
 async def test_a_long_body_is_not_counted_against_the_headers(worker):
     head = b"POST /queues HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000\r\n\r\n"
     async with raw_client(worker.port) as (reader, writer):
-        writer.write(head + b" " * 1_000_000 + HEALTH)
+        writer.write(head + b" " * 1_000_000 + LAST)
         assert re.findall(rb"HTTP/1.1 (\d+)", await read_to_end(reader)) == [b"413", b"200"]
 
 
 async def test_requests_sent_ahead_of_their_replies_have_a_limit(worker):
     async with raw_client(worker.port) as (reader, writer):
-        writer.write(HEALTH * MAX_PIPELINED)
+        writer.write(HEALTH * (MAX_PIPELINED - 1) + LAST)
         assert (await read_to_end(reader)).count(b"HTTP/1.1 200") == MAX_PIPELINED
     async with raw_client(worker.port) as (reader, writer):
         writer.write(HEALTH * 3 * MAX_PIPELINED)
