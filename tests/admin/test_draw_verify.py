@@ -129,7 +129,8 @@ async def test_priorities_rejoins_and_a_second_draw_pass(
     await api.change(queue_id, opens_at=in_seconds(-1))
     await api.join(queue_id)
     early = run_command(untended, "draw:verify", queue_id, "--json")
-    assert json.loads(early.stdout)["pendingEvents"] > 0
+    # The reveal, the opening and the last join, and the admission of all who still waited.
+    assert json.loads(early.stdout)["pendingEvents"] == 3 + (CROWD + 6 - CAPACITY)
     assert "Not checked" in early.stderr
     await relay(untended_services, queue_id)
     checked = json_of(untended, "draw:verify", queue_id)

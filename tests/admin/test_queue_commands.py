@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -157,6 +158,7 @@ async def test_watching_prints_a_table(deployment, api):
 
 
 async def test_watching_follows_the_line_until_ctrl_c(deployment, api):
+    began = time.time()
     queue_id = await api.create_queue()
     with subprocess.Popen(
         [PROGRAM, "queue:watch", queue_id, "--json", "--every", "0.1", "--count", "1000"],
@@ -174,5 +176,8 @@ async def test_watching_follows_the_line_until_ctrl_c(deployment, api):
             _, errors = watcher.communicate(timeout=60)
         finally:
             watcher.kill()
-    assert seen["joinsPerMinute"] > seen["admissionsPerMinute"] > 0
+    assert (seen["totals"]["joined"], seen["totals"]["admitted"]) == (3, 1)
+    # Three and one in the same span, which is under a minute. Each rate is rounded.
+    assert abs(seen["joinsPerMinute"] - 3 * seen["admissionsPerMinute"]) <= 2
+    assert seen["joinsPerMinute"] > seen["admissionsPerMinute"] >= 60 // (time.time() - began)
     assert (watcher.returncode, errors.strip()) == (130, b"")

@@ -59,13 +59,16 @@ async def test_a_yes_is_never_kept_past_the_end_of_the_session(rig):
 async def test_who_polls_as_told_stays_and_who_stops_goes(rig, abandon_seconds):
     await rig.create(capacity=0, abandon_after_seconds=abandon_seconds)
     gone, faithful = await rig.join(), await rig.join()
+    sweeps = []
     while rig.now < abandon_seconds + 40:
         ticket_state = await rig.engine.watch(TENANT, faithful)
         await rig.set_clock(rig.now + ticket_state.queue.poll_after_seconds(10**6) + 0.5)
         await rig.sweep()
+        sweeps.append(rig.now)
     assert await rig.status(faithful) == "waiting"
     assert await rig.status(gone) == "expired: abandoned"
-    assert (await times_of(rig, "expired"))[member_of(gone)] >= abandon_seconds
+    first_due = next(seconds for seconds in sweeps if seconds >= abandon_seconds)
+    assert await times_of(rig, "expired") == {member_of(gone): first_due}
 
 
 async def test_waits_count_from_the_opening(rig):

@@ -52,7 +52,7 @@ async def test_the_read_that_shows_the_seed_records_it(rig):
 @pytest.mark.parametrize("opening", ["on time", "early", "brought forward"])
 async def test_a_lost_reveal_is_still_final(rig, keep, opening):
     await rig.create(**SCHEDULE)
-    lose = await keep()
+    seed, lose = rig.seed, await keep()
     await rig.set_clock(100)
     if opening == "on time":
         await rig.set_clock(600)
@@ -60,7 +60,7 @@ async def test_a_lost_reveal_is_still_final(rig, keep, opening):
         await rig.change(opens_at=at(50 if opening == "early" else 150))
         await rig.set_clock(200)
     opened = await rig.describe()
-    assert opened.draw_seed
+    assert opened.draw_seed == seed
     await rig.change(opens_at=at(1200))
     published = (await rig.describe()).draw_commitment
 

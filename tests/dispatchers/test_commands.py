@@ -1,6 +1,7 @@
 """`push:test` and `deliveries:…`."""
 
 import json
+import time
 
 import pytest
 
@@ -120,14 +121,14 @@ async def test_monitor_fails_for_a_lane_that_has_no_worker_or_is_stuck(api, disp
 
     await dispatch.stop()
     assert (await monitor("--lane", "urgent"))[1]["state"] == "no worker"
-    ago = "now() - interval '5 minutes'"
+    began, ago = time.time(), "now() - interval '5 minutes'"
     await dispatch.sql(f"UPDATE dispatch_workers SET alive_until = 'infinity', claimed_at = {ago}")
     await dispatch.sql(
         f"UPDATE deliveries SET lease = gen_random_uuid(), due_at = {ago}, created_at = {ago}"
     )
     status, urgent = await monitor("--lane", "urgent", "--channel", "webhook")
     assert (status, urgent["expiredLeases"], urgent["state"]) == (1, 1, "stuck")
-    assert urgent["oldestPendingSeconds"] >= 300
+    assert 300 <= urgent["oldestPendingSeconds"] <= round(300 + time.time() - began)
 
 
 async def test_a_mistake_gets_one_line_that_names_it(api, dispatch):

@@ -53,7 +53,7 @@ async def test_a_retry_by_hand_leaves_an_attempt_under_way_alone(api, dispatch, 
     await admit_one(api)
     delivery = await one_delivery(api, "pending")
     await take(ledger, lease_seconds=600)
-    assert (await api.post(f"/deliveries/{delivery['id']}/retry")).is_success
+    assert (await api.post(f"/deliveries/{delivery['id']}/retry")).status_code == 200
     assert await take(ledger, lease_seconds=600) == []
 
 
@@ -61,8 +61,8 @@ async def test_a_delivery_that_kills_every_worker_is_given_up(api, dispatch, rec
     await add_webhook(api, receiver)
     await admit_one(api)
     await one_delivery(api, "pending")
-    for _ in range(2):
-        assert await take(ledger, lease_seconds=0)
+    for attempt in 1, 2:
+        assert [each.attempt for each in await take(ledger, lease_seconds=0)] == [attempt]
     dispatch.start(webhook_max_attempts=2)
     assert "worker was lost" in (await one_delivery(api, "failed"))["lastError"]
 

@@ -1,11 +1,13 @@
 """From an event to a tenant's endpoint."""
 
+import time
+
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from support.receiver import HANG, Reply
 from tests.dispatchers.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
-from tests.support.api import body_of, eventually, problem_of
+from tests.support.api import body_of, eventually, problem_of, seconds_at
 from waiting_room.dispatchers.endpoints import MAX_ENDPOINTS
 from waiting_room.dispatchers.outbox import EventType
 
@@ -118,6 +120,7 @@ async def test_a_receiver_that_answers_404_while_it_deploys_gets_the_event(api, 
 
 
 async def test_a_failure_is_recorded_once_and_can_be_retried_by_hand(api, dispatch, receiver):
+    began = time.time()
     await add_webhook(api, receiver)
     receiver.answer(Reply(400))
     dispatch.start(webhook_max_attempts=1)
@@ -125,7 +128,8 @@ async def test_a_failure_is_recorded_once_and_can_be_retried_by_hand(api, dispat
     failed = await one_delivery(api, "failed")
     assert failed["attempts"] == 1
     assert failed["lastError"].endswith("The endpoint answered 400.")
-    assert failed["finishedAt"] and not failed["nextAttemptAt"]
+    assert began <= seconds_at(failed["finishedAt"]) <= time.time()
+    assert failed["nextAttemptAt"] is None
 
     body_of(await api.post(f"/deliveries/{failed['id']}/retry"))
     delivered = await one_delivery(api, "delivered")
@@ -158,12 +162,14 @@ async def test_retry_after_is_honoured(api, dispatch, receiver):
 
 
 async def test_a_410_disables_the_endpoint_until_it_is_enabled(api, dispatch, receiver):
+    began = time.time()
     webhook = await add_webhook(api, receiver)
     receiver.answer(Reply(410))
     dispatch.start()
     await admit_one(api)
     await one_delivery(api, "failed")
-    assert (await api.all_of("/webhooks"))[0]["disabledAt"]
+    (disabled,) = await api.all_of("/webhooks")
+    assert began <= seconds_at(disabled["disabledAt"]) <= time.time()
     await api.events((await admit_one(api))["queueId"], 2)
 
     assert body_of(await api.post(f"/webhooks/{webhook['id']}/enable"))["disabledAt"] is None

@@ -4,10 +4,11 @@ import asyncio
 import json
 import os
 import subprocess
+import time
 
 import pytest
 
-from tests.support.api import body_of, eventually, in_seconds
+from tests.support.api import body_of, eventually, in_seconds, seconds_at
 from tests.support.deployment import Instance, environment
 from tests.support.guides import DOCS, code_blocks
 from tests.support.programs import require
@@ -25,6 +26,7 @@ def definitions(page):
 
 
 def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
+    began = time.time()
     demo, serve, first_steps, test = code_blocks("../README.md", "sh")
     assert [demo.split()[2], serve, test] == [
         "demo",
@@ -36,7 +38,7 @@ def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
         script = first_steps.replace(":8080", f":{instance.port}")
         waiting, _, access = run_shell(script, environment(settings)).partition("}")
     assert json.loads(waiting + "}") == {"status": "waiting", "position": 1}
-    assert json.loads(access)["sessionExpiresAt"]
+    assert began <= seconds_at(json.loads(access)["sessionExpiresAt"]) - 1200 <= time.time()
 
 
 @pytest.mark.parametrize(

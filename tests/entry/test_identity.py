@@ -94,7 +94,7 @@ async def test_a_tenant_without_a_provider_accepts_no_token(host, checker):
 
 
 async def test_a_provider_with_a_fast_clock_is_accepted(host, checker):
-    assert await checker.verify(host.token(iat=int(time.time()) + 90))
+    assert await checker.verify(host.token(iat=int(time.time()) + 90)) == Identity("fan-1", 0)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ async def test_a_priority_out_of_range_names_its_claim(host, checker, tier):
 
 async def test_a_key_id_may_be_missing_only_with_a_single_key(host, checker):
     token = host.token(header={"kid": None})
-    assert await checker.verify(token)
+    assert await checker.verify(token) == Identity("fan-1", 0)
     host.keys.append(public_jwk("second"))
     checker.now += FRESH_SECONDS
     await checker.refusal(token)
@@ -139,7 +139,7 @@ async def test_unusable_keys_do_not_spoil_the_set(host, checker):
         # Microsoft names no algorithm; and a careless host publishes the private members too.
         {**jwt.algorithms.RSAAlgorithm.to_jwk(private_key("RS256", "first"), True), "kid": "first"},
     ]
-    assert await checker.verify(host.token())
+    assert await checker.verify(host.token()) == Identity("fan-1", 0)
 
 
 async def test_a_crowd_waits_for_one_fetch_even_if_its_first_member_leaves(host, checker):
@@ -159,14 +159,14 @@ async def test_unknown_key_ids_cause_one_fetch(host, checker):
     assert host.fetches == 1
     checker.now += RETRY_SECONDS
     host.keys.append(public_jwk("second"))
-    assert await checker.verify(host.token(key_id="second"))
+    assert await checker.verify(host.token(key_id="second")) == Identity("fan-1", 0)
 
 
 async def test_a_new_key_works_at_once(host, checker):
     await checker.verify(host.token())
     host.keys.append(public_jwk("second"))
-    assert await checker.verify(host.token(key_id="second"))
-    assert await checker.verify(host.token())
+    assert await checker.verify(host.token(key_id="second")) == Identity("fan-1", 0)
+    assert await checker.verify(host.token()) == Identity("fan-1", 0)
     assert host.fetches == 2
 
 
@@ -203,7 +203,7 @@ async def test_keys_that_cannot_be_fetched_are_not_a_refusal(host, checker, repl
     assert host.fetches == 1
     host.reply = None
     checker.now += RETRY_SECONDS
-    assert await checker.verify(host.token())
+    assert await checker.verify(host.token()) == Identity("fan-1", 0)
 
 
 async def test_a_silent_host_is_given_up_on(host, checker, monkeypatch):
@@ -217,7 +217,7 @@ async def test_known_keys_outlast_an_outage_for_a_while(host, checker):
     await checker.verify(host.token())
     host.reply = (503, b"")
     checker.now += FRESH_SECONDS
-    assert await checker.verify(host.token())
+    assert await checker.verify(host.token()) == Identity("fan-1", 0)
     with pytest.raises(Unavailable):
         await checker.verify(host.token(key_id="second"))
     checker.now = STALE_SECONDS

@@ -19,6 +19,7 @@ from tests.support.stores import PostgresServer
 from waiting_room.stores.embedded.postgres_server import run_tool
 from waiting_room.stores.embedded.privileges import hand_over
 from waiting_room.stores.valkey import BINDING_KEY
+from waiting_room.tokens.keyring import Keyring
 
 LISTENERS = "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%' OR query = 'SELECT 1'"
 
@@ -56,7 +57,7 @@ async def join(api, queue_id):
 
 async def test_an_emptied_valkey_is_bound_again_and_postgres_catches_up(rig):
     held = rig.valkey.command("HGETALL", BINDING_KEY)
-    assert held[b"secrets"]
+    assert held[b"secrets"].decode() == Keyring(rig.deployment.environment["secret"]).current_kid
     rig.valkey.flush()
     await eventually(lambda: rig.valkey.command("HGETALL", BINDING_KEY) == held)
     await sql(rig.deployment, "UPDATE binding SET generation = -1, secret_ids = 'earlier'")

@@ -185,7 +185,8 @@ async def test_a_code_outlasts_the_restore_of_its_queue(rig, api):
         rig.valkey.restart()
         for _ in range(3):
             assert problem_of(await exchange()) == UNAVAILABLE
-    assert body_of(await answered(exchange))["sessionToken"]
+    session = body_of(await answered(exchange))
+    assert body_of(await api.access(session))["ticketId"] == ticket["id"]
 
 
 async def test_a_restore_that_drags_on_does_not_keep_an_instance_from_starting(rig, api):

@@ -298,7 +298,7 @@ class TestOutage:
             response = site.get(f"/match/{queue}", headers=holding(ticket))
             page = site.get(f"/match/{queue}?wr_code=abc", headers=PAGE)
         assert_problem(response, 503, "unavailable", queue)
-        assert int(response.headers["retry-after"]) > 0
+        assert response.headers["retry-after"] == "2"
         assert (page.status_code, "set-cookie" in page.headers) == (503, False)
         assert "Try again" in page.text
         assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 200

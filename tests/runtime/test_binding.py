@@ -12,6 +12,7 @@ from tests.support.deployment import Deployment
 from tests.support.inspecting import sql, valkey_of
 from tests.support.stores import ValkeyServer, free_port
 from waiting_room.stores.binding import read_postgres, read_valkey
+from waiting_room.tokens.keyring import Keyring
 from waiting_room_admin.doctor.binding_checks import check_binding
 
 NEW = secrets.token_hex(32)
@@ -162,7 +163,8 @@ async def test_released_stores_are_bound_only_by_their_own_deployment(released, 
     assert await sql(released, "SELECT version_num FROM alembic_version") == [("0004",)]
     json_of(released, "tenant:create", "b")
     in_valkey, in_postgres = bindings(released)
-    assert in_valkey == in_postgres is not None
+    assert in_valkey == in_postgres
+    assert in_valkey.secret_ids == {Keyring(released.environment["secret"]).current_kid}
 
     # Postgres comes back from before the upgrade.
     before = like(released, database_url=other)

@@ -31,6 +31,11 @@ def in_seconds(seconds):
     return (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
 
 
+def seconds_at(timestamp):
+    """One of the API's times, as `time.time` would give it."""
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
 def bearer(credential):
     return {"Authorization": f"Bearer {credential}"}
 

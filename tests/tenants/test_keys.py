@@ -1,7 +1,7 @@
 import asyncio
 import time
 
-from tests.support.api import bearer, body_of, eventually, problem_of
+from tests.support.api import bearer, body_of, eventually, problem_of, seconds_at
 from tests.support.commands import json_of, refusal_of, run_command
 from tests.support.inspecting import sql
 from waiting_room.tenants.key_registry import MAX_KEYS
@@ -104,7 +104,9 @@ async def test_two_admins_cannot_lock_their_tenant_out(deployment, api, second_a
     (last,) = [key for key in json_of(deployment, "key:list", api.tenant.id) if key["role"]]
 
     # The command may: it can also make the next one.
-    assert json_of(deployment, "key:revoke", api.tenant.id, last["id"], stdin="y\n")["revokedAt"]
+    began = time.time()
+    revoked = json_of(deployment, "key:revoke", api.tenant.id, last["id"], stdin="y\n")
+    assert began <= seconds_at(revoked["revokedAt"]) <= time.time()
     made = json_of(deployment, "key:create", api.tenant.id)
     refusal = await api.delete(f"/keys/{made['id']}", headers=bearer(made["key"]))
     assert problem_of(refusal) == (409, "last_admin_key")

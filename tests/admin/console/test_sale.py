@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from playwright.async_api import expect
 
-from tests.support.api import body_of, eventually
+from tests.support.api import body_of, eventually, seconds_at
 from waiting_room_admin.simulation.crowd import run_crowd
 from waiting_room_admin.simulation.plan import Kind, Plan
 
@@ -122,7 +122,8 @@ async def test_a_person_is_looked_up_and_helped(admin, backend):
     await expect(admin.field("By")).to_have_attribute("aria-invalid", "true")
     await admin.fill({"By": "5 minutes"})
     await admin.confirm()
-    assert (await backend.poll(ticket))["sessionExpiresAt"] > ticket["sessionExpiresAt"]
+    until = seconds_at((await backend.poll(ticket))["sessionExpiresAt"])
+    assert round(until - seconds_at(ticket["sessionExpiresAt"]), 3) == 300
 
     await admin.press("Revoke")
     await admin.confirm("1 person loses their session")

@@ -117,6 +117,8 @@ class Shop:
             parts["body"] = body
         if label == "GET /tickets":
             parts["query"] = {"subject": ids["subject"]()}
+        if label == "GET /access":
+            parts["query"] = {"queueId": ticket["queueId"]}
         token = ticket and ticket["sessionToken"]
         if path.startswith("/gate"):
             return parts, {"X-Session-Token": token}

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -23,13 +24,14 @@ async def channel(fcm):
 
 
 async def test_an_urgent_push_is_a_high_priority_alert_that_expires(fcm, channel):
+    began = time.time()
     push = push_to("phone", android_channel_id="turns")
     assert (await channel.attempt(push)).verdict is Verdict.DELIVERED
     (sent,) = fcm.received
     assert (sent.token, sent.title, sent.data) == ("phone", push.title, push.data)
     android, apple = sent.payload["android"], sent.payload["apns"]
     assert android["priority"] == "high"
-    assert 500 < int(android["ttl"].removesuffix("s")) <= 600
+    assert 599 - (time.time() - began) <= int(android["ttl"].removesuffix("s")) <= 600
     assert android["notification"]["channel_id"] == "turns"
     assert apple["payload"]["aps"]["interruption-level"] == "time-sensitive"
     assert apple["headers"]["apns-expiration"] == str(int(push.expires_at.timestamp()))

@@ -1,6 +1,7 @@
 """`backup` and `restore`. test_serving.py has them between data folders, under a real sale."""
 
 import json
+import re
 import resource
 import subprocess
 import zipfile
@@ -76,7 +77,8 @@ def test_a_restore_has_every_row_and_numbers_go_on_from_where_they_were(source, 
     before, after = tables_in(source.file), tables_in(tmp_path / "again.zip")
     # Rebuilding a queue raises its epoch.
     assert [name for name in before if before[name] != after[name]] == ["tables/queues.tsv"]
-    assert before["tables/audit.tsv"]
+    audited = re.findall(rb"\t(\w+:[a-z]+)\t", b"\n".join(before["tables/audit.tsv"]))
+    assert sorted(audited) == [b"queue:create", b"queue:pause"]
 
     newer = json_of(target, "queue:create", NAME, "--name=Replay", "--capacity=1")["id"]
     listed = [(queue["id"], queue["status"]) for queue in json_of(target, "queue:list", NAME)]

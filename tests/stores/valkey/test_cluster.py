@@ -5,6 +5,7 @@ from itertools import chain
 
 import pytest
 
+from tests.stores.embedded.users import ask_postgres
 from tests.stores.valkey.cluster import ValkeyCluster, slot_of
 from tests.stores.valkey.sale import CAPACITY, Sale, answered, instances_in
 from tests.support.api import Api
@@ -103,7 +104,8 @@ def test_commands_work_on_a_cluster_and_the_plain_scheme_is_corrected(cluster, d
     target = cluster.other_than(cluster.owner(slot))
     cluster.begin_move(slot, target)
     cluster.finish_move(slot, target)
-    assert json_of(deployment, "backup", deployment.folder / "backup.zip")["queues"]
+    queues = ask_postgres(deployment.environment["database_url"], "SELECT count(*) FROM queues")
+    assert json_of(deployment, "backup", deployment.folder / "backup.zip")["queues"] == queues
     assert json_of(deployment, "tenant:delete", tenant.id, "--yes")["deleted"]
 
     plain = url_of("", [cluster.replica], password=cluster.password, tls=cluster.replica.tls)
