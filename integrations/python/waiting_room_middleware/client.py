@@ -8,6 +8,7 @@ import logging
 import re
 import threading
 import time
+import weakref
 from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
@@ -47,6 +48,8 @@ class Client:
             # The site's HTTP_PROXY would see every token. HTTPS_PROXY sees only a tunnel.
             trust_env=httpx.URL(url).scheme == "https",
         )
+        # Neither WSGI nor Django tells a middleware that it is no longer needed.
+        weakref.finalize(self, self._http.close)
         self._threads = ThreadPoolExecutor(MOST_CALLS_AT_ONCE, "waiting-room")
         self._lock = threading.Lock()
         self._cache: OrderedDict[Question, tuple[float, Admitted]] = OrderedDict()
