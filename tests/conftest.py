@@ -49,9 +49,11 @@ def pytest_runtest_protocol(item):
         return (yield)
 
 
-def pytest_runtest_teardown():
-    # So that what a test leaves open fails that test or the next, and not any later one.
-    gc.collect()
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    # So that what a file's tests leave open fails that file, and not some later one.
+    if nextitem is None or nextitem.path != item.path:
+        gc.collect()
 
 
 @pytest.hookimpl(wrapper=True)
