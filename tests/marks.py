@@ -4,10 +4,31 @@ A path is a folder, a file or a test, and covers all that starts with it. A test
 either mark itself.
 """
 
-SLOW_FIXTURES = {"browser"}
+SLOW_FIXTURES = {"browser", "dispatch", "own_deployment"}
+"""Each costs every test that uses it a second or more."""
 SLOW = (
+    "tests/admin/console/",
+    "tests/admin/simulation/test_command.py",
+    "tests/admin/simulation/test_crowd.py",
+    "tests/admin/test_docs.py",
+    "tests/admin/test_draw_verify.py",
+    "tests/api/openapi/test_reference.py",
+    "tests/api/openapi/test_schemathesis.py",
+    "tests/capacity/test_against_model.py",
+    "tests/capacity/test_deadlines.py",
+    "tests/capacity/test_long_jobs.py",
+    "tests/dispatchers/channels/",
+    "tests/docs/test_examples.py",
     "tests/faults/",
+    "tests/history/test_spreadsheets.py",
+    "tests/integrations/",
     "tests/packaging/",
+    "tests/page/client/",
+    "tests/page/test_demo.py",
+    "tests/stores/embedded/",
+    "tests/stores/valkey/",
+    "tests/web/fuzz/",
+    "tests/web/limits/",
 )
 REAL_DEADLINES = (
     "tests/admin/console/test_outages.py",

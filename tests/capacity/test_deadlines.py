@@ -55,8 +55,10 @@ async def test_a_yes_is_never_kept_past_the_end_of_the_session(rig):
         await rig.access(ticket)
 
 
-@pytest.mark.parametrize("abandon_seconds", [1, 2, 7, 60, 1800])
-async def test_who_polls_as_told_stays_and_who_stops_goes(rig, abandon_seconds):
+@pytest.mark.parametrize(
+    ("abandon_seconds", "poll_seconds"), [(1, 1), (2, 1), (7, 1), (60, 15), (1800, 30)]
+)
+async def test_who_polls_as_told_stays_and_who_stops_goes(rig, abandon_seconds, poll_seconds):
     await rig.create(capacity=0, abandon_after_seconds=abandon_seconds)
     gone, faithful = await rig.join(), await rig.join()
     sweeps = []
@@ -67,7 +69,8 @@ async def test_who_polls_as_told_stays_and_who_stops_goes(rig, abandon_seconds):
         sweeps.append(rig.now)
     assert await rig.status(faithful) == "waiting"
     assert await rig.status(gone) == "expired: abandoned"
-    first_due = next(seconds for seconds in sweeps if seconds >= abandon_seconds)
+    # Absence counts from a second after the first poll was due.
+    first_due = next(each for each in sweeps if each >= poll_seconds + 1 + abandon_seconds)
     assert await times_of(rig, "expired") == {member_of(gone): first_due}
 
 
