@@ -81,6 +81,7 @@ def _page() -> str:
             for name, provider in PROVIDERS.items()
         },
         "languages": LANGUAGES,
+        "recipes": {file.name: file.read_text() for file in (FOLDER / "recipes").iterdir()},
         "wordedScreens": [
             field.alias
             for field in Texts.model_fields.values()

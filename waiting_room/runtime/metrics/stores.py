@@ -18,6 +18,7 @@ QUEUE_LABELS = ("tenant", "queue")
 QUEUE_GAUGES: dict[str, tuple[str, Callable[[QueueView], float | None]]] = {
     "waiting": ("People in line.", lambda view: view.snapshot.waiting),
     "sessions": ("Live sessions.", lambda view: view.snapshot.active),
+    "held": ("Slots that newcomers hold, with no session yet.", lambda view: view.snapshot.held),
     "capacity": ("The most sessions at once.", lambda view: view.snapshot.capacity),
     "admitting": (
         "1 while the queue is open and admits by itself, at no set pace.",

@@ -14,10 +14,13 @@ const USES = [
   ["support", "Support: only looks things up"],
   ["admin", "Admin: everything, keys and erasure included"],
   ["publishable", "Publishable: only joins, for apps and pages"],
+  ["site", "Site: lets visitors enter at a proxy or middleware"],
 ];
+const PREFIXES = { api: "wr_sk_", publishable: "wr_pk_", site: "wr_site_" };
 
 function revocationEffect({ id, kind }) {
   if (kind === "publishable") return "Apps and pages that hold this key can no longer join.";
+  if (kind === "site") return "A guard that holds this key sends every visitor through the line.";
   const own = id === session.current.keyId ? " You are signed in with it, and will be signed out." : "";
   return `Backends and consoles that use this key stop working within seconds.${own}`;
 }
@@ -26,7 +29,7 @@ export function Keys() {
   const keys = usePages("keys");
   const [secret, setSecret] = useState();
   async function create({ name, use }) {
-    const kind = use === "publishable" ? { kind: use } : { kind: "api", role: use };
+    const kind = use in PREFIXES ? { kind: use } : { kind: "api", role: use };
     const made = await call("POST", "keys", withoutBlanks({ name, ...kind })).finally(keys.reload);
     setSecret(made.key);
   }
@@ -34,7 +37,7 @@ export function Keys() {
     Name: ({ id, name }) => html`${name ?? "Unnamed"} ${id === session.current.keyId && html`<${Badge} status="you" />`}
       <small class="quiet">${id}</small>`,
     Role: ({ kind, role }) => words(role ?? kind),
-    Key: ({ kind, lastCharacters }) => html`<code>${kind === "api" ? "wr_sk_" : "wr_pk_"}…${lastCharacters}</code>`,
+    Key: ({ kind, lastCharacters }) => html`<code>${PREFIXES[kind]}…${lastCharacters}</code>`,
     Created: ({ createdAt }) => moment(createdAt),
     Actions: (key) => html`<${Action} label="Revoke" title="Revoke ${key.name ?? key.id}?" look="small wary" isDangerous
       submit=${() => call("DELETE", `keys/${key.id}`).then(keys.reload)}

@@ -28,15 +28,16 @@ export function Live({ queue, stats, reload, isStale, query }) {
   const series = useResource(`${path}/series?seconds=${range}`, { everyMs: 5000 });
   const recent = useResource(`${path}/series?seconds=60`, { everyMs: 2000 });
   const status = useResource(`${path}/status`, { everyMs: 2000 });
-  const { waiting, active, capacity, totals } = stats;
+  const { waiting, active, held, capacity, totals } = stats;
 
   return html`<div class="stack ${isStale ? "stale" : ""}">
     ${queue.message && html`<p class="notice"><b>Everyone waiting sees:</b> ${queue.message}</p>`}
     <dl class="tiles">
       <${Tile} label="Waiting" value=${number(waiting)}>${number(totals.joined)} joined in all<//>
       <${Tile} label="Active" value=${number(active)}>
-        ${capacity == null ? "called, not yet done" : html`of ${number(capacity)} <${Meter} part=${active} whole=${capacity} />`}
+        ${capacity == null ? "called, not yet done" : html`of ${number(capacity)} <${Meter} part=${active + held} whole=${capacity} />`}
       <//>
+      ${queue.alwaysOn && html`<${Tile} label="Held" value=${number(held)}>newcomers and crawlers<//>`}
       <${Tile} label="Wait" value=${roughly(status.data?.estimatedWaitSeconds)}>if you join now<//>
       <${Tile} label="Joins" value=${lastMinute(recent, "joined")}>per minute<//>
       <${Tile} label="Admissions" value=${lastMinute(recent, "admitted")}>per minute<//>

@@ -5,6 +5,7 @@ import { unansweredAttempt } from "../lib/attempts.js";
 import { counted, duration, people, words, ZONE } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { fieldOf, schemas } from "../lib/schemas.js";
+import { STARTING_POINTS } from "../lib/starting-points.js";
 import { Card, Copyable, Facts, Heading } from "../parts/basics.js";
 import { Action } from "../parts/dialog.js";
 import { faultIn, Field, Form, withoutBlanks } from "../parts/form.js";
@@ -23,6 +24,13 @@ const GROUPS = {
     preQueueOpensAt: "Pre-queue opens",
     opensAt: "Opens",
     closesAt: "Closes",
+  },
+  "Your site": {
+    alwaysOn: "Always on",
+    openPaths: "Open paths",
+    cookieDomain: "Cookie domain",
+    returnUrl: "Return address",
+    signInUrl: "Sign-in address",
   },
   Sessions: {
     sessionTtlSeconds: "Purchase window",
@@ -61,14 +69,14 @@ function kindOf(name, { type, format }) {
 
 const inUtc = (at) => `That is ${at.slice(0, 19).replace("T", " ")} UTC.`;
 
-function Setting({ name, label, queue }) {
+function Setting({ name, label, queue, preset }) {
   const field = fieldOf(schemas.queue, name);
   const kind = kindOf(name, field);
   return html`<${Field}
     name=${name}
     label=${label}
     kind=${kind}
-    value=${queue ? queue[name] : field.default}
+    value=${queue ? queue[name] : (preset?.[name] ?? field.default)}
     hint=${field.description}
     options=${field.enum?.map((each) => [each, words(each)])}
     required=${!field.nullable && !["lines", "checkbox"].includes(kind)}
@@ -78,18 +86,19 @@ function Setting({ name, label, queue }) {
   />`;
 }
 
-const Settings = ({ queue }) =>
+const Settings = ({ queue, preset }) =>
   Object.entries(GROUPS).map(
     ([title, labels]) => html`<${Card} title=${title}>
       <div class="fields">
-        ${Object.entries(labels).map(([name, label]) => html`<${Setting} ...${{ name, label, queue }} />`)}
+        ${Object.entries(labels).map(([name, label]) => html`<${Setting} ...${{ name, label, queue, preset }} />`)}
       </div>
     <//>`,
   );
 
 const TAKEN = "Another queue has this external id.";
 
-export function NewQueue() {
+export function NewQueue({ query }) {
+  const start = Object.keys(STARTING_POINTS).find((name) => name === query.get("start"));
   async function submit(values) {
     // For a backend, creating the same queue twice is a harmless retry. Here it is a mistake.
     // The queue that has the id may be ours, from a try whose answer was lost.
@@ -99,10 +108,19 @@ export function NewQueue() {
       throw faultIn("externalId", TAKEN);
     }
     const queue = await create("queues", withoutBlanks(values));
-    location.hash = `#/queue/${queue.id}`;
+    location.hash = `#/queue/${queue.id}${queue.alwaysOn ? "/guard" : ""}`;
   }
   return html`<${Heading} title="New queue" about="A name and a capacity are enough. Nearly everything can be changed later, also during the sale." />
-    <div class="long-form"><${Form} verb="Create queue" submit=${submit}><${Settings} /><//></div>`;
+    <nav class="tiles" aria-label="Starting points">
+      ${Object.entries(STARTING_POINTS).map(
+        ([name, { title, about }]) => html`<a class="tile" href="#/new?start=${name}" aria-current=${name === start}>
+          <b>${title}</b><span class="quiet">${about}</span>
+        </a>`,
+      )}
+    </nav>
+    <div class="long-form">
+      <${Form} verb="Create queue" submit=${submit}><${Settings} preset=${STARTING_POINTS[start]?.settings} /><//>
+    </div>`;
 }
 
 /** A sentence for each change that could not be undone by changing it back. */

@@ -1,4 +1,4 @@
-// One queue: its levers, and a tab each for the live view, tickets, the report and settings.
+// One queue: its levers, and a tab each for the live view, tickets, the report, its guard and settings.
 
 import { useState } from "preact/hooks";
 import { may } from "../lib/api.js";
@@ -6,6 +6,7 @@ import { moment, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePages, useResource } from "../lib/resource.js";
 import { Card, Choice, Heading, Loaded, Trouble } from "../parts/basics.js";
+import { Guard, GuardWarnings } from "./guard.js";
 import { Levers } from "./levers.js";
 import { Live } from "./live.js";
 import { TicketTable } from "./lookup.js";
@@ -26,7 +27,7 @@ function Tickets({ queue }) {
   <//>`;
 }
 
-const TABS = { live: Live, tickets: Tickets, report: Report, settings: QueueSettings };
+const TABS = { live: Live, tickets: Tickets, report: Report, guard: Guard, settings: QueueSettings };
 
 function nextStep({ status, closedReason, preQueueOpensAt, opensAt, closesAt }) {
   if (status === "closed") return closedReason !== "closed" && `Closed: ${words(closedReason).toLowerCase()}`;
@@ -60,5 +61,6 @@ export function Queue({ id, tab, query }) {
       )}
     </nav>
     <${Trouble} of=${settings} />
+    <${GuardWarnings} queue=${queue} />
     <${TABS[shown]} ...${shared} />`;
 }
