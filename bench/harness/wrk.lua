@@ -1,7 +1,7 @@
--- Sends one request over and over, with each token in turn, and counts replies by status.
---   arguments: method, expected status, a file with one token on each line
+-- Sends requests in turn, over and over, and counts replies by status.
+--   arguments: expected status, a file of requests, and 'cookies' to send back each held slot's
 
-local threads, requests, sent, expected = {}, {}, 0, nil
+local threads, requests, sent, expected, cookies = {}, {}, 0, nil, nil
 right, wrong = 0, 0  -- global, so that `done` can read each thread's
 
 function setup(thread)
@@ -9,19 +9,21 @@ function setup(thread)
 end
 
 function init(arguments)
-  expected = tonumber(arguments[2])
-  for token in io.lines(arguments[3]) do
-    requests[#requests + 1] = wrk.format(arguments[1], nil, {Authorization = 'Bearer ' .. token})
+  expected, cookies = tonumber(arguments[1]), arguments[3] and {}
+  for text in io.open(arguments[2]):read('*a'):gmatch('.-\r\n\r\n') do
+    requests[#requests + 1] = text
   end
 end
 
 function request()
   sent = sent + 1
-  return requests[sent % #requests + 1]
+  local text, cookie = requests[sent % #requests + 1], cookies and table.remove(cookies)
+  return cookie and text:sub(1, -3) .. 'Cookie: ' .. cookie .. '\r\n\r\n' or text
 end
 
-function response(status)
+function response(status, headers)
   if status == expected then right = right + 1 else wrong = wrong + 1 end
+  if cookies then cookies[#cookies + 1] = (headers['set-cookie'] or ''):match('^[^=]*=hold[^;]*') end
 end
 
 function done(summary)

@@ -242,6 +242,7 @@ async def test_stats_metrics_and_commands(sale):
     } == {
         ("waiting", None): 1,
         ("sessions", None): 1,
+        ("held", None): 0,
         ("capacity", None): 3,
         ("admitting", None): 0,
         ("relay_backlog", None): 1,

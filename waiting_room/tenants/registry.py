@@ -105,6 +105,12 @@ class Tenants:
             raise InvalidCredentials("The key's tenant is disabled.")
         return tenant.keys[digest]
 
+    def knows_site_key(self, tenant_id: str, text: bytes) -> bool:
+        """For a caller that cannot wait. A no is not final."""
+        tenant = self._cache.fresh(tenant_id)
+        key = tenant.keys.get(digest_of(text)) if tenant and not tenant.disabled else None
+        return key is not None and key.kind == "site"
+
     async def site_key_owner(self, text: bytes) -> str | None:
         """The tenant whose site key this is. An outage leaves a known key good."""
         tenant_id = tenant_id_in(text)

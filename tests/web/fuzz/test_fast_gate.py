@@ -1,7 +1,10 @@
 """The same requests go to the gate of a worker with the fast paths and of one without."""
 
+import re
 from collections import Counter
 from random import Random
+
+import pytest
 
 from tests.support.api import Api, body_of
 from tests.support.mutations import mutate
@@ -24,7 +27,18 @@ EXTRA_HEADERS = [
 ]
 
 
-async def test_the_fast_gate_answers_as_the_route_does(deployment, tenant, service, rounds):
+def comparable(replies):
+    """Each newcomer's cookie is distinct, and each yes renews a session."""
+    return [
+        (status, {re.sub(rb"(=hold|expires: 2)[^;]*", rb"\1", each) for each in headers}, body)
+        for status, headers, body in replies
+    ]
+
+
+@pytest.mark.parametrize("always_on", [False, True])
+async def test_the_fast_gate_answers_as_the_route_does(
+    deployment, tenant, service, rounds, always_on
+):
     random, statuses = Random(5), Counter()
     async with (
         worker_on(deployment) as fast,
@@ -32,7 +46,10 @@ async def test_the_fast_gate_answers_as_the_route_does(deployment, tenant, servi
         Api(plain.url, tenant) as api,
     ):
         queue_id = await api.create_queue(
-            capacity=3, allowedOrigins=["https://a.example"], openPaths=["/open/*", "/robots.txt"]
+            capacity=3,
+            alwaysOn=always_on,
+            allowedOrigins=["https://a.example"],
+            openPaths=["/open/*", "/robots.txt"],
         )
         key = body_of(await api.post("/keys", json={"kind": "site"}), 201)["key"]
         ended, named = await api.join(queue_id), await api.join(queue_id, subject="ana ž")
@@ -52,11 +69,11 @@ async def test_the_fast_gate_answers_as_the_route_does(deployment, tenant, servi
             head = mutate(random, request[:-2]) if random.random() < 0.1 else request[:-2]
             return head + b"\r\n\r\n"
 
-        for _ in range(150 * rounds):
+        for _ in range(100 * rounds):
             reads = [make() for _ in range(random.randrange(1, 4))]
             reads = [b"".join(reads)] if random.random() < 0.1 else reads
             ours, theirs = [await converse(each.port, [*reads, LAST]) for each in (fast, plain)]
-            assert ours == theirs, reads
+            assert comparable(ours) == comparable(theirs), reads
             statuses.update(reply[0] for reply in ours)
     assert set(statuses) >= {200, 302, 307, 400, 401}
     assert max(statuses) < 500

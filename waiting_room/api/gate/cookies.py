@@ -15,8 +15,10 @@ Header = tuple[str, str]
 
 def _domain_of(question: Question, domain: str | None) -> str | None:
     """A browser would drop a cookie for a domain that its host is outside of."""
+    if domain is None:
+        return None
     host = question.visit.origin.partition("://")[2].partition(":")[0].lower()
-    return domain if domain and f".{host}".endswith(f".{domain}") else None
+    return domain if f".{host}".endswith(f".{domain}") else None
 
 
 def _cookie(question: Question, pair: str, seconds: int, more: str, domain: str | None) -> Header:

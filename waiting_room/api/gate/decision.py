@@ -7,13 +7,14 @@ from urllib.parse import unquote
 from waiting_room.api.access import live_session, session_claims
 from waiting_room.api.codes import session_for_code
 from waiting_room.api.gate import cookies, replies
+from waiting_room.api.gate.arrival import Arrival
 from waiting_room.api.gate.question import Question, checked_referrer
-from waiting_room.capacity.entrance import GuardFault, Visitor
+from waiting_room.capacity.entrance import GuardFault
 from waiting_room.errors import InvalidCredentials, NotFound, SessionEnded, Unavailable
 from waiting_room.middleware import rules
 from waiting_room.middleware.open_paths import OpenPaths
 from waiting_room.middleware.visit import COOKIE_CHECK_PARAMETER
-from waiting_room.model.ids import QUEUE_ID, new_member
+from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services
 from waiting_room.stores.postgres.database import DatabaseUnavailable
@@ -26,7 +27,8 @@ EXPOSED_HEADERS = "X-Waiting-Room-Page, X-Waiting-Room-Reason, HX-Redirect, Retr
 open_paths_of = lru_cache(maxsize=1024)(OpenPaths)
 
 
-async def answer(call: Call) -> Reply:
+async def answer(call: Call, *, store_has_failed: bool = False) -> Reply:
+    """A store that has just failed this request is not asked a second time."""
     if not rules.QUEUE_ID.fullmatch(call.queue_id):
         return replies.explanation(Question(call, has_site_key=False), 404, "not_found")
     services, view, has_site_key, is_cut_off = call.services, None, False, False
@@ -42,7 +44,7 @@ async def answer(call: Call) -> Reply:
         is_cut_off = True
     decision = Decision(services, Question(call, has_site_key=has_site_key), view)
     try:
-        reply = await decision.reply(is_cut_off=is_cut_off)
+        reply = decision.in_outage() if store_has_failed else await decision.reply(is_cut_off)
     except Unavailable:
         reply = decision.in_outage()
     return decision.finished(reply)
@@ -60,7 +62,7 @@ class Decision:
         self._is_on_the_way_back = self._code is not None or self._visit.checks_cookie
         self._reason = "invalid_credentials"
 
-    async def reply(self, *, is_cut_off: bool) -> Reply:
+    async def reply(self, is_cut_off: bool) -> Reply:
         question = self._question
         if self._is_on_the_way_back:
             if not question.options.redirect:
@@ -150,32 +152,12 @@ class Decision:
             fault: GuardFault = "subject_pin" if question.has_site_key else "no_site_key"
             await services.entrance.note_guard_fault(view.tenant_id, view.id, fault)
             return None
-        holds, address, member = services.holds, question.address, new_member()
-        visitor = Visitor(
-            address=address,
-            address_hash=holds.hash(address),
-            agent_hash=holds.hash(question.header(b"user-agent")),
-            name=member,
-        )
-        for token in tokens:
-            if token.startswith(HOLD_PREFIX) and (claims := holds.verify(view.id, token)):
-                visitor["member"], visitor["hold"] = claims
-                break
+        arrival = Arrival(services, question, view, tokens)
         try:
-            entry = await services.entrance.visitors.ask(view.tenant_id, view.id, visitor)
+            entry = await services.entrance.visitors.ask(view.tenant_id, view.id, arrival.visitor)
         except NotFound:
             return None
-        if entry is None:
-            return None
-        if isinstance(entry, str):
-            reply = replies.admission_with_no_session()
-            token, seconds = holds.sign(view.id, member, entry), cookies.HOLD_SECONDS
-        else:
-            reply = replies.admission(view.tenant_id, entry.id, None, entry.session_expires_at_ms)
-            token = services.tokens.session_token(view.tenant_id, entry)
-            seconds = cookies.SESSION_SECONDS
-        reply.headers.append(cookies.session_cookie(question, token, seconds, self._domain))
-        return reply
+        return arrival.admission(entry) if entry else None
 
     # The way back takes two steps. `?wr_code=…` becomes a cookie, and `?wr_check=1` sees whether
     # the browser kept it. If not, the waiting page would return the visitor at once, for ever.

@@ -45,9 +45,12 @@ def admission(
     return Reply(200, b"", (*identity(tenant_id, ticket_id, subject), expires))
 
 
+# Every header, though empty: for a missing one, Caddy 2.6 sends its placeholder's text.
+_NO_IDENTITY = admission("", "", None, None).headers
+
+
 def admission_with_no_session() -> Reply:
-    # Every header, though empty: for a missing one, Caddy 2.6 sends its placeholder's text.
-    return admission("", "", None, None)
+    return Reply(200, b"", _NO_IDENTITY)
 
 
 def redirect(location: str, status: int = 302) -> Reply:

@@ -1,169 +1,119 @@
-"""A yes at the gate with no task, and with no Python for each header.
+"""A yes at the gate with no task: for a live session, and for a newcomer while there is room.
 
-A guard asks about every request of a site, each time in other bytes. But it sends few different
-lists of header names, and a visitor's cookies seldom change. So the meaning of both is remembered,
-and the verdict never is. Only a live session on a guarded path is answered here. Everything else
-goes to the gate's own route.
+What a visitor's cookies mean is remembered, and the verdict never is. Whatever is not a plain yes
+on a guarded path goes to the gate's own route.
 """
 
 import re
-from contextlib import suppress
-from functools import lru_cache, partial
+import time
+from collections.abc import Callable
+from functools import partial
 from sys import intern
-from typing import NamedTuple
-
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from waiting_room.api import gate
 from waiting_room.api.access import session_claims
-from waiting_room.api.gate.decision import open_paths_of
-from waiting_room.api.gate.question import options_of
+from waiting_room.api.gate.arrival import Arrival
+from waiting_room.api.gate.decision import answer, open_paths_of
+from waiting_room.api.gate.question import Question, options_of
 from waiting_room.api.gate.replies import identity
 from waiting_room.cache import Recent
-from waiting_room.capacity.engine import Session
-from waiting_room.errors import Problem
+from waiting_room.capacity.engine import Session, SessionInDoubt
+from waiting_room.capacity.entrance import Entry
+from waiting_room.errors import Problem, Unavailable
 from waiting_room.middleware.visit import Visit
-from waiting_room.model.ids import QUEUE_ID, member_of
+from waiting_room.model.ids import member_of
+from waiting_room.model.queue import QueueView
 from waiting_room.model.times import format_ms
 from waiting_room.services import Services
+from waiting_room.tokens.holds import HOLD_PREFIX
 from waiting_room.web.call import Call
 from waiting_room.web.fast.exchange import Exchange
+from waiting_room.web.fast.gate_requests import Reader, Request
 
 GATE = gate.routes.of(gate.gate)
-MAX_REQUEST_BYTES = 8192
-_TARGET = re.compile(rb"/gate/(%b)(?:\?([!-\"$-~]*))?" % QUEUE_ID.pattern.encode())
+KNOWN_SECONDS = 0.25
+"""Adds to the time for which old settings still count."""
+MAX_QUEUES = 10_000
 _ORIGIN = re.compile(rb"^https?://[^/?]*/?")
-_BODY_OR_UPGRADE = {
-    b"content-length",
-    b"transfer-encoding",
-    b"expect",
-    b"upgrade",
-    b"proxy-connection",
-}
-_FOR_THE_ROUTE = {b"x-session-token", b"access-control-request-method"}
-_READ = (b"cookie", b"connection", b"x-forwarded-uri", b"x-waiting-room-url")
+
+Check = tuple[str, str, bytes]
+"""A session's tenant and member, and its yes up to the only part that can change."""
+Known = tuple[float, QueueView, Callable[[str, str], bool]]
+"""Until when this counts, the queue, and whether a method and a path are open."""
 
 
-class Names(NamedTuple):
-    """A request's header names, and how it spells those that are read here."""
-
-    lowered: tuple[bytes, ...]
-    cookie: bytes
-    """Empty if the request is for the route."""
-    connection: bytes
-    uri: bytes
-    url: bytes
+def _head(headers: list[tuple[str, str]] | tuple[tuple[str, str], ...]) -> bytes:
+    return b"HTTP/1.1 200 OK\r\n" + "\r\n".join(map(": ".join, headers)).encode()
 
 
-class Check(NamedTuple):
-    tenant_id: str
-    member: str
-    head_start: bytes
-
-
-class Request(NamedTuple):
-    queue_id: str
-    query: bytes
-    names: Names
-    fields: dict[bytes, bytes]
-
-
-@lru_cache(maxsize=1024)
-def _names(spelled: tuple[bytes, ...]) -> Names | None:
-    by_lowered = {name.lower(): name for name in spelled}
-    if len(by_lowered) < len(spelled) or not _BODY_OR_UPGRADE.isdisjoint(by_lowered):
-        return None
-    cookie, *others = (by_lowered.get(name, b"") for name in _READ)
-    return Names(
-        tuple(by_lowered), cookie if _FOR_THE_ROUTE.isdisjoint(by_lowered) else b"", *others
-    )
-
-
-@lru_cache(maxsize=4096)
-def _target(url: bytes) -> tuple[str, bytes] | None:
-    found = _TARGET.fullmatch(url)
-    return found and (intern(found[1].decode()), found[2] or b"")
-
-
-class Collector:
-    """The parser's callbacks are methods of built-in types, which cost no Python call."""
-
-    def __init__(self) -> None:
-        self.fields: dict[bytes, bytes] = {}
-        self.urls: list[bytes] = []
-        self.on_header, self.on_url = self.fields.__setitem__, self.urls.append
-        self.parser = HttpRequestParser(self)
+def _hand_over(exchange: Exchange, call: Call, problem: Problem | None = None) -> None:
+    has_failed = isinstance(problem, Unavailable) and not isinstance(problem, SessionInDoubt)
+    exchange.reply_later(answer(call, store_has_failed=has_failed))
 
 
 class FastGate:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._submit = services.engine.sessions.submit
-        self._fresh_view = services.queues.views.fresh
-        self._collector = Collector()
+        self.reader = Reader()
+        self._known: dict[str, Known] = {}
         self._checks: Recent[tuple[str, bytes, bytes], Check] = Recent(seconds=60, size=20_000)
-
-    def read(self, data: bytes) -> Request | None:
-        """None unless `data` is one whole request with no body, on a connection that stays."""
-        if len(data) > MAX_REQUEST_BYTES or not data.endswith(b"\r\n\r\n"):
-            return None
-        collector = self._collector
-        parser, fields, urls = collector.parser, collector.fields, collector.urls
-        fields.clear()
-        urls.clear()
-        with suppress(HttpParserError, HttpParserUpgrade):
-            parser.feed_data(data)
-            # A repeated header, or a second request, would leave lines over.
-            names = data.count(b"\n") == len(fields) + 2 and _names(tuple(fields))
-            stays = names and fields.get(names.connection, b"keep-alive") == b"keep-alive"
-            if names and stays and parser.get_http_version() == "1.1":
-                target = _target(urls[0])
-                return target and Request(*target, names, fields.copy())
-        self._collector = Collector()
-        return None
 
     def serve(self, exchange: Exchange, request: Request, peer: str) -> None:
         queue_id, query, names, fields = request
-        cookies = fields.get(names.cookie)
-        if cookies and self._is_guarded(request):
-            check = self._checks.get((queue_id, query, cookies)) or self._check(request, cookies)
+        known = self._known.get(queue_id)
+        if known is None or known[0] < time.monotonic():
+            known = self._refreshed(queue_id, known)
+        if known and names.is_usual and self._is_guarded(request, known[2]):
+            cookies = fields.get(names.cookie, b"")
+            check = self._checks.get((queue_id, query, cookies))
+            if check is None:
+                tokens = Visit("", "", "", "", "", cookies.decode("latin-1"), "").tokens(queue_id)
+                if self._enters(exchange, request, peer, known[1], tokens):
+                    return
+                check = self._check(queue_id, query, cookies, tokens[0]) if tokens else None
             if check:
-                answer = partial(self._answer, exchange, request, peer, check[2])
-                self._submit(check[0], queue_id, check[1], answer)
+                reply = partial(self._answer, exchange, request, peer, check[2])
+                self._submit(check[0], queue_id, check[1], reply)
                 return
-        self._serve_by_route(exchange, request, peer)
+        _hand_over(exchange, self._call(request, peer))
 
-    def _is_guarded(self, request: Request) -> bool:
-        queue_id, _, names, fields = request
-        if (view := self._fresh_view(queue_id)) is None:
-            return False
+    def _refreshed(self, queue_id: str, old: Known | None) -> Known | None:
+        """With no fresh view, one request takes the route, which reads it for those that follow."""
+        now, view = time.monotonic(), self._services.queues.views.fresh(queue_id)
+        if view is None:
+            if old and now < old[0] + KNOWN_SECONDS:
+                self._known[queue_id] = (now + KNOWN_SECONDS, old[1], old[2])
+            return None
+        if len(self._known) >= MAX_QUEUES:
+            self._known.clear()
         opens = open_paths_of(tuple(view.settings.open_paths)).opens
-        targets = [fields.get(names.uri) or b"/"]
-        if names.url:
-            targets.append(_ORIGIN.sub(b"/", fields[names.url], 1))
-        for target in targets:
+        known = self._known[queue_id] = (now + KNOWN_SECONDS, view, opens)
+        return known
+
+    @staticmethod
+    def _is_guarded(request: Request, opens: Callable[[str, str], bool]) -> bool:
+        _, _, names, fields = request
+        uri = fields.get(names.uri) or b"/"
+        for target in (uri, _ORIGIN.sub(b"/", fields[names.url], 1)) if names.url else (uri,):
+            text = target.decode("latin-1")
             # Whatever is open to any method is open to GET.
-            path = target.rstrip(b" \t").partition(b"?")[0]
-            if b"wr_" in target or opens("GET", path.decode("latin-1")):
+            if "wr_" in text or opens("GET", text.rstrip(" \t").partition("?")[0]):
                 return False
         return True
 
-    def _check(self, request: Request, cookies: bytes) -> Check | None:
-        queue_id, options = request.queue_id, options_of(request.query)
-        token = Visit("", "", "", "", "", cookies.decode("latin-1"), "").token(queue_id)
-        if options.again or token.count(".") != 2:
-            return None
+    def _check(self, queue_id: str, query: bytes, cookies: bytes, token: str) -> Check | None:
+        options = options_of(query)
         try:
             claims = session_claims(self._services, token.encode(), queue_id, options.subject)
         except Problem:
             return None
-        if claims.is_expired:
+        if claims.is_expired or options.again:
             return None
         headers = identity(claims.tenant_id, claims.ticket_id, claims.subject)
-        lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
-        head_start = f"HTTP/1.1 200 OK\r\n{lines}x-waiting-room-expires: ".encode()
-        check = Check(intern(claims.tenant_id), member_of(claims.ticket_id), head_start)
-        self._checks.put((queue_id, request.query, cookies), check)
+        head_start = _head(headers) + b"\r\nx-waiting-room-expires: "
+        check = (intern(claims.tenant_id), member_of(claims.ticket_id), head_start)
+        self._checks.put((queue_id, query, cookies), check)
         return check
 
     def _answer(
@@ -175,13 +125,43 @@ class FastGate:
         session: Session | Problem,
     ) -> None:
         if isinstance(session, Problem):
-            self._serve_by_route(exchange, request, peer)
+            _hand_over(exchange, self._call(request, peer), session)
         else:
             exchange.send(200, b"%b%b\r\n" % (head_start, format_ms(session[0]).encode()), b"")
 
-    def _serve_by_route(self, exchange: Exchange, request: Request, peer: str) -> None:
+    def _enters(
+        self, exchange: Exchange, request: Request, peer: str, view: QueueView, tokens: list[str]
+    ) -> bool:
+        _, query, names, fields = request
+        services, options = self._services, options_of(query)
+        if (
+            not view.settings.always_on
+            or view.snapshot.waiting
+            or options.again
+            or options.subject is not None
+            or (tokens and (len(tokens) > 1 or not tokens[0].startswith(HOLD_PREFIX)))
+            or not services.tenants.knows_site_key(view.tenant_id, fields.get(names.key, b""))
+        ):
+            return False
+        call = self._call(request, peer)
+        arrival = Arrival(services, Question(call, has_site_key=True), view, tokens)
+        reply = partial(self._answer_arrival, exchange, call, arrival)
+        services.entrance.visitors.submit(view.tenant_id, view.id, arrival.visitor, reply)
+        return True
+
+    @staticmethod
+    def _answer_arrival(
+        exchange: Exchange, call: Call, arrival: Arrival, entry: Entry | Problem
+    ) -> None:
+        try:
+            if entry is None or isinstance(entry, Problem):
+                _hand_over(exchange, call, entry)
+            else:
+                exchange.send(200, _head(arrival.admission(entry).headers) + b"\r\n", b"")
+        except Exception:
+            exchange.fail()
+
+    def _call(self, request: Request, peer: str) -> Call:
         queue_id, query, names, fields = request
-        values = [value.rstrip(b" \t") for value in fields.values()]
-        headers = list(zip(names.lowered, values, strict=True))
-        call = Call(self._services, "GET", {"queueId": queue_id}, headers, query, b"", peer)
-        exchange.reply_later(GATE.serve(call))
+        headers = list(zip(names.lowered, map(bytes.rstrip, fields.values()), strict=True))
+        return Call(self._services, "GET", {"queueId": queue_id}, headers, query, b"", peer)

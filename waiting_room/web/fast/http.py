@@ -72,7 +72,7 @@ class FastHttpProtocol(LimitedHttpProtocol):
 
     def _serves_gate(self, data: bytes) -> bool:
         paths = self._paths
-        if not (request := paths.enabled and paths.gate.read(data)):
+        if not (request := paths.enabled and paths.gate.reader.read(data)):
             return False
         self.request_arrived_whole()
         self.cycle = Exchange(self, GATE, True, paths.observe)
