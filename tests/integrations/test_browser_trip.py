@@ -47,7 +47,7 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
         room.complete(ahead)
         await page.wait_for_url(lambda url: url == asked_for)
         (cookie,) = await page.context.cookies(asked_for)
-        session = room.access({"sessionToken": cookie["value"]}).json()
+        session = room.access({"queueId": queue, "sessionToken": cookie["value"]}).json()
         await expect(page.locator("body")).to_contain_text(session["ticketId"])
         assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
         assert not [address for address in addresses if cookie["value"] in address]
