@@ -29,6 +29,12 @@ class BareConnection(Connection):
         """The library's own check costs a turn of the loop."""
         return self.is_connected and not (self._writer.is_closing() or self._reader.at_eof())
 
+    async def disconnect(self, nowait: bool = True) -> None:
+        # Over TLS the socket would stay open for a goodbye, which a frozen server never says.
+        if self.is_connected:
+            self._writer.transport.abort()
+        await super().disconnect(nowait=True)
+
     def send(self, *words: Any) -> None:
         if not self.is_open:
             raise ConnectionError("Connection closed by server.")

@@ -42,8 +42,7 @@ class _Connection(BareConnection):
         return await self.read_response()
 
     async def close(self) -> None:
-        # Over TLS, waiting would be for the server's goodbye, which a frozen one never says.
-        await self.disconnect(nowait=True)
+        await self.disconnect()
 
     async def _check_server(self, deployment_id: str) -> None:
         try:
