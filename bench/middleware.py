@@ -1,13 +1,15 @@
 """What the Python middleware adds to a request, with a cached answer and without one.
 
 Requests carry a browser's headers and are made in process, one at a time, so each figure is the
-time of a guarded application less that of the bare one. An uncached check calls the real service.
+time of a guarded application less that of the bare one. An uncached check calls the real service,
+and so does a newcomer to an always-on queue, who passes on a held slot.
 """
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
+from bench.gate import new_site_key
 from bench.harness.client import HOST
 from bench.harness.report import BenchError, Options, Report, main
 from bench.harness.servers import running_service
@@ -99,14 +101,18 @@ async def middleware(options: Options, report: Report) -> None:
         headers = browser_headers(queue_id, (await service.join(queue_id))["sessionToken"])
         url = f"http://{HOST}:{service.client.port}"
         guarded = {"url": url, "queue": queue_id, "paths": "/checkout", "timeout_seconds": 10}
+        always_on = await service.create_queue(capacity=1, alwaysOn=True)
+        entering = guarded | {"queue": always_on, "site_key": await new_site_key(service)}
         for _ in range(options.rounds):
             for name, driver in [("ASGI", asgi_driver), ("WSGI", wsgi_driver)]:
                 bare = await microseconds_each(driver(headers, None), options.cached)
                 cached = await microseconds_each(driver(headers, guarded), options.cached)
                 without_cache = driver(headers, guarded | {"cache_size": 0})
                 uncached = await microseconds_each(without_cache, options.uncached)
+                newcomer = await microseconds_each(driver(headers, entering), options.uncached)
                 report.add(f"{name}, cached check", cached - bare, "µs", at_most=20)
                 report.add(f"{name}, uncached check", uncached - bare, "µs")
+                report.add(f"{name}, newcomer at the gate", newcomer - bare, "µs")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ class Reply:
     status: int
     headers: dict
     body: bytes
+    cookies: list
+    path: str
 
     def amend(self, **members):
         self.body = json.dumps(json.loads(self.body) | members).encode()
@@ -35,6 +37,10 @@ class Relay:
 
     def reset(self):
         self.calls = []
+        self.status_calls = []
+        """Apart from the other calls, since the clock decides when a site makes them."""
+        self.heard = []
+        """The headers of each of `calls`."""
         self.alter = lambda reply: None
         self.flowing.set()
 
@@ -51,9 +57,13 @@ class Relay:
         """Longer than the service ever allows, so that no test depends on the machine's speed."""
         self.alter = lambda reply: reply.headers.update({"cache-control": f"max-age={seconds}"})
 
-    def answer(self, status, body):
+    def answer(self, status, body, headers=None, *, to=""):
+        """Replaces the reply to each call whose path has `to` in it."""
+
         def replace(reply):
-            reply.status, reply.body = status, body
+            if to in reply.path:
+                reply.status, reply.body = status, body
+                reply.headers, reply.cookies = dict(headers or {}), []
 
         self.alter = replace
 
@@ -79,7 +89,11 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.relay.is_up:
             # A spare connection, which Node opens after a timeout, outlives the listener.
             return
-        self.relay.calls.append(self.path)
+        if self.path.endswith("/status"):
+            self.relay.status_calls.append(self.path)
+        else:
+            self.relay.heard.append({name.lower(): value for name, value in self.headers.items()})
+            self.relay.calls.append(self.path)
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.relay.flowing.wait(60)
         service = HTTPConnection(self.relay.service_address, timeout=30)
@@ -87,7 +101,9 @@ class _Handler(BaseHTTPRequestHandler):
         service.request(self.command, path, body or None, dict(self.headers))
         response = service.getresponse()
         headers = {name.lower(): value for name, value in response.getheaders()}
-        reply = Reply(response.status, headers, response.read())
+        headers.pop("set-cookie", None)
+        cookies = response.headers.get_all("set-cookie", [])
+        reply = Reply(response.status, headers, response.read(), cookies, path)
         service.close()
 
         self.relay.alter(reply)
@@ -95,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
         framing = {"content-length": len(reply.body), "connection": "close"}
         for name, value in (reply.headers | framing).items():
             self.send_header(name, value)
+        for cookie in reply.cookies:
+            self.send_header("set-cookie", cookie)
         self.end_headers()
         self.wfile.write(reply.body)
 

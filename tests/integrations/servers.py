@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[2]
 INTEGRATIONS = ROOT / "integrations"
 SITES = Path(__file__).parent / "sites"
 NODE_PACKAGE = INTEGRATIONS / "javascript" / "middleware"
+PYTHON_FRAMEWORKS = ["starlette", "wsgi", "flask", "django", "django_async"]
+FRAMEWORKS = [*PYTHON_FRAMEWORKS, "express", "fastify", "symfony"]
 IS_ROOT = os.geteuid() == 0
 
 DEBIAN_PHP = Path("/usr/share/php")
@@ -132,6 +134,8 @@ def php_site(folder, environment, port=None, debian_packages=SYMFONY_FRAMEWORK):
     site = f"""server {{
         listen 127.0.0.1:{port};
         location / {{
+            fastcgi_buffer_size 32k;
+            fastcgi_buffers 4 32k;
             fastcgi_pass 127.0.0.1:{fpm_port};
             fastcgi_param SCRIPT_FILENAME {folder}/public/index.php;
             fastcgi_param SCRIPT_NAME /index.php;
@@ -140,6 +144,7 @@ def php_site(folder, environment, port=None, debian_packages=SYMFONY_FRAMEWORK):
             fastcgi_param QUERY_STRING $query_string;
             fastcgi_param CONTENT_TYPE $content_type;
             fastcgi_param CONTENT_LENGTH $content_length;
+            fastcgi_param REMOTE_ADDR $remote_addr;
             fastcgi_param HTTP_HOST $http_host;
         }}
     }}"""

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -16,18 +17,8 @@ from tests.integrations.room import (
     new_client,
     waiting_page_query,
 )
-from tests.integrations.servers import conformance_site, wait_until
-
-FRAMEWORKS = [
-    "starlette",
-    "wsgi",
-    "flask",
-    "django",
-    "django_async",
-    "express",
-    "fastify",
-    "symfony",
-]
+from tests.integrations.servers import FRAMEWORKS, conformance_site, wait_until
+from tests.integrations.web_servers import WEB_SITES
 
 
 @pytest.fixture(scope="module")
@@ -35,14 +26,20 @@ def fixed_queue(room):
     return room.new_queue()
 
 
-@pytest.fixture(scope="module", params=FRAMEWORKS)
-def site_url(request, tmp_path_factory, room, shared_relay, fixed_queue):
+@pytest.fixture(scope="module", params=[*FRAMEWORKS, "workerd"])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def site_url(framework, tmp_path_factory, room, shared_relay, fixed_queue):
     environment = {
         "WAITING_ROOM_URL": f"{shared_relay.url}{PREFIX}/",
         "WAITING_ROOM_PUBLIC_URL": f"{room.url}/",
         "QUEUE_ID": f"{fixed_queue}\n",
     }
-    with conformance_site(request.param, tmp_path_factory.mktemp("site"), environment) as url:
+    start = WEB_SITES.get(framework) or partial(conformance_site, framework)
+    with start(tmp_path_factory.mktemp("site"), environment) as url:
         yield url
 
 
@@ -125,11 +122,45 @@ class TestRefusal:
         assert query == {"returnTo": site_url + target}
         assert relay.calls == []
 
-    def test_a_form_gets_a_sentence_and_no_redirect(self, site, queue):
-        response = site.post(f"/match/{queue}", headers=PAGE)
-        assert response.status_code == 401
-        assert response.headers["content-type"].startswith("text/plain")
-        assert "reload the page" in response.text
+    def test_the_line_learns_the_referrer_without_a_call(self, site, site_url, room, relay, queue):
+        path, news = f"/match/{queue}", "https://news.example/a?b=c&d=%C5%A1"
+        for referer, kept in [
+            (news, {"referrer": news}),
+            (news + "x" * 500, {"referrer": "https://news.example/a"}),
+            (f"{site_url}/free", {}),
+            (f"{room.url}/wait/{queue}", {}),
+            ("javascript:alert(1)", {}),
+        ]:
+            response = site.get(path, headers=PAGE | {"referer": referer})
+            assert waiting_page_query(response, room, queue) == {"returnTo": site_url + path} | kept
+        assert relay.calls == []
+
+    def test_a_flood_of_newcomers_costs_one_call_in_five_seconds(self, site, room, relay):
+        path, started = f"/match/{room.new_queue()}", time.monotonic()
+        assert {site.get(path, headers=PAGE).status_code for _ in range(10)} == {302}
+        assert 1 <= len(relay.status_calls) <= 1 + (time.monotonic() - started) // 5
+        assert relay.calls == []
+
+    def test_only_a_plain_page_load_is_redirected(self, site, queue):
+        for headers, status in [
+            ({"sec-fetch-mode": "navigate"}, 302),
+            ({"sec-fetch-mode": "cors"}, 401),
+            ({"hx-request": "true"}, 401),
+            ({"user-agent": "Mozilla/5.0 (compatible; Yahoo! Slurp)"}, 503),
+            ({"user-agent": "Mozilla/5.0 (Linux; Android 13; CUBOT P80)"}, 302),
+        ]:
+            assert site.get(f"/match/{queue}", headers=PAGE | headers).status_code == status
+
+    def test_a_form_gets_a_page_and_no_redirect(self, site, queue):
+        response = site.post(f"/forbidden/{queue}", headers=PAGE)
+        assert response.status_code == 403
+        assert response.headers["content-type"].startswith("text/html")
+        assert "Your form was not sent" in response.text
+
+    def test_the_longest_headers_are_no_outage(self, site, queue):
+        long = {"hx-boosted": "true", "user-agent": "é".encode() * 700}
+        response = site.get(f"/open/{queue}?{'/' * 3000}", headers=long | {"hx-request": "true"})
+        assert response.status_code in (401, 503)
 
     def test_a_queue_id_from_the_address_stays_text(self, site, relay, ticket):
         response = site.get("/match/a%3Bb%20c%3F", headers=holding(ticket))
@@ -200,6 +231,18 @@ class TestWayBack:
         response = site.get(room.way_back(again, asked_for), headers=PAGE, follow_redirects=True)
         assert response.json()["session"]["ticketId"] == again["id"]
 
+    def test_every_cookie_of_the_gate_is_relayed(self, site, site_url, room, queue, ticket):
+        address = room.way_back(ticket, f"{site_url}/match/{queue}")
+        earlier = "; ".join(f"wr_session_q{number}=x" for number in range(8))
+        response = site.get(
+            f"{address}&wr_referrer=https%3A%2F%2Fnews.example%2F", headers={"cookie": earlier}
+        )
+        cookies = dict(each.split("=", 1) for each in response.headers.get_list("set-cookie"))
+        assert cookies.keys() == {f"wr_session_{queue}", "wr_session_q0", "wr_referrer"}
+        assert "Max-Age=0" in cookies["wr_session_q0"]
+        assert cookies["wr_referrer"].startswith("https%3A%2F%2Fnews.example%2F;")
+        assert "httponly" not in cookies["wr_referrer"].lower()
+
     def test_a_path_beyond_ascii_comes_back_the_same(self, site, site_url, room, queue, ticket):
         asked_for = f"{site_url}/{quote('košarica')}/{queue}?ime={quote('Đuro 100%')}"
         query = waiting_page_query(site.get(asked_for, headers=PAGE), room, queue)
@@ -246,7 +289,7 @@ class TestCache:
             assert site.get(path, headers=headers).status_code == 401
 
     def test_a_no_is_not_kept(self, site, relay, queue, ticket):
-        relay.answer(410, b'{"code": "session_ended"}')
+        relay.answer(401, b"{}", {"x-waiting-room-reason": "session_ended"})
         assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 401
         relay.reset()
         assert site.get(f"/match/{queue}", headers=holding(ticket)).status_code == 200
@@ -280,16 +323,17 @@ class TestCache:
             assert site.get(f"/small/{queue}", headers=holding(each)).status_code == 200
         assert len(relay.calls) == 3
 
-    def test_concurrent_requests_ask_once(self, site, relay, queue, ticket):
+    def test_concurrent_requests_ask_once(self, framework, site, relay, queue, ticket):
         relay.allow_caching()
         with ThreadPoolExecutor(5) as threads, relay.hanging():
             path, headers = f"/match/{queue}", holding(ticket)
             requests = [threads.submit(site.get, path, headers=headers) for _ in range(5)]
-            wait_until(lambda: relay.calls)
+            wait_until(lambda: relay.calls or relay.status_calls)
             # Time for the others to arrive. On a slow machine they find the cache instead.
             time.sleep(0.1)
         assert [request.result().status_code for request in requests] == [200] * 5
-        assert len(relay.calls) == 1
+        # A Worker's call ends with the request that made it, so none can be shared.
+        assert len(relay.calls) == 1 or framework == "workerd"
 
 
 class TestOutage:
@@ -334,3 +378,24 @@ class TestOutage:
             relay.answer(status, body)
             response = site.get(f"/open/{queue}", headers=holding(ticket))
             assert_problem(response, 503, "unavailable", queue)
+
+    def test_only_the_gates_own_yes_counts(self, site, room, relay):
+        fresh = room.new_queue()
+        identity = ("ticket", "queue", "tenant", "subject", "expires")
+        foreign = {f"x-waiting-room-{name}": "q0000000000000000" for name in identity}
+        for status, headers in [
+            (200, {}),
+            (200, {"x-waiting-room-ticket": ""}),
+            (200, foreign),
+            (204, {"x-waiting-room-reason": "none"}),
+            (302, {"location": "/login"}),
+            (404, {}),
+            # While the status can be read, the service is not down.
+            (502, {}),
+        ]:
+            relay.answer(status, b"", headers, to="/gate/")
+            assert_problem(site.post(f"/open/{fresh}"), 503, "unavailable", fresh)
+
+    def test_failing_open_does_not_act_on_a_crawlers_refusal(self, site, queue):
+        response = site.get(f"/open/{queue}", headers={"user-agent": "Googlebot/2.1"})
+        assert_problem(response, 503, "line", queue)

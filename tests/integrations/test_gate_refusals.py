@@ -182,3 +182,8 @@ def test_each_language_has_every_text(language):
     said = {found[2] for found in extract_from_dir(Path(gate.__file__).parent, sources)}
     with (LOCALES_DIR / language / "guard.po").open("rb") as source:
         assert {entry.id for entry in read_po(source) if entry.id and entry.string} == said
+
+
+def test_middleware_may_choose_a_status_that_has_no_name(proxy, queue):
+    refused = proxy.get(f"/gate/{queue}?middleware=true&refusalStatus=460")
+    assert_problem(refused, 460, "invalid_credentials", queue)

@@ -71,7 +71,7 @@ def assert_guards(url, ticket):
             lambda: (r := client.get(url, headers=holding(ticket))).is_success and r
         )
         assert admitted.json()["ticketId"] == ticket["id"]
-        assert client.get(url).status_code == 401
+        wait_until(lambda: client.get(url).status_code == 401)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,9 @@ def test_python(tmp_path, environment, ticket, index, ending, path):
         assert_guards(url + path, ticket)
 
 
-@pytest.mark.parametrize("source", code_blocks("middleware.md", "js"), ids=["express", "fastify"])
+@pytest.mark.parametrize(
+    "source", code_blocks("middleware.md#node", "js"), ids=["express", "fastify"]
+)
 def test_node(tmp_path, environment, ticket, source):
     port = free_port()
     install_node_package(tmp_path)

@@ -57,7 +57,7 @@ def test_node(run, tmp_path):
     )
     (installed,) = (tmp_path / "node_modules").glob("[!.]*")
     assert {file.name for file in installed.iterdir()} == {"LICENSE", "package.json", "src"}
-    for framework in ("express", "fastify"):
+    for framework in ("express", "fastify", "web"):
         script = f"import {{ requireSession }} from 'waiting-room-middleware/{framework}'"
         run(require("node"), "--input-type=module", "--eval", script)
 

@@ -73,6 +73,9 @@ def test_the_client_joins_idempotently_and_names_refusals(php, room):
     first, again, bare = php(f"[{join}, {join}, $client->join('{queue}')['id']]")
     assert first == again != bare
     assert php(f"$client->complete('{first}')") == [409, "not_admitted"]
+    inside = "(new WaitingRoom\\Client('http://room:8080', 'key', 'https://line.example/'))"
+    page = php(f"{inside}->waitingPageUrl($client->join('{queue}'), 'https://shop.example/')")
+    assert page.startswith(f"https://line.example/wait/{queue}?")
     assert php("$client->complete('x/../../queues?')") == [404, "not_found"]
     assert php("$client->createQueue(['name' => \"\\xff\"])") == [422, "invalid_request"]
     nowhere = f"(new WaitingRoom\\Client('http://127.0.0.1:{free_port()}', 'key'))"
@@ -84,6 +87,8 @@ def test_a_mistake_in_the_configuration_is_named(php):
     for url in ["https://ana:secret@room.example", "http://room:80a", "https://room/admin#/queues"]:
         assert "url takes a host" in php(f"new WaitingRoom\\RequireSessionListener('{url}')")
     assert "queue must be" in php("new WaitingRoom\\RequireSessionListener(getenv('URL'), '')")
+    with_api_key = "new WaitingRoom\\RequireSessionListener(getenv('URL'), siteKey: getenv('KEY'))"
+    assert php(with_api_key) == "siteKey must be a site key, which starts with wr_site_"
     assert "secret must be" in php("new WaitingRoom\\WebhookVerifier('')")
 
 

@@ -12,9 +12,10 @@ from werkzeug.test import Client, create_environ
 from tests.integrations.room import PAGE
 from tests.integrations.servers import wait_until
 from tests.stores.valkey.certificates import Certificates
+from tests.support.stores import free_port
 from waiting_room_middleware import asgi, wsgi
 
-UNUSED = {"url": "http://127.0.0.1:9", "queue": "q0123456789abcdef"}
+UNUSED = {"url": f"http://127.0.0.1:{free_port()}", "queue": "q0123456789abcdef"}
 
 
 async def admitted(scope, receive, send):
@@ -55,7 +56,7 @@ async def test_paths_cover_whole_segments(root, path, is_guarded):
     environ = create_environ() | {"SCRIPT_NAME": root, "PATH_INFO": path.encode().decode("latin-1")}
     statuses = []
     wsgi.RequireSession(Response(), **options)(environ, lambda status, _: statuses.append(status))
-    assert (message.get("status") == 401, statuses == ["401 Unauthorized"]) == (is_guarded,) * 2
+    assert (message.get("status") == 503, statuses[0].startswith("503")) == (is_guarded,) * 2
 
 
 def test_a_refusal_of_head_has_no_body():
@@ -97,11 +98,11 @@ async def test_a_visitor_who_leaves_does_not_cancel_a_shared_call(room, relay):
     headers = [(b"x-session-token", ticket["sessionToken"].encode())]
     with relay.hanging():
         leaves, stays = (asyncio.create_task(first_message(app, headers=headers)) for _ in range(2))
-        await asyncio.to_thread(wait_until, lambda: relay.calls)
+        await asyncio.to_thread(wait_until, lambda: relay.status_calls)
         leaves.cancel()
         await asyncio.wait([leaves])
     assert (await stays)["type"] == "admitted"
-    assert len(relay.calls) == 1
+    assert (len(relay.status_calls), len(relay.calls)) == (1, 1)
 
 
 def test_a_proxy_in_the_environment_sees_no_token(room, relay, monkeypatch):
@@ -117,21 +118,22 @@ def test_a_proxy_in_the_environment_sees_no_token(room, relay, monkeypatch):
 def test_a_private_authority_is_trusted_through_ssl_cert_file(tmp_path, monkeypatch):
     class Refusing(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.wfile.write(b'HTTP/1.0 401 No\r\n\r\n{"code": "invalid_credentials"}')
+            self.wfile.write(b"HTTP/1.0 401 No\r\nX-Waiting-Room-Reason: wrong_queue\r\n\r\n")
 
     def status():
         url = f"https://127.0.0.1:{server.server_port}"
         app = wsgi.RequireSession(Response(), **UNUSED | {"url": url, "timeout_seconds": 30})
-        threading.Thread(target=server.handle_request, daemon=True).start()
         return Client(app).get(headers={"x-session-token": "a.b.c"}).status_code
 
     files, tls = Certificates(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(files.certificate, files.key)
     with HTTPServer(("127.0.0.1", 0), Refusing) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         assert status() == 503
         monkeypatch.setenv("SSL_CERT_FILE", str(files.certificate))
         assert status() == 401
+        server.shutdown()
 
 
 def test_a_failure_is_logged_without_the_token(relay, caplog):
@@ -142,6 +144,34 @@ def test_a_failure_is_logged_without_the_token(relay, caplog):
         assert Client(app).get(headers={"x-session-token": "secret.token"}).status_code == 503
     assert "is unavailable" in caplog.text and "status 404" in caplog.text
     assert "secret.token" not in caplog.text
+
+
+def test_neither_the_site_key_nor_a_cookie_is_logged(room, site_key, caplog):
+    queue = room.new_queue(alwaysOn=True)
+    options = {"url": room.url, "queue": queue, "site_key": site_key, "timeout_seconds": 30}
+    browser = Client(wsgi.RequireSession(Response(), **options))
+    caplog.set_level("DEBUG")
+    browser.get()
+    assert f"/gate/{queue}" in caplog.text
+    assert site_key not in caplog.text
+    assert browser.get_cookie(f"wr_session_{queue}").value not in caplog.text
+
+
+async def test_a_websocket_enters_an_always_on_queue(room, site_key):
+    async def accepting(scope, receive, send):
+        await send({"type": "websocket.accept"})
+
+    queue = room.new_queue(alwaysOn=True)
+    options = {"url": room.url, "queue": queue, "site_key": site_key, "timeout_seconds": 30}
+    message = await first_message(asgi.RequireSession(accepting, **options), type="websocket")
+    assert dict(message["headers"])[b"set-cookie"].startswith(f"wr_session_{queue}=hold.".encode())
+
+
+def test_a_path_in_the_site_url_is_part_of_an_open_path(room):
+    queue = room.new_queue(openPaths=["/shop/news", "/cart"])
+    options = {"queue": queue, "site_url": "https://a.example/shop", "timeout_seconds": 30}
+    browser = Client(wsgi.RequireSession(Response(), url=room.url, **options))
+    assert [browser.get(path).status_code for path in ("/news", "/cart")] == [200, 401]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +195,8 @@ def test_a_failure_is_logged_without_the_token(relay, caplog):
         {"paths": "/matches/<match>"},
         {"paths": "https://shop.example/checkout"},
         {"subject": "ana"},
+        {"site_key": "wr_sk_secret"},
+        {"client_address": "203.0.113.7"},
     ],
     ids=str,
 )

@@ -1,6 +1,11 @@
 """What a site can ask the waiting room, and what it can hear back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
+
+from .open_paths import OpenPaths
+
+Header = tuple[str, str]
 
 
 class Session(TypedDict):
@@ -19,27 +24,38 @@ class CheckToken(NamedTuple):
     subject: str | None
 
 
-class ExchangeCode(NamedTuple):
-    code: str
+class ReadStatus(NamedTuple):
     queue_id: str
 
 
-class CheckQueue(NamedTuple):
-    """Could a visitor without a token join this queue right now?"""
-
+class AskGate(NamedTuple):
     queue_id: str
+    options: dict[str, str]
+    headers: dict[str, str]
 
 
 class Admitted(NamedTuple):
-    session: Session
+    """The request goes on to the site, whose response must carry the `cookies`."""
+
+    session: Session | None = None
+    cookies: Sequence[str] = ()
 
 
-class Exchanged(NamedTuple):
-    token: str
+class Reply(NamedTuple):
+    """A response sent in place of the site's own."""
+
+    status: int
+    headers: list[Header]
+    body: bytes = b""
 
 
-class Refused(NamedTuple):
-    reason: str
+class Status(NamedTuple):
+    """What was last known of a queue."""
+
+    always_on: bool = False
+    open_paths: OpenPaths = OpenPaths(())
+    good_until: float = float("-inf")
+    has_failed: bool = False
 
 
 class Unknown(NamedTuple):
@@ -48,8 +64,8 @@ class Unknown(NamedTuple):
     outage: bool
 
 
-Question = CheckToken | ExchangeCode | CheckQueue
-Answer = Admitted | Exchanged | Refused | Unknown
+Question = CheckToken | ReadStatus | AskGate
+Answer = Admitted | Reply | Unknown | None
+"""None decides nothing: the status has been read, or the token is for the gate to judge."""
 
-NO_SESSION = Refused("invalid_credentials")
 OUTAGE = Unknown(outage=True)

@@ -1,20 +1,21 @@
 """`RequireSession` for Starlette, FastAPI and any other ASGI application."""
 
-from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping, Sequence
 from typing import Any, Unpack
 from urllib.parse import quote
 
+from .answers import Header, Reply
+from .gate import Incoming
 from .guard import SESSION_KEY, Guard, Options
 from .paths import Paths
-from .rules import Reply
-from .visit import Visit, picked_headers
+from .replies import with_cookies
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-_HEADERS = frozenset([b"host", b"x-session-token", b"cookie", b"accept"])
+_STARTS = ("http.response.start", "websocket.accept", "websocket.http.response.start")
 
 
 class RequireSession:
@@ -29,36 +30,60 @@ class RequireSession:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and self._covers(scope):
-            outcome = await self._guard.check_async(self._visit(scope), scope)
+            outcome = await self._guard.check_async(_incoming(scope), scope)
             if isinstance(outcome, Reply):
                 await _turn_away(scope, send, outcome)
                 return
-            scope[SESSION_KEY] = outcome
+            scope[SESSION_KEY] = outcome.session
+            if outcome.cookies:
+                send = _setting(outcome.cookies, send)
         await self.app(scope, receive, send)
 
     def _covers(self, scope: Scope) -> bool:
         path = scope["path"]
         return path in self._paths or path.removeprefix(scope.get("root_path", "")) in self._paths
 
-    def _visit(self, scope: Scope) -> Visit:
-        headers = picked_headers(scope["headers"], _HEADERS)
-        raw_path = scope.get("raw_path")
-        return Visit(
-            scope.get("method", "CONNECT"),
-            self._guard.origin(scope.get("scheme", "http"), headers.get(b"host", "")),
-            raw_path.decode("latin-1") if raw_path else quote(scope["path"]),
-            scope["query_string"].decode("latin-1"),
-            headers.get(b"x-session-token", ""),
-            headers.get(b"cookie", ""),
-            headers.get(b"accept", ""),
-        )
+
+def _incoming(scope: Scope) -> Incoming:
+    headers: dict[bytes, bytes] = {}
+    for name, value in scope["headers"]:
+        # HTTP/2 may split the cookies over several headers.
+        headers[name] = b"%b; %b" % (headers[name], value) if name in headers else value
+
+    def header(name: str) -> str:
+        return headers.get(name.encode(), b"").decode("latin-1")
+
+    raw_path, client = scope.get("raw_path"), scope.get("client")
+    return Incoming(
+        scope.get("method", "CONNECT"),
+        scope.get("scheme", "http"),
+        header("host"),
+        raw_path.decode("latin-1") if raw_path else quote(scope["path"]),
+        scope["query_string"].decode("latin-1"),
+        header,
+        client[0] if client else "",
+    )
+
+
+def _encoded(headers: Iterable[Header]) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+
+
+def _setting(cookies: Sequence[str], send: Send) -> Send:
+    async def send_with_cookies(message: MutableMapping[str, Any]) -> None:
+        if message["type"] in _STARTS:
+            own = message.get("headers") or ()
+            headers = ((name.decode("latin-1"), value.decode("latin-1")) for name, value in own)
+            message = {**message, "headers": _encoded(with_cookies(headers, cookies))}
+        await send(message)
+
+    return send_with_cookies
 
 
 async def _turn_away(scope: Scope, send: Send, reply: Reply) -> None:
     if scope["type"] == "websocket":
         await send({"type": "websocket.close", "code": 1008})
         return
-    headers = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
-    headers.append((b"content-length", b"%d" % len(reply.body)))
+    headers = _encoded([*reply.headers, ("content-length", str(len(reply.body)))])
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})
     await send({"type": "http.response.body", "body": reply.body})

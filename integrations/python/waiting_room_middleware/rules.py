@@ -1,158 +1,143 @@
-"""What to ask about a request and what to do with the answer, apart from any I/O.
+"""What to ask about a request and what to do with the answers, apart from any I/O.
 
-The way back from the line takes two redirects:
-
-    /checkout?wr_code=…    the code becomes a cookie
-    /checkout?wr_check=1   did the browser keep it? If not, the waiting page would return the
-                           visitor at once and for ever, so they get an explanation
-    /checkout
+The service's gate decides. Only what must cost no call is decided here: a live session, an open
+path, a newcomer who has to join the line, and an outage.
 """
 
-import json
 import re
-from dataclasses import dataclass
-from http import HTTPStatus
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from . import gate, replies
 from .answers import (
-    NO_SESSION,
     OUTAGE,
     Admitted,
     Answer,
-    CheckQueue,
+    AskGate,
     CheckToken,
-    ExchangeCode,
-    Exchanged,
     Question,
-    Refused,
-    Session,
+    ReadStatus,
+    Reply,
+    Status,
     Unknown,
 )
-from .visit import COOKIE_CHECK_PARAMETER, COOKIE_PREFIX, Visit
+from .gate import Incoming
+from .visit import CREDENTIAL, QUEUE_ID, Visit, checked_referrer
 
-QUEUE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-CREDENTIAL = re.compile(r"[A-Za-z0-9._~+/=-]{1,4096}")
-# Not the session's length: the backend can extend a session after the cookie is set.
-COOKIE_SECONDS = 86_400
-RETRY_SECONDS = 2
-
-_DETAILS = {
-    "session_ended": "Your turn has ended. Go back and reload the page to join the line again.",
-    "wrong_subject": "This place in line belongs to another account. Sign in with that account.",
-    "not_found": "There is no such queue.",
-    "unavailable": "Your place in line cannot be checked right now. Try again in a moment.",
-}
-_DEFAULT_DETAIL = "There is a line for this. Go back and reload the page to join it."
-
-
-class Reply(NamedTuple):
-    """A response sent in place of the site's own."""
-
-    status: int
-    headers: dict[str, str]
-    body: bytes = b""
+_MAYBE_A_CRAWLER = re.compile("bot|spider|slurp|google", re.IGNORECASE)
+# In a Host header, these would move the start of the path that the gate sees.
+_NOT_IN_A_HOST = re.compile(r"[/?#\\]")
 
 
 @dataclass(frozen=True)
 class Rules:
+    status_of: Callable[[str], Status]
     public_url: str
-    refusal_status: int = 401
-    fail_open: bool = False
+    site_origin: str
+    site_path: str
+    refusal_status: int
+    fail_open: bool
+    site_key: str = field(repr=False)
 
-    def question(self, visit: Visit, queue_id: str, subject: str | None) -> Question | Refused:
+    def decide(
+        self, incoming: Incoming, queue_id: str, subject: str | None
+    ) -> Generator[Question, Answer, Admitted | Reply]:
         """`subject` is None without a pin, and empty when the site knows of no user."""
+        visit = self._visit(incoming)
         if not QUEUE_ID.fullmatch(queue_id):
-            return Refused("not_found")
-        if (code := visit.code(queue_id)) is not None:
-            return ExchangeCode(code, queue_id) if CREDENTIAL.fullmatch(code) else NO_SESSION
+            return replies.no_such_queue(visit, queue_id)
         token = visit.token(queue_id)
-        if not CREDENTIAL.fullmatch(token):
-            return CheckQueue(queue_id) if self.fail_open else NO_SESSION
-        if subject == "":
-            return Refused("wrong_subject")
-        return CheckToken(token, queue_id, subject)
+        is_on_the_way_back = visit.code(queue_id) is not None or visit.checks_cookie
+        is_newcomer = not (token or is_on_the_way_back) and _is_plain_page_load(visit, incoming)
 
-    def outcome(self, visit: Visit, queue_id: str, answer: Answer) -> Reply | Session | None:
-        """A reply turns the request away. None lets it in unchecked, by failing open."""
-        if isinstance(answer, Admitted) or (self.fail_open and answer is OUTAGE):
-            if is_on_the_way_back(visit, queue_id):
-                return _redirect(visit.clean_url())
-            # A copy, so that a handler cannot change what is cached.
-            return answer.session.copy() if isinstance(answer, Admitted) else None
-        if isinstance(answer, Exchanged):
-            return _cookie_reply(visit, queue_id, answer.token)
-        if isinstance(answer, Unknown):
-            return _explanation(visit, 503, "unavailable", queue_id)
-        return self._refusal(visit, queue_id, answer.reason)
+        status, failure = self.status_of(queue_id), None
+        # The line is no place to send anyone while the service is down.
+        must_be_sure = (
+            is_newcomer and not status.always_on and (self.fail_open or status.has_failed)
+        )
+        if must_be_sure or time.monotonic() >= status.good_until:
+            failure = yield ReadStatus(queue_id)
+            status = self.status_of(queue_id)
+        is_open = status.open_paths.opens(visit.method, visit.path)
 
-    def _refusal(self, visit: Visit, queue_id: str, reason: str) -> Reply:
-        if reason == "not_found":
-            return _explanation(visit, 404, reason, queue_id)
-        if visit.code(queue_id) is not None:
-            # The code is spent or late, but the cookie that it once gave may be good.
-            if visit.token(queue_id):
-                return _redirect(visit.clean_url())
-        elif visit.checks_cookie:
-            if reason == "wrong_subject":
-                return _explanation(visit, 403, reason, queue_id)
-            if reason != "session_ended":
-                return self._to_waiting_page(visit, queue_id, reason, "&problem=cookies")
-        elif not visit.wants_page or visit.method not in ("GET", "HEAD"):
-            # A redirect would drop a form's fields, and return by GET to an address for POST.
-            return _explanation(visit, self.refusal_status, reason, queue_id)
-        return self._to_waiting_page(visit, queue_id, reason)
+        answer: Answer = None
+        if is_on_the_way_back:
+            pass
+        elif is_open:
+            return Admitted()
+        elif is_newcomer and not status.always_on:
+            answer = failure or self._to_waiting_page(visit, queue_id, incoming.header("referer"))
+        elif subject != "" and CREDENTIAL.fullmatch(token) and not token.startswith("hold."):
+            answer = yield CheckToken(token, queue_id, subject)
+            if isinstance(answer, Admitted) and answer.session:
+                # A copy, so that a handler cannot change what is cached.
+                return Admitted(answer.session.copy())
+        if answer is None:
+            if (url := gate.url_of(visit)) is None:
+                return Reply(414, [("cache-control", "no-store")])
+            answer = yield self._for_the_gate(url, visit, incoming, queue_id, subject)
+            if answer is OUTAGE and self.fail_open and not status.has_failed:
+                # A flood of newcomers, or one odd request, must not be able to open the site.
+                answer = (yield ReadStatus(queue_id)) or Unknown(outage=False)
 
-    def _to_waiting_page(self, visit: Visit, queue_id: str, reason: str, more: str = "") -> Reply:
-        return_to = quote(visit.clean_url(), safe="")
-        reply = _redirect(f"{self.public_url}/wait/{queue_id}?returnTo={return_to}{more}")
-        reply.headers["x-waiting-room-reason"] = reason
-        return reply
+        if (self.fail_open or is_open) and _is_an_outage(answer):
+            return replies.redirect(visit.clean_url()) if is_on_the_way_back else Admitted()
+        if isinstance(answer, Admitted | Reply):
+            return answer
+        return replies.unavailable(visit, queue_id, incoming.header("accept-language"))
 
+    def _visit(self, incoming: Incoming) -> Visit:
+        method, scheme, host, path, query, header, _ = incoming
+        scheme = "https" if scheme in ("https", "wss") else "http"
+        return Visit(
+            method,
+            self.site_origin or f"{scheme}://{gate.escaped(host, _NOT_IN_A_HOST)}",
+            self.site_path + (path if path.startswith("/") else f"/{path}"),
+            query,
+            header("x-session-token"),
+            header("cookie"),
+            header("accept"),
+        )
 
-def is_on_the_way_back(visit: Visit, queue_id: str) -> bool:
-    return visit.code(queue_id) is not None or visit.checks_cookie
+    def _to_waiting_page(self, visit: Visit, queue_id: str, referrer: str) -> Reply:
+        page = f"{self.public_url}/wait/{queue_id}?returnTo={quote(visit.clean_url(), safe='')}"
+        is_ours = referrer.startswith((f"{visit.origin}/", f"{self.public_url}/"))
+        if not is_ours and (checked := checked_referrer(referrer)):
+            page += f"&referrer={quote(checked, safe='')}"
+        return replies.redirect(page, ("x-waiting-room-reason", "invalid_credentials"))
 
-
-def problem(status: int, reason: str, queue_id: str, waiting_page: str | None = None) -> Reply:
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "code": reason,
-        "detail": _DETAILS.get(reason, _DEFAULT_DETAIL),
-        "queueId": queue_id,
-    }
-    headers = {
-        "content-type": "application/problem+json",
-        "cache-control": "no-store",
-        "x-waiting-room-reason": reason,
-    }
-    if waiting_page:
-        body["waitingPage"] = headers["x-waiting-room-page"] = waiting_page
-    if status == 401:
-        headers["www-authenticate"] = "WaitingRoom"
-    if status == 503:
-        headers["retry-after"] = str(RETRY_SECONDS)
-    return Reply(status, headers, json.dumps(body).encode())
-
-
-def _explanation(visit: Visit, status: int, reason: str, queue_id: str) -> Reply:
-    reply = problem(status, reason, queue_id)
-    if not visit.wants_page:
-        return reply
-    reply.headers["content-type"] = "text/plain; charset=utf-8"
-    return reply._replace(body=_DETAILS.get(reason, _DEFAULT_DETAIL).encode())
-
-
-def _redirect(location: str) -> Reply:
-    return Reply(302, {"location": location, "cache-control": "no-store"})
+    def _for_the_gate(
+        self, url: str, visit: Visit, incoming: Incoming, queue_id: str, subject: str | None
+    ) -> AskGate:
+        options = {"middleware": "true", "redirect": "true"}
+        if subject is not None:
+            options["subject"] = subject
+        if self.refusal_status != 401:
+            options["refusalStatus"] = str(self.refusal_status)
+        if self.fail_open:
+            options["failOpen"] = "true"
+        headers = gate.description(visit, incoming, queue_id, self.site_key and incoming.address)
+        headers["x-waiting-room-url"] = url
+        headers["x-waiting-room-base"] = self.public_url
+        if self.site_key:
+            headers["x-waiting-room-key"] = self.site_key
+        return AskGate(queue_id, options, headers)
 
 
-def _cookie_reply(visit: Visit, queue_id: str, token: str) -> Reply:
-    reply = _redirect(visit.clean_url(f"{COOKIE_CHECK_PARAMETER}=1"))
-    reply.headers["set-cookie"] = (
-        f"{COOKIE_PREFIX}{queue_id}={token}; Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; "
-        f"SameSite=Lax{'; Secure' if visit.origin.startswith('https:') else ''}"
+def _is_plain_page_load(visit: Visit, incoming: Incoming) -> bool:
+    return (
+        visit.method in ("GET", "HEAD")
+        and visit.wants_page
+        and incoming.header("sec-fetch-mode") in ("", "navigate")
+        and not incoming.header("hx-request")
+        and not _MAYBE_A_CRAWLER.search(incoming.header("user-agent"))
     )
-    return reply
+
+
+def _is_an_outage(answer: Answer) -> bool:
+    if isinstance(answer, Reply):
+        # A crawler's 503 is a refusal.
+        return answer.status >= 500 and ("x-waiting-room-reason", "line") not in answer.headers
+    return answer is OUTAGE

@@ -1,6 +1,6 @@
 """The parts of a request that decide what happens to it."""
 
-from collections.abc import Container, Iterable
+import re
 from string import punctuation
 from typing import NamedTuple
 from urllib.parse import quote
@@ -9,6 +9,10 @@ CODE_PARAMETER = "wr_code"
 COOKIE_CHECK_PARAMETER = "wr_check"
 REFERRER_PARAMETER = "wr_referrer"
 COOKIE_PREFIX = "wr_session_"
+MAX_REFERRER_LENGTH = 512
+QUEUE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+CREDENTIAL = re.compile(r"[A-Za-z0-9._~+/=-]{1,4096}")
+_REFERRER = re.compile(r"(?:https?|android-app)://[!-~]+")
 
 
 class Visit(NamedTuple):
@@ -73,13 +77,7 @@ def query_without_steps(query: str, *added: str) -> str:
     return "?" + "&".join([*kept, *added]) if kept or added else ""
 
 
-def picked_headers(
-    headers: Iterable[tuple[bytes, bytes]], names: Container[bytes]
-) -> dict[bytes, str]:
-    picked: dict[bytes, str] = {}
-    for name, value in headers:
-        if name in names:
-            text = value.decode("latin-1")
-            # HTTP/2 may split the cookies over several headers.
-            picked[name] = f"{picked[name]}; {text}" if name in picked else text
-    return picked
+def checked_referrer(url: str) -> str | None:
+    """One that is too long loses its query. It must never cost a visitor their way."""
+    url = url if len(url) <= MAX_REFERRER_LENGTH else url.partition("?")[0]
+    return url if len(url) <= MAX_REFERRER_LENGTH and _REFERRER.fullmatch(url) else None

@@ -8,12 +8,12 @@ from waiting_room.api.access import live_session, session_claims
 from waiting_room.api.codes import session_for_code
 from waiting_room.api.gate import cookies, replies
 from waiting_room.api.gate.arrival import Arrival
-from waiting_room.api.gate.question import Question, checked_referrer
+from waiting_room.api.gate.question import Question
 from waiting_room.capacity.entrance import GuardFault
 from waiting_room.errors import InvalidCredentials, NotFound, SessionEnded, Unavailable
-from waiting_room.middleware import rules
+from waiting_room.middleware import visit as visits
 from waiting_room.middleware.open_paths import OpenPaths
-from waiting_room.middleware.visit import COOKIE_CHECK_PARAMETER
+from waiting_room.middleware.visit import COOKIE_CHECK_PARAMETER, CREDENTIAL, checked_referrer
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.services import Services
@@ -29,7 +29,7 @@ open_paths_of = lru_cache(maxsize=1024)(OpenPaths)
 
 async def answer(call: Call, *, store_has_failed: bool = False) -> Reply:
     """A store that has just failed this request is not asked a second time."""
-    if not rules.QUEUE_ID.fullmatch(call.queue_id):
+    if not visits.QUEUE_ID.fullmatch(call.queue_id):
         return replies.explanation(Question(call, has_site_key=False), 404, "not_found")
     services, view, has_site_key, is_cut_off = call.services, None, False, False
     key = call.headers.get(b"x-waiting-room-key")
@@ -132,7 +132,7 @@ class Decision:
 
     async def _by_session(self, token: str) -> Reply | None:
         question = self._question
-        if not rules.CREDENTIAL.fullmatch(token):
+        if not CREDENTIAL.fullmatch(token):
             return None
         try:
             claims = session_claims(

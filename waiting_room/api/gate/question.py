@@ -6,12 +6,10 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote
 
 from waiting_room.entry.address import client_address
-from waiting_room.middleware.visit import Visit
+from waiting_room.middleware.visit import Visit, checked_referrer
 from waiting_room.web.call import Call
 
-MAX_REFERRER_LENGTH = 512
 _URL = re.compile(r"(https?://[^/?#\s]+)((?:/|\?|$).*)", re.DOTALL)
-_REFERRER = re.compile(r"(?:https?|android-app)://[!-~]+")
 
 
 class Options(NamedTuple):
@@ -115,7 +113,9 @@ class Question:
 
     @property
     def is_by_script(self) -> bool:
-        mode = self.header(b"sec-fetch-mode")
+        # Middleware that calls with `fetch` cannot pass the header on under its own name.
+        forwarded = self.options.middleware and self.header(b"x-forwarded-sec-fetch-mode")
+        mode = forwarded or self.header(b"sec-fetch-mode")
         # Browsers send no Sec-Fetch headers to a site on plain HTTP.
         return mode not in ("", "navigate") or self.is_by_htmx
 
@@ -143,12 +143,6 @@ class Question:
         url = self.header(b"referer")
         is_ours = url.startswith((f"{self.visit.origin}/", f"{self.base_url}/"))
         return None if is_ours else checked_referrer(url)
-
-
-def checked_referrer(url: str) -> str | None:
-    """One that is too long loses its query. It must never cost a visitor their way."""
-    url = url if len(url) <= MAX_REFERRER_LENGTH else url.partition("?")[0]
-    return url if len(url) <= MAX_REFERRER_LENGTH and _REFERRER.fullmatch(url) else None
 
 
 def encoded(text: str) -> str:

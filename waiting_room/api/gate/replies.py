@@ -7,7 +7,7 @@ from urllib.parse import quote
 from waiting_room.api.gate import pages
 from waiting_room.api.gate.cookies import Header
 from waiting_room.api.gate.question import Question, encoded
-from waiting_room.middleware.rules import problem
+from waiting_room.middleware.replies import problem
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.times import format_ms
 from waiting_room.web.replies import NO_STORE, Reply
@@ -131,7 +131,7 @@ def explanation(
         status = 401  # Proxies differ on every other refusal.
     page = None if reason == "not_found" else waiting_page(question)
     status, headers, body = problem(status, reason, question.queue_id, page)
-    reply = Reply(status, body, list(headers.items()))
+    reply = Reply(status, body, headers)
     # A script that fetches a link shows no page of ours, but Turbo shows a form's answer.
     is_form = question.visit.method not in ("GET", "HEAD")
     is_shown = is_form or (question.options.redirect and not question.is_by_script)

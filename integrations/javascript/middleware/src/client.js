@@ -1,106 +1,183 @@
 // Asks the waiting room, once for concurrent requests, and remembers a yes for as long as it may.
-// An answer is one of { session }, { token }, { refused: reason } and { outage: boolean }.
-// `outage: false` is a reply that made no sense, which is never a reason to fail open.
 
-export const NO_SESSION = { refused: "invalid_credentials" };
+import { answerIn, isForTheVisitor } from "./gate.js";
+import { OpenPaths } from "./open-paths.js";
+
+/** @import { CheckedOptions, Session } from "./options.js" */
+/** @import { Reply } from "./replies.js" */
+
+/**
+ * A yes has a `session`, which may be null. `outage: false` is a reply that made no sense, which
+ * is never a reason to fail open.
+ * @typedef {{ session?: Session | null, cookies?: string[], reply?: Reply, outage?: boolean }} Answer
+ */
+/** @typedef {typeof NOTHING_KNOWN} Status */
+
+const STATUS_MS = 5000;
+const MAX_STATUSES = 10_000;
+const NOTHING_KNOWN = {
+  alwaysOn: false,
+  openPaths: new OpenPaths([]),
+  goodUntil: Number.NEGATIVE_INFINITY,
+  hasFailed: false,
+};
 
 export class Client {
-  #url;
-  #timeoutMs;
-  #cacheSize;
-  #onError;
-  #cache = new Map();
+  #options;
+  #sharesCalls;
+  /** @type {Map<string, { goodUntil: number, session: Session }>} */
+  #sessions = new Map();
+  /** @type {Map<string, Status>} */
+  #statuses = new Map();
+  /** @type {Map<string, Promise<Answer | null>>} */
   #pending = new Map();
 
-  constructor({ url, timeoutMs, cacheSize, onError }) {
-    this.#url = url;
-    this.#timeoutMs = timeoutMs;
-    this.#cacheSize = cacheSize;
-    this.#onError = onError;
+  /**
+   * @param {CheckedOptions<any>} options
+   * @param {boolean} sharesCalls
+   */
+  constructor(options, sharesCalls) {
+    this.#options = options;
+    this.#sharesCalls = sharesCalls;
   }
 
+  /** @param {string} queueId */
+  statusOf(queueId) {
+    return this.#statuses.get(queueId) ?? NOTHING_KNOWN;
+  }
+
+  /**
+   * Gives the failure, or null. After a failure, `statusOf` has what was last known.
+   * @param {string} queueId
+   */
+  readStatus(queueId) {
+    return this.#once(queueId, async () => {
+      /** @type {Status | undefined} */
+      let read;
+      const failure = await this.#call(`/queues/${queueId}/status`, {}, ({ status }, text) => {
+        const { code, alwaysOn, openPaths } = JSON.parse(text);
+        if (status === 404 && code === "not_found") read = NOTHING_KNOWN;
+        else if (status !== 200) throw new Error(`status ${status}`);
+        else read = { ...NOTHING_KNOWN, alwaysOn, openPaths: new OpenPaths(openPaths) };
+        return null;
+      });
+      const status = read ?? { ...this.statusOf(queueId), hasFailed: true };
+      const goodUntil = performance.now() + STATUS_MS;
+      keep(this.#statuses, queueId, { ...status, goodUntil }, MAX_STATUSES);
+      return failure;
+    });
+  }
+
+  /**
+   * Null if the token is for the gate to judge.
+   * @param {string} token
+   * @param {string} queueId
+   * @param {string | null} subject
+   * @returns {Answer | Promise<Answer | null>}
+   */
   checkToken(token, queueId, subject) {
     const pins = new URLSearchParams(subject === null ? { queueId } : { queueId, subject });
     const key = `${token} ${pins}`;
-    const cached = this.#cache.get(key);
-    if (cached && performance.now() < cached.goodUntil) return cached.answer;
-
     const askedAt = performance.now();
-    const request = { headers: { authorization: `Bearer ${token}` } };
-    return this.#once(key, () =>
-      this.#call(`/access?${pins}`, request, (response, text) =>
-        read(response, text, (session) => {
-          if (session.queueId !== queueId) throw new Error("a session of another queue");
-          this.#remember(key, session, response.headers.get("cache-control"), askedAt);
-          return { session };
-        }),
-      ),
-    );
-  }
+    const cached = this.#sessions.get(key);
+    if (cached && askedAt < cached.goodUntil) return cached;
 
-  /** Never shared between requests: a code lets in one browser. */
-  exchangeCode(code, queueId) {
-    const request = {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify({ code, queueId }),
+    /** @type {(response: Response, text: string) => Answer | null} */
+    const read = (response, text) => {
+      if (isForTheGate(response)) return null;
+      if (response.status !== 200) throw new Error(`status ${response.status}`);
+      const session = JSON.parse(text);
+      if (session.queueId !== queueId) throw new Error("a session of another queue");
+      const maxAge = /\bmax-age=(\d+)/.exec(response.headers.get("cache-control") ?? "");
+      const goodUntil = Math.min(
+        askedAt + Number(maxAge?.[1] ?? 0) * 1000,
+        performance.now() + Date.parse(session.sessionExpiresAt) - Date.now(),
+      );
+      keep(this.#sessions, key, { goodUntil, session }, this.#options.cacheSize);
+      return { session };
     };
-    return this.#call("/access/exchange", request, (response, text) =>
-      read(response, text, ({ sessionToken }) => {
-        if (!sessionToken) throw new Error("no session token");
-        return { token: sessionToken };
-      }),
-    );
+    const headers = { authorization: `Bearer ${token}` };
+    return this.#once(key, () => this.#call(`/access?${pins}`, headers, read, isForTheGate));
   }
 
-  /** Could a visitor without a token join this queue right now? */
-  checkQueue(queueId) {
-    return this.#once(queueId, () => this.#call(`/queues/${queueId}/status`, {}, () => NO_SESSION));
+  /**
+   * Never shared between requests: a code or a hold lets in one browser.
+   * @param {string} queueId
+   * @param {URLSearchParams} query
+   * @param {Record<string, string>} headers
+   */
+  askGate(queueId, query, headers) {
+    /** @type {(response: Response, text: string) => Answer} */
+    const read = (response, text) => {
+      if (response.headers.get("x-waiting-room-reason") === "unavailable") {
+        this.#options.onError(new Error("The waiting room is unavailable: status 503"));
+      }
+      return answerIn(response, text, queueId);
+    };
+    return this.#call(`/gate/${queueId}?${query}`, headers, read, isForTheVisitor);
   }
 
+  /**
+   * @param {string} key
+   * @param {() => Promise<Answer | null>} call
+   */
   #once(key, call) {
-    if (!this.#pending.has(key)) {
-      const forget = () => this.#pending.delete(key);
-      this.#pending.set(key, call().finally(forget));
-    }
-    return this.#pending.get(key);
+    if (!this.#sharesCalls) return call();
+    const pending = this.#pending.get(key) ?? call().finally(() => this.#pending.delete(key));
+    this.#pending.set(key, pending);
+    return pending;
   }
 
-  async #call(path, request, interpret) {
-    let response, text;
+  /**
+   * @template {Answer | null} Read
+   * @param {string} path
+   * @param {Record<string, string>} headers
+   * @param {(response: Response, text: string) => Read} read
+   * @param {(response: Response) => boolean} [isExpected] Any other 5xx is an outage.
+   * @returns {Promise<Read | Answer>}
+   */
+  async #call(path, headers, read, isExpected) {
+    const { url, timeoutMs, onError } = this.#options;
+    /** @type {(words: string, cause: any) => void} */
+    const report = (words, cause) => onError(new Error(`${words} ${cause.message}`, { cause }));
+    let response;
+    let text;
     try {
-      const signal = AbortSignal.timeout(this.#timeoutMs);
-      response = await fetch(this.#url + path, { ...request, signal, redirect: "manual" });
+      const signal = AbortSignal.timeout(timeoutMs);
+      response = await fetch(url + path, { headers, signal, redirect: "manual" });
       text = await response.text();
-      if (response.status >= 500) throw new Error(`status ${response.status}`);
+      if (response.status >= 500 && !isExpected?.(response)) {
+        throw new Error(`status ${response.status}`);
+      }
     } catch (cause) {
-      this.#onError(new Error(`The waiting room is unavailable: ${cause.message}`, { cause }));
+      report("The waiting room is unavailable:", cause);
       return { outage: true };
     }
     try {
-      return interpret(response, text);
+      return read(response, text);
     } catch (cause) {
-      this.#onError(new Error(`Is ${this.#url} a waiting room? ${cause.message}`, { cause }));
+      report(`Is ${url} a waiting room?`, cause);
       return { outage: false };
     }
   }
-
-  #remember(key, session, cacheControl, askedAt) {
-    const maxAgeSeconds = Number(/\bmax-age=(\d+)/.exec(cacheControl)?.[1] ?? 0);
-    const goodUntil = Math.min(
-      askedAt + maxAgeSeconds * 1000,
-      performance.now() + Date.parse(session.sessionExpiresAt) - Date.now(),
-    );
-    // A Map keeps insertion order, so its first key is the oldest.
-    this.#cache.delete(key);
-    this.#cache.set(key, { goodUntil, answer: { session } });
-    if (this.#cache.size > this.#cacheSize) this.#cache.delete(this.#cache.keys().next().value);
-  }
 }
 
-function read({ status }, text, accepted) {
-  if (status === 200) return accepted(JSON.parse(text));
-  const reason = (status === 401 || status === 410) && JSON.parse(text).code;
-  if (!reason) throw new Error(`status ${status}`);
-  return { refused: reason };
+/**
+ * After a 503 the gate may still have room for a visitor whose session is in doubt.
+ * @param {Response} response
+ */
+const isForTheGate = ({ status }) => [401, 410, 503].includes(status);
+
+/**
+ * @template Value
+ * @param {Map<string, Value>} cache
+ * @param {string} key
+ * @param {Value} value
+ * @param {number} size
+ */
+function keep(cache, key, value, size) {
+  // A Map keeps insertion order, so its first key is the oldest.
+  cache.delete(key);
+  cache.set(key, value);
+  if (cache.size > size) cache.delete(cache.keys().next().value ?? key);
 }

@@ -7,7 +7,7 @@ export type { Options, Session };
 declare global {
   namespace Express {
     interface Request {
-      /** Null when the request was let in unchecked. */
+      /** Null on an open path, on a held slot, and when the request was let in unchecked. */
       waitingRoom?: Session | null;
     }
   }

@@ -6,7 +6,7 @@ export type { Options, Session };
 
 declare module "fastify" {
   interface FastifyRequest {
-    /** Null when the request was let in unchecked. */
+    /** Null on an open path, on a held slot, and when the request was let in unchecked. */
     waitingRoom?: Session | null;
   }
 }

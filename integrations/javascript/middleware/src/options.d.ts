@@ -16,6 +16,10 @@ export interface Options<Request> {
   queue: string | PerRequest<Request, string | null>;
   /** The signed-in user, who must be the ticket's subject. Without one, the request is refused. */
   subject?: PerRequest<Request, string | number | null | undefined>;
+  /** Lets visitors enter an always-on queue with no trip through the line. */
+  siteKey?: string;
+  /** The visitor's address, for an always-on queue. By default the framework's. */
+  clientAddress?: PerRequest<Request, string | null | undefined>;
   /** Where browsers reach the waiting room. By default `url`. */
   publicUrl?: string;
   /** This site's origin. By default the request's. */
@@ -31,3 +35,11 @@ export interface Options<Request> {
   /** Hears of each failed call. By default `console.warn`. */
   onError?: (error: Error) => void;
 }
+
+type MayBeMissing = "subject" | "clientAddress" | "siteUrl";
+
+export type CheckedOptions<Request> = Required<Omit<Options<Request>, MayBeMissing>> &
+  Pick<Options<Request>, MayBeMissing>;
+
+export const QUEUE_ID: RegExp;
+export function checkedOptions<Request>(options: Options<Request>): CheckedOptions<Request>;

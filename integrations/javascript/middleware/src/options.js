@@ -5,6 +5,8 @@ export function checkedOptions({
   url,
   queue,
   subject,
+  siteKey,
+  clientAddress,
   publicUrl,
   siteUrl,
   refusalStatus = 401,
@@ -19,6 +21,9 @@ export function checkedOptions({
   expect(!Object.keys(unknown).length, `unknown option ${Object.keys(unknown)[0]}`);
   expect(isQueueId || typeof queue === "function", "queue must be a queue's id or a function");
   expect(subject == null || typeof subject === "function", "subject must be a function");
+  siteKey = String(siteKey ?? "").trim();
+  expect(/^(wr_site_[!-~]+)?$/.test(siteKey), "siteKey must be a site key, as in wr_site_…");
+  expect(!clientAddress || typeof clientAddress === "function", "clientAddress must be a function");
   expect(isWithin(refusalStatus, 400, 499), "refusalStatus must be a 4xx status");
   // The text "false", read from the environment, would otherwise switch it on.
   expect(typeof failOpen === "boolean", "failOpen must be true or false");
@@ -28,7 +33,8 @@ export function checkedOptions({
     url: address("url", url),
     publicUrl: address("publicUrl", publicUrl || url),
     siteUrl: siteUrl ? address("siteUrl", siteUrl) : null,
-    ...{ queue, subject, refusalStatus, failOpen, timeoutMs, cacheSize, onError },
+    ...{ queue, subject, siteKey, clientAddress },
+    ...{ refusalStatus, failOpen, timeoutMs, cacheSize, onError },
   };
 }
 

@@ -1,47 +1,55 @@
-// Responses sent in place of the site's own: { status, headers, body }.
+// The few replies that need no service, and what a cookie does to the site's own response.
 
-import { STATUS_CODES } from "node:http";
+import { outagePage } from "./outage-page.js";
 
-import { COOKIE_CHECK_PARAMETER, COOKIE_PREFIX } from "./visit.js";
+/** @import { Visit } from "./visit.js" */
+/** @typedef {{ status: number, headers: [string, string][], body: string }} Reply */
 
-// Not the session's length: the backend can extend a session after the cookie is set.
-const COOKIE_SECONDS = 86_400;
 const RETRY_SECONDS = 2;
 
-const DETAILS = {
-  session_ended: "Your turn has ended. Go back and reload the page to join the line again.",
-  wrong_subject: "This place in line belongs to another account. Sign in with that account.",
-  not_found: "There is no such queue.",
-  unavailable: "Your place in line cannot be checked right now. Try again in a moment.",
-};
-const DEFAULT_DETAIL = "There is a line for this. Go back and reload the page to join it.";
+/** Each of these can make some cache share a response, whatever the others say. */
+export const CACHING =
+  /^(?:(?:.*-)?cache-control|(?:surrogate|edge)-control|(?:x-accel-)?expires)$/i;
+/** A cache that shared a response with our cookie would give everybody one visitor's session. */
+export const UNSHARED = Object.entries({
+  "cache-control": "private, no-store",
+  "cdn-cache-control": "no-store",
+  "surrogate-control": "no-store",
+});
 
-export function redirect(location, headers = {}) {
-  return { status: 302, headers: { location, "cache-control": "no-store", ...headers }, body: "" };
+/**
+ * @param {number} status
+ * @param {Record<string, string>} headers
+ * @returns {Reply}
+ */
+export function replyOf(status, headers, body = "") {
+  return { status, headers: Object.entries({ "cache-control": "no-store", ...headers }), body };
 }
 
-export function keepToken(visit, queueId, token) {
-  const secure = visit.origin.startsWith("https:") ? "; Secure" : "";
-  const attributes = `Max-Age=${COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax${secure}`;
-  return redirect(visit.cleanUrl(`${COOKIE_CHECK_PARAMETER}=1`), {
-    "set-cookie": `${COOKIE_PREFIX}${queueId}=${token}; ${attributes}`,
-  });
+/**
+ * @param {Visit} visit
+ * @param {{ title: string, status: number, code: string, detail: string }} problem
+ * @param {[string, string]} page its type and its text, for a browser
+ */
+function explanation(visit, problem, page, headers = {}) {
+  const json = JSON.stringify({ type: "about:blank", ...problem, queueId: visit.queueId });
+  const [type, body] = visit.wantsPage ? page : ["application/problem+json", json];
+  const ours = { "content-type": type, "x-waiting-room-reason": problem.code };
+  return replyOf(problem.status, { ...ours, ...headers }, body);
 }
 
-/** A sentence for a browser, a problem body for an app. */
-export function explanation(visit, status, reason, queueId) {
-  const detail = DETAILS[reason] ?? DEFAULT_DETAIL;
-  const title = STATUS_CODES[status];
-  const problem = { type: "about:blank", title, status, code: reason, detail, queueId };
-  return {
-    status,
-    headers: {
-      "content-type": visit.wantsPage ? "text/plain; charset=utf-8" : "application/problem+json",
-      "cache-control": "no-store",
-      "x-waiting-room-reason": reason,
-      ...(status === 401 && { "www-authenticate": "WaitingRoom" }),
-      ...(status === 503 && { "retry-after": String(RETRY_SECONDS) }),
-    },
-    body: visit.wantsPage ? detail : JSON.stringify(problem),
-  };
+/** @param {Visit} visit */
+export function noSuchQueue(visit) {
+  const detail = "There is no such queue.";
+  const problem = { title: "Not Found", status: 404, code: "not_found", detail };
+  return explanation(visit, problem, ["text/plain; charset=utf-8", detail]);
+}
+
+/** @param {Visit} visit */
+export function unavailable(visit) {
+  const detail = "Your place in line cannot be checked right now. Try again in a moment.";
+  const problem = { title: "Service Unavailable", status: 503, code: "unavailable", detail };
+  const page = outagePage(visit.header("accept-language"), !visit.isRead);
+  const headers = { "retry-after": String(RETRY_SECONDS) };
+  return explanation(visit, problem, ["text/html; charset=utf-8", page], headers);
 }

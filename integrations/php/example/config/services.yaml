@@ -10,12 +10,14 @@ services:
   WaitingRoom\RequireSessionListener:
     arguments:
       $url: '%env(WAITING_ROOM_URL)%'
+      $publicUrl: '%env(default::WAITING_ROOM_PUBLIC_URL)%'
       $queue: ['@App\Shop', queueOf]
       $subject: ['@App\Shop', userOf]
 
   WaitingRoom\Client:
     arguments:
       $url: '%env(WAITING_ROOM_URL)%'
+      $publicUrl: '%env(default::WAITING_ROOM_PUBLIC_URL)%'
       $apiKey: '%env(WAITING_ROOM_API_KEY)%'
 
   WaitingRoom\WebhookVerifier:

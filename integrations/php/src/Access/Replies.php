@@ -4,70 +4,70 @@ declare(strict_types=1);
 
 namespace WaitingRoom\Access;
 
-use Symfony\Component\HttpFoundation\Cookie;
 use Symfony\Component\HttpFoundation\Response;
 
 /**
- * Responses sent in place of the site's own.
+ * The few replies that need no service, and what a cookie does to the site's own response.
  *
  * @internal
  */
 final class Replies
 {
-    // Not the session's length: the backend can extend a session after the cookie is set.
-    private const COOKIE_SECONDS = 86_400;
     private const RETRY_SECONDS = 2;
+    /** Each of these can make some cache share a response, whatever the others say. */
+    private const CACHING = '/^((.*-)?cache-control|(surrogate|edge)-control|(x-accel-)?expires)$/';
 
-    private const DETAILS = [
-        'session_ended' => 'Your turn has ended. Go back and reload the page to join the line again.',
-        'wrong_subject' => 'This place in line belongs to another account. Sign in with that account.',
-        'not_found' => 'There is no such queue.',
-        'unavailable' => 'Your place in line cannot be checked right now. Try again in a moment.',
-    ];
-    private const DEFAULT_DETAIL = 'There is a line for this. Go back and reload the page to join it.';
+    /** A cache that shared this response would give everybody one visitor's session. */
+    public static function addCookies(Response $response, array $cookies): void
+    {
+        foreach (preg_grep(self::CACHING, $response->headers->keys()) as $name) {
+            $response->headers->remove($name);
+        }
+        $response->headers->add([
+            'Cache-Control' => 'private, no-store',
+            'CDN-Cache-Control' => 'no-store',
+            'Surrogate-Control' => 'no-store',
+        ]);
+        $response->headers->set('Set-Cookie', $cookies, false);
+    }
 
     public static function redirect(string $location, array $headers = []): Response
     {
         return new Response('', 302, ['Location' => $location, 'Cache-Control' => 'no-store', ...$headers]);
     }
 
-    public static function keepToken(Visit $visit, string $queueId, string $token): Response
+    public static function noSuchQueue(Visit $visit): Response
     {
-        $response = self::redirect($visit->cleanUrl(Visit::COOKIE_CHECK_PARAMETER.'=1'));
-        $response->headers->setCookie(Cookie::create(
-            Visit::COOKIE_PREFIX.$queueId,
-            $token,
-            time() + self::COOKIE_SECONDS,
-            secure: 0 === stripos($visit->origin, 'https:'),
-            httpOnly: true,
-            sameSite: Cookie::SAMESITE_LAX,
-        ));
+        $detail = 'There is no such queue.';
+
+        return self::explanation($visit, 404, 'not_found', $detail, 'text/plain', $detail);
+    }
+
+    public static function unavailable(Visit $visit): Response
+    {
+        $detail = 'Your place in line cannot be checked right now. Try again in a moment.';
+        $response = self::explanation($visit, 503, 'unavailable', $detail, 'text/html', OutagePage::for($visit));
+        $response->headers->set('Retry-After', (string) self::RETRY_SECONDS);
 
         return $response;
     }
 
-    /** A sentence for a browser, a problem body for an app. */
-    public static function explanation(Visit $visit, int $status, string $reason, string $queueId): Response
+    /** A page for a browser, a problem body for an app. */
+    private static function explanation(Visit $visit, int $status, string $reason, string $detail, string $type, string $page): Response
     {
-        $detail = self::DETAILS[$reason] ?? self::DEFAULT_DETAIL;
         $problem = json_encode([
             'type' => 'about:blank',
-            'title' => Response::$statusTexts[$status] ?? 'Refused',
+            'title' => Response::$statusTexts[$status],
             'status' => $status,
             'code' => $reason,
             'detail' => $detail,
-            'queueId' => $queueId,
+            'queueId' => $visit->queueId,
         ], \JSON_INVALID_UTF8_SUBSTITUTE);
 
-        return new Response($visit->wantsPage ? $detail : $problem, $status, [
-            'Content-Type' => $visit->wantsPage ? 'text/plain; charset=utf-8' : 'application/problem+json',
+        return new Response($visit->wantsPage ? $page : $problem, $status, [
+            'Content-Type' => $visit->wantsPage ? "$type; charset=utf-8" : 'application/problem+json',
             'Cache-Control' => 'no-store',
             'X-Waiting-Room-Reason' => $reason,
-            ...match ($status) {
-                401 => ['WWW-Authenticate' => 'WaitingRoom'],
-                503 => ['Retry-After' => (string) self::RETRY_SECONDS],
-                default => [],
-            },
         ]);
     }
 }

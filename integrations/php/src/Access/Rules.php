@@ -7,84 +7,91 @@ namespace WaitingRoom\Access;
 use Symfony\Component\HttpFoundation\Response;
 
 /**
- * What to ask about a request and what to do with the answer. The way back from the line takes
- * two redirects: ?wr_code=… becomes a cookie, then ?wr_check=1 finds out whether the browser kept
- * it. Without that step, a browser that refuses cookies would go round for ever.
+ * The service's gate decides. Only what must cost no call is decided here: a live session, an open
+ * path, a newcomer who has to join the line, and an outage.
  *
  * @internal
  */
 final class Rules
 {
     public const QUEUE_ID = '/^[A-Za-z0-9_-]{1,64}$/D';
-    private const CREDENTIAL = '#^[A-Za-z0-9._~+/=-]{1,4096}$#D';
 
     public function __construct(
         private readonly Checker $checker,
         private readonly string $publicUrl,
         private readonly int $refusalStatus,
         private readonly bool $failOpen,
+        private readonly \SensitiveParameterValue $siteKey,
+        private readonly \Closure $clientAddress,
     ) {
     }
 
     /**
-     * @param string|null $subject null without a pin, and empty when the site knows of no user
+     * The answer is a yes, or has a reply.
      *
-     * @return Response|array|null a refusal, the session, or null when failing open
+     * @param string|null $subject null without a pin, and empty when the site knows of no user
      */
-    public function decide(Visit $visit, string $queueId, ?string $subject): Response|array|null
+    public function decide(Visit $visit, ?string $subject): Answer
     {
-        if (!preg_match(self::QUEUE_ID, $queueId)) {
-            return Replies::explanation($visit, 404, 'not_found', $queueId);
+        if (!preg_match(self::QUEUE_ID, $visit->queueId)) {
+            return new Answer(reply: Replies::noSuchQueue($visit));
         }
-        $answer = $this->ask($visit, $queueId, $subject);
-        if ($answer->session || ($answer->outage && $this->failOpen)) {
-            $isOnTheWayBack = null !== $visit->code || $visit->checksCookie;
-
-            return $isOnTheWayBack ? Replies::redirect($visit->cleanUrl()) : $answer->session;
+        [$status, $failure] = [$this->checker->statusOf($visit->queueId), null];
+        // The line is no place to send anyone while the service is down.
+        $mustBeSure = $visit->isNewcomer() && !$status->alwaysOn && ($this->failOpen || $status->hasFailed);
+        if ($mustBeSure || microtime(true) >= $status->goodUntil) {
+            [$status, $failure] = $this->checker->readStatus($visit->queueId);
+        }
+        $isOpen = $status->opens($visit);
+        if ($isOpen && !$visit->isOnTheWayBack) {
+            return new Answer(admitted: true);
         }
 
-        return match (true) {
-            null !== $answer->token => Replies::keepToken($visit, $queueId, $answer->token),
-            null !== $answer->refusal => $this->refusal($visit, $queueId, $answer->refusal),
-            default => Replies::explanation($visit, 503, 'unavailable', $queueId),
-        };
+        $answer = $visit->isNewcomer() && !$status->alwaysOn
+            ? $failure ?? $this->toWaitingPage($visit)
+            : $this->bySession($visit, $subject) ?? $this->byGate($visit, $subject, $status);
+        if (($this->failOpen || $isOpen) && $answer->tellsOfAnOutage()) {
+            return $visit->isOnTheWayBack ? new Answer(reply: Replies::redirect($visit->cleanUrl)) : new Answer(admitted: true);
+        }
+
+        return $answer->admitted || $answer->reply ? $answer : new Answer(reply: Replies::unavailable($visit));
     }
 
-    private function ask(Visit $visit, string $queueId, ?string $subject): Answer
+    private function toWaitingPage(Visit $visit): Answer
     {
-        if (null !== $visit->code) {
-            return preg_match(self::CREDENTIAL, $visit->code)
-                ? $this->checker->exchangeCode($visit->code, $queueId)
-                : Answer::noSession();
-        }
-        $token = $visit->token($queueId);
-        if (!preg_match(self::CREDENTIAL, $token)) {
-            return $this->failOpen ? $this->checker->checkQueue($queueId) : Answer::noSession();
-        }
+        $reason = ['X-Waiting-Room-Reason' => 'invalid_credentials'];
 
-        return '' === $subject
-            ? new Answer(refusal: 'wrong_subject')
-            : $this->checker->checkToken($token, $queueId, $subject);
+        return new Answer(reply: Replies::redirect($visit->waitingPage($this->publicUrl), $reason));
     }
 
-    private function refusal(Visit $visit, string $queueId, string $reason): Response
+    private function bySession(Visit $visit, ?string $subject): ?Answer
     {
-        $page = "$this->publicUrl/wait/$queueId?returnTo=".rawurlencode($visit->cleanUrl());
-        if (null !== $visit->code) {
-            // The code is spent or late, but the cookie that it once gave may be good.
-            if ('' !== $visit->token($queueId)) {
-                return Replies::redirect($visit->cleanUrl());
-            }
-        } elseif ($visit->checksCookie) {
-            if ('wrong_subject' === $reason) {
-                return Replies::explanation($visit, 403, $reason, $queueId);
-            }
-            $page .= 'session_ended' === $reason ? '' : '&problem=cookies';
-        } elseif (!$visit->wantsPage || !$visit->isRead) {
-            // A redirect would drop a form's fields, and return by GET to an address for POST.
-            return Replies::explanation($visit, $this->refusalStatus, $reason, $queueId);
+        $hasToken = preg_match(Visit::CREDENTIAL, $visit->token) && !str_starts_with($visit->token, 'hold.');
+
+        return $hasToken && '' !== $subject && !$visit->isOnTheWayBack
+            ? $this->checker->checkToken($visit->token, $visit->queueId, $subject)
+            : null;
+    }
+
+    private function byGate(Visit $visit, ?string $subject, Status $status): Answer
+    {
+        $key = $this->siteKey->getValue();
+        $headers = Gate::description($visit, $key ? (string) ($this->clientAddress)($visit->request) : '');
+        if (null === $headers) {
+            return new Answer(reply: new Response('', 414, ['Cache-Control' => 'no-store']));
+        }
+        $answer = $this->checker->askGate($visit->queueId, [
+            'middleware' => 'true',
+            'redirect' => 'true',
+            'subject' => $subject,
+            'refusalStatus' => 401 === $this->refusalStatus ? null : $this->refusalStatus,
+            'failOpen' => $this->failOpen ? 'true' : null,
+        ], $headers + array_filter(['x-waiting-room-base' => $this->publicUrl, 'x-waiting-room-key' => $key]));
+        if ($answer->outage && $this->failOpen && !$status->hasFailed) {
+            // A flood of newcomers, or one odd request, must not be able to open the site.
+            return $this->checker->readStatus($visit->queueId)[1] ?? new Answer();
         }
 
-        return Replies::redirect($page, ['X-Waiting-Room-Reason' => $reason]);
+        return $answer;
     }
 }

@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace WaitingRoom\Access;
 
 /**
- * Sessions that the waiting room has confirmed, in APCu, where PHP-FPM's workers share them.
+ * Confirmed sessions and each queue's status, in APCu, where PHP-FPM's workers share them.
  *
  * APCu drops an expired entry only when it meets it again, and empties itself when it is full,
  * the application's entries included. So each key maps to one of a fixed number of slots, and
@@ -16,20 +16,39 @@ namespace WaitingRoom\Access;
 final class SharedCache
 {
     private const POLL_MICROSECONDS = 1000;
+    private const STATUS_SLOTS = 10_000;
 
+    private readonly bool $hasApcu;
     private readonly bool $enabled;
 
     public function __construct(private readonly string $serviceUrl, private readonly int $slots)
     {
-        $this->enabled = $slots > 0 && \function_exists('apcu_enabled') && apcu_enabled();
+        $this->hasApcu = \function_exists('apcu_enabled') && apcu_enabled();
+        $this->enabled = $slots > 0 && $this->hasApcu;
+    }
+
+    public function statusOf(string $queueId): Status
+    {
+        $digest = $this->digest($queueId);
+        [$owner, $fields] = ($this->hasApcu ? apcu_fetch(self::statusSlot($digest)) : null) ?: [null, []];
+
+        return $owner === $digest ? new Status(...$fields) : new Status();
+    }
+
+    public function keepStatus(string $queueId, Status $status): void
+    {
+        if ($this->hasApcu) {
+            $digest = $this->digest($queueId);
+            apcu_store(self::statusSlot($digest), [$digest, (array) $status]);
+        }
     }
 
     /**
      * While one worker asks, the others wait for its yes. They ask for themselves if none comes.
      *
-     * @param \Closure(): Answer $ask
+     * @param \Closure(): ?Answer $ask
      */
-    public function findOrAsk(string $key, float $deadline, \Closure $ask): Answer
+    public function findOrAsk(string $key, float $deadline, \Closure $ask): ?Answer
     {
         if (!$this->enabled) {
             return $ask();
@@ -54,7 +73,7 @@ final class SharedCache
         $answer = $this->find($key) ?? $ask();
 
         // A slow service may have answered the first worker since.
-        return $answer->outage ? $this->find($key) ?? $answer : $answer;
+        return $answer?->outage ? $this->find($key) ?? $answer : $answer;
     }
 
     public function keep(string $key, array $session, float $goodUntil): void
@@ -70,13 +89,18 @@ final class SharedCache
         $digest = $this->digest($key);
         [$owner, $goodUntil, $session] = apcu_fetch($this->slot($digest)) ?: [null, 0, null];
 
-        return $owner === $digest && microtime(true) < $goodUntil ? new Answer(session: $session) : null;
+        return $owner === $digest && microtime(true) < $goodUntil ? new Answer(true, $session) : null;
     }
 
     /** Other applications in the pool can read APCu, so it never holds a token. */
     private function digest(string $key): string
     {
         return hash('sha256', "$this->serviceUrl $key");
+    }
+
+    private static function statusSlot(string $digest): string
+    {
+        return 'waiting_room.status.v1.'.(hexdec(substr($digest, 0, 7)) % self::STATUS_SLOTS);
     }
 
     private function slot(string $digest): string

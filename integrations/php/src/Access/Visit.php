@@ -13,57 +13,89 @@ use Symfony\Component\HttpFoundation\Request;
  */
 final class Visit
 {
-    public const CODE_PARAMETER = 'wr_code';
-    public const COOKIE_CHECK_PARAMETER = 'wr_check';
     public const COOKIE_PREFIX = 'wr_session_';
+    public const CREDENTIAL = '#^[A-Za-z0-9._~+/=-]{1,4096}$#D';
+    private const OUR_PARAMETERS = ['wr_code', 'wr_check', 'wr_referrer'];
+    private const MAX_REFERRER_LENGTH = 512;
 
+    public readonly string $method;
     public readonly string $origin;
+    public readonly string $path;
+    public readonly string $query;
+    public readonly string $sessionHeader;
+    public readonly string $cookies;
+    /** @var list<string> the oldest first. After a change of `cookieDomain`, a browser has two for a while. */
+    public readonly array $cookieTokens;
+    public readonly string $token;
     public readonly bool $wantsPage;
     public readonly bool $isRead;
-    public readonly ?string $code;
-    public readonly bool $checksCookie;
+    public readonly bool $isOnTheWayBack;
+    /** Without our parameters. The site's own stay byte for byte. */
+    public readonly string $cleanUrl;
 
-    private readonly string $path;
-    private readonly string $sessionHeader;
-    /** @var list<string> */
-    private array $sitePairs = [];
-
-    public function __construct(private readonly Request $request, ?string $siteUrl, string $queueId)
+    public function __construct(public readonly Request $request, ?string $siteUrl, public readonly string $queueId)
     {
+        $this->method = $request->getRealMethod();
+        $this->isRead = \in_array($this->method, ['GET', 'HEAD'], true);
+        preg_match('~^(.*?//[^/]*)(.*)~', self::escaped($siteUrl ?? $request->getSchemeAndHttpHost()), $site);
+        $this->origin = strtolower($site[1]);
         // Not getQueryString(), which sorts, renames and drops the site's parameters.
-        [$this->path, $query] = explode('?', $request->getRequestUri(), 2) + [1 => ''];
-        $steps = [];
-        foreach ('' === $query ? [] : explode('&', $query) as $pair) {
+        [$path, $this->query] = explode('?', self::escaped($request->getRequestUri()), 2) + [1 => ''];
+        $this->path = $site[2].(str_starts_with($path, '/') ? $path : "/$path");
+
+        $steps = $sitePairs = [];
+        foreach ('' === $this->query ? [] : explode('&', $this->query) as $pair) {
             [$name, $value] = explode('=', $pair, 2) + [1 => ''];
-            if (self::CODE_PARAMETER !== $name && self::COOKIE_CHECK_PARAMETER !== $name) {
-                $this->sitePairs[] = $pair;
-            } elseif ($request->isMethod('GET')) {
+            if (!\in_array($name, self::OUR_PARAMETERS, true)) {
+                $sitePairs[] = $pair;
+            } elseif ('GET' === $this->method) {
                 $steps[$name] = $value;
             }
         }
+        $this->cleanUrl = $this->origin.$this->path.($sitePairs ? '?'.implode('&', $sitePairs) : '');
         // A code starts with its queue's id. Another queue's is left for a guard further in.
-        $code = $steps[self::CODE_PARAMETER] ?? null;
-        $this->code = str_contains($code ?? '', '.') && !str_starts_with($code, "$queueId.") ? null : $code;
-        $this->checksCookie = isset($steps[self::COOKIE_CHECK_PARAMETER]);
-        $this->origin = $siteUrl ?? $request->getSchemeAndHttpHost();
-        $this->sessionHeader = $request->headers->get('X-Session-Token') ?? '';
-        $this->wantsPage = '' === $this->sessionHeader
-            && str_contains($request->headers->get('Accept') ?? '', 'text/html');
-        $this->isRead = $request->isMethodCacheable();
+        $code = $steps['wr_code'] ?? null;
+        $this->isOnTheWayBack = isset($steps['wr_check'])
+            || (null !== $code && (!str_contains($code, '.') || str_starts_with($code, "$queueId.")));
+
+        // PHP keeps only the first cookie of a name. A request made in a test has no header.
+        $this->cookies = $this->header('Cookie') ?: http_build_query($request->cookies->all(), '', '; ');
+        preg_match_all('/(?:^|;)\s*'.preg_quote(self::COOKIE_PREFIX.$queueId, '/').'=([^;\s]*)/', $this->cookies, $found);
+        $this->cookieTokens = \array_slice($found[1], -2);
+        $this->sessionHeader = $this->header('X-Session-Token');
+        $this->token = '' === $this->sessionHeader ? (string) end($found[1]) : $this->sessionHeader;
+        $this->wantsPage = '' === $this->sessionHeader && str_contains($this->header('Accept'), 'text/html');
     }
 
-    public function token(string $queueId): string
+    public static function escaped(string $text, string $characters = '/[^!-~]/'): string
     {
-        $cookie = $this->request->cookies->all()[self::COOKIE_PREFIX.$queueId] ?? '';
-
-        return '' === $this->sessionHeader && \is_string($cookie) ? $cookie : $this->sessionHeader;
+        return preg_replace_callback($characters, static fn (array $found): string => rawurlencode($found[0]), $text);
     }
 
-    /** Without our parameters. The site's own stay byte for byte. */
-    public function cleanUrl(string ...$added): string
+    public function header(string $name): string
     {
-        $pairs = [...$this->sitePairs, ...$added];
+        return (string) $this->request->headers->get($name);
+    }
 
-        return $this->origin.$this->path.($pairs ? '?'.implode('&', $pairs) : '');
+    /** A person's browser that opens a page, with nothing that could let it in. */
+    public function isNewcomer(): bool
+    {
+        return '' === $this->token && !$this->isOnTheWayBack && $this->isRead && $this->wantsPage
+            && \in_array($this->header('Sec-Fetch-Mode'), ['', 'navigate'], true)
+            && '' === $this->header('HX-Request')
+            && !preg_match('/bot|spider|slurp|google/i', $this->header('User-Agent'));
+    }
+
+    /** The line, and from there this page. */
+    public function waitingPage(string $publicUrl): string
+    {
+        $page = "$publicUrl/wait/$this->queueId?returnTo=".rawurlencode($this->cleanUrl);
+        $referrer = $this->header('Referer');
+        $referrer = \strlen($referrer) > self::MAX_REFERRER_LENGTH ? explode('?', $referrer)[0] : $referrer;
+        $isKept = \strlen($referrer) <= self::MAX_REFERRER_LENGTH
+            && preg_match('#^(https?|android-app)://[!-~]+$#D', $referrer)
+            && !str_starts_with($referrer, "$this->origin/") && !str_starts_with($referrer, "$publicUrl/");
+
+        return $isKept ? "$page&referrer=".rawurlencode($referrer) : $page;
     }
 }

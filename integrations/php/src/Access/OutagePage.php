@@ -1,0 +1,72 @@
+<?php
+
+declare(strict_types=1);
+
+namespace WaitingRoom\Access;
+
+/**
+ * The page for when the service cannot be asked for one of its own.
+ *
+ * @internal
+ */
+final class OutagePage
+{
+    /** The title, the text, the link, and the text for a form, as in the service's guard.po. */
+    private const TEXTS = [
+        'en' => [
+            'We\'ll be right back',
+            'We cannot let you in just now. This page tries again by itself.',
+            'Try again',
+            'Your form was not sent. Reload this page in a moment to send it again.',
+        ],
+        'de' => [
+            'Wir sind gleich wieder da',
+            'Wir können Sie gerade nicht einlassen. Diese Seite versucht es von selbst erneut.',
+            'Erneut versuchen',
+            'Ihr Formular wurde nicht gesendet. Laden Sie diese Seite gleich neu, um es erneut zu senden.',
+        ],
+        'es' => [
+            'Volvemos enseguida',
+            'Ahora mismo no podemos dejarte entrar. Esta página lo volverá a intentar sola.',
+            'Reintentar',
+            'Tu formulario no se ha enviado. Recarga esta página en un momento para enviarlo de nuevo.',
+        ],
+        'fr' => [
+            'Nous revenons tout de suite',
+            'Nous ne pouvons pas vous faire entrer pour l’instant. Cette page réessaie toute seule.',
+            'Réessayer',
+            'Votre formulaire n’a pas été envoyé. Rechargez cette page dans un instant pour le renvoyer.',
+        ],
+        'hr' => [
+            'Vraćamo se uskoro',
+            'Trenutačno vas ne možemo pustiti. Ova će stranica sama pokušati ponovno.',
+            'Pokušaj ponovno',
+            'Vaš obrazac nije poslan. Za koji trenutak osvježite ovu stranicu da biste ga ponovno poslali.',
+        ],
+    ];
+
+    /** A form's page does not retry, since that would be a GET without the fields. */
+    public static function for(Visit $visit): string
+    {
+        $liked = array_map(static fn (string $each): string => strtolower(explode('_', $each)[0]), $visit->request->getLanguages());
+        $language = current(array_intersect($liked, array_keys(self::TEXTS))) ?: 'en';
+        [$title, $text, $link, $formText] = self::TEXTS[$language];
+        $refresh = $visit->isRead ? "<meta http-equiv=\"refresh\" content=\"5\">\n" : '';
+        $rest = $visit->isRead ? "<p>$text</p><p><a href=\"\">$link</a></p>" : "<p>$formText</p>";
+
+        return <<<HTML
+            <!doctype html>
+            <html lang="$language">
+            <meta charset="utf-8">
+            <meta name="viewport" content="width=device-width, initial-scale=1">
+            $refresh<title>$title</title>
+            <style>
+            :root { color-scheme: light dark; font: 1.125rem/1.5 system-ui, sans-serif }
+            main { max-width: 28rem; margin: 15vh auto 0; padding: 0 1rem }
+            h1 { font-size: 1.5rem; line-height: 1.2 }
+            </style>
+            <main><h1>$title</h1>$rest</main>
+            </html>
+            HTML;
+    }
+}

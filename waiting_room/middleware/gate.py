@@ -1,0 +1,1 @@
+../../integrations/python/waiting_room_middleware/gate.py
