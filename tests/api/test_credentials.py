@@ -12,6 +12,8 @@ EVERYONE = {"none", "forged", "publishable", "ticket", "session", *KEYS}
 WHO_MAY = {
     r"GET /(healthz|readyz|openapi.json|docs.*|queues/\{queueId\}/(status|challenge))": EVERYONE,
     r"\S+ /(access|access/exchange|gate/.*)": None,
+    r"POST /transfers/redeem": EVERYONE,
+    r"POST /tickets/\{ticketId\}/transfers": {"ticket"},
     r"POST /queues/\{queueId\}/tickets": {"publishable", *OPERATORS},
     r"GET /tickets/\{ticketId\}": {"ticket", *KEYS},
     r"POST /tickets/\{ticketId\}/(complete|extend)": OPERATORS,

@@ -28,7 +28,10 @@ async def test_a_scheduled_sale_from_before_the_pre_queue_to_its_closing_time(ap
     async with api.socket(tickets[0]) as socket:
         assert (await socket.until("state"))["position"] is None
         await api.change(queue_id, opensAt=in_seconds(1))
-        assert (await socket.receive())["queueStatus"] == "open"
+        # The new time is news too, unless the opening overtakes it.
+        while (message := await socket.receive())["queueStatus"] == "prequeue":
+            assert message["inDraw"]
+        assert (message["queueStatus"], message["opensAt"]) == ("open", None)
     seed = (await status_of(api, queue_id))["draw"]["seed"]
     assert hashlib.sha256(seed.encode()).hexdigest() == committed["commitment"]
 

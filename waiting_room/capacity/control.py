@@ -56,6 +56,7 @@ class QueueControl:
             draw_seed=result.get("seed"),
             backlog=result["backlog"],
             lag_ms=result["lag_ms"],
+            message_predates_closing=result["message_predates_closing"],
         )
 
     async def describe_many(

@@ -40,6 +40,8 @@ def refusal(outcome: str, seconds: int = 1) -> Problem:
         return RateLimited("Too many joins from this address.", max(1, seconds))
     if outcome == "too_many_changes":
         return RateLimited("This ticket's devices have changed too often.", seconds)
+    if outcome == "too_many_transfers":
+        return RateLimited("This ticket has had too many transfer links.", seconds)
     if outcome == "too_soon":
         return RateLimited("admitPerMinute allows nobody to be called yet.", seconds)
     kind, code, detail = _REFUSALS[outcome]
@@ -59,6 +61,8 @@ def watched(ticket_id: str, queue: QueueSnapshot, entry: Any) -> TicketState | A
     """Reads one result of watch.lua. Of a waiting ticket, that gives only the position."""
     if entry is False:
         return Absent(ticket_id, queue)
+    if entry == 0:
+        return TicketState(Ticket(ticket_id, draw=queue.pending_draw), None, queue)
     if isinstance(entry, int):
-        return TicketState(Ticket(ticket_id), entry or None, queue)
+        return TicketState(Ticket(ticket_id), entry, queue)
     return TicketState(unpack_ticket(ticket_id, entry), None, queue)

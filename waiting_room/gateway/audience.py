@@ -18,7 +18,7 @@ from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.outcomes import watched
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.gateway.connection import Connection
-from waiting_room.gateway.messages import Close, Notice, position_changed
+from waiting_room.gateway.messages import Close, Notice, notice_of, position_changed
 from waiting_room.model.ids import MEMBER_LENGTH, member_of, ticket_id_of
 from waiting_room.model.queue import QueueSnapshot
 from waiting_room.model.ticket import Absent, Ticket, TicketState
@@ -36,6 +36,8 @@ MAX_PIECES = 25
 """Of one read. A worker that is behind reads more at once, and so pauses less for each socket."""
 HURRIED_BATCH_SECONDS = 0.2
 """When there is news for all. Telling a big crowd with no pause would hold up /access."""
+HURRIED_ROUND_SECONDS = 4
+"""Even so, everyone is promised such news within 5 s."""
 MAX_SOCKETS_PER_TICKET = 8
 
 Move = tuple[Connection, int, bytes]
@@ -50,7 +52,7 @@ class Audience:
         self._sockets: dict[str, tuple[Connection, ...]] = {}
         """By ticket, the one read longest ago first."""
         self._queue: QueueSnapshot | None = None
-        self._notice: Notice = ("", None)
+        self._notice: Notice = ()
         self._must_read_all = asyncio.Event()
         self._hurried = 0
         """How many tickets have not been read since there was news for all."""
@@ -94,11 +96,11 @@ class Audience:
     def _note(self, queue: QueueSnapshot, *, is_newest: bool = False) -> None:
         if self._queue and queue.now_ms < self._queue.now_ms and not is_newest:
             # Times come from the scripts' callers, and may jump, so only a read can tell.
-            if (queue.status, queue.message) != self._notice:
+            if notice_of(queue) != self._notice:
                 self.read_all_soon()
             return
-        if (queue.status, queue.message) != self._notice:
-            self._notice = (queue.status, queue.message)
+        if notice_of(queue) != self._notice:
+            self._notice = notice_of(queue)
             if self._queue:
                 self.read_all_soon()
         self._queue = queue
@@ -151,8 +153,10 @@ class Audience:
         return max(TICK_SECONDS, min(MAX_ROUND_SECONDS, abandon_seconds / 4))
 
     def _batch_seconds(self) -> float:
-        longest = HURRIED_BATCH_SECONDS if self._hurried > 0 else TICK_SECONDS
-        return min(longest, self._round_seconds() * BATCH_SIZE / max(1, len(self)))
+        longest, whole = TICK_SECONDS, self._round_seconds()
+        if self._hurried > 0:
+            longest, whole = HURRIED_BATCH_SECONDS, min(whole, HURRIED_ROUND_SECONDS)
+        return min(longest, whole * BATCH_SIZE / max(1, len(self)))
 
     async def _refresh(self, count: int) -> None:
         members = list(islice(self._sockets, count))

@@ -11,8 +11,8 @@ PONG = b'{"type":"pong"}'
 _PROGRESS = {"waiting": 0, "admitted": 1}
 _FINAL = 2
 
-Notice = tuple[str, str | None]
-"""A queue's status and message. Everyone in it is told when either changes."""
+Notice = tuple[object, ...]
+"""What everyone in a queue is told of when it changes."""
 
 
 class Close(IntEnum):
@@ -37,6 +37,10 @@ def read_message(text: bytes) -> tuple[str | None, str]:
         case {"type": str(kind)}:
             return kind, ""
     return None, ""
+
+
+def notice_of(queue: QueueSnapshot) -> Notice:
+    return queue.status, queue.message, queue.opens_at_ms, queue.claim_window_ms
 
 
 def position_changed(position: int, queue: QueueSnapshot) -> bytes:

@@ -137,6 +137,10 @@ class QueueSnapshot:
     capacity: int | None = None
     admit_per_minute: int | None = None
     opens_at_ms: int | None = None
+    claim_window_ms: int = 0
+    """How long an admitted visitor has to reach the site."""
+    pending_draw: int | None = None
+    """The number of the draw whose places are still secret."""
     flow: float | None = None
     """Sessions ending per second and slot; in operator mode, calls per second."""
 
@@ -180,6 +184,7 @@ class QueueView:
     """Records that history does not hold yet."""
     lag_ms: int
     """The age of the oldest of them."""
+    message_predates_closing: bool = False
 
     @property
     def tenant_id(self) -> str:

@@ -26,6 +26,12 @@ class TicketReply(Output):
     session_expires_at: Time | None
     claim_by: Time | None
     """The session ends unless /access has seen it by then."""
+    claim_within_seconds: int | None
+    """While waiting: how long the turn will be held for the visitor to reach your site."""
+    opens_at: Time | None
+    """While waiting for the queue to open."""
+    in_draw: bool
+    """Whether the opening will draw the place. False for a place from before a postponement."""
 
 
 class JoinReply(TicketReply):

@@ -101,7 +101,8 @@ class Tickets:
 
     def view(self, ticket_state: TicketState, *, with_token: bool = True) -> dict[str, Any]:
         ticket, position, queue = ticket_state
-        shown = with_token and ticket.status == "admitted"
+        shown, is_waiting = with_token and ticket.status == "admitted", ticket.status == "waiting"
+        awaits_opening = is_waiting and queue.status in ("scheduled", "prequeue")
         return {
             "id": ticket.id,
             "queueId": queue_id_of(ticket.id),
@@ -117,6 +118,9 @@ class Tickets:
             "sessionToken": self._tokens.session_token(queue.tenant_id, ticket) if shown else None,
             "sessionExpiresAt": _time(ticket, ticket.session_expires_at_ms),
             "claimBy": _time(ticket, ticket.claim_by_ms),
+            "claimWithinSeconds": queue.claim_window_ms // 1000 if is_waiting else None,
+            "opensAt": format_ms(queue.opens_at_ms or 0) if awaits_opening else None,
+            "inDraw": awaits_opening and ticket.draw == (queue.pending_draw or 0),
         }
 
 

@@ -84,7 +84,7 @@ def test_a_route_that_reads_an_idempotency_key_says_so():
     reading = {
         route.operation_id
         for route in route_table()
-        if re.search(r"(read_idempotency_key|join_of)\(", inspect.getsource(route.handler))
+        if re.search(r"(_idempotency_key|join_of)\(", inspect.getsource(route.handler))
     }
     assert reading == {route.operation_id for route in route_table() if route.idempotent}
 

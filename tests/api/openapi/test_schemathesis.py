@@ -91,7 +91,7 @@ class Shop:
         """Parts of a request that succeeds, as schemathesis names them, and its credential."""
         method, path = label.split()
         ticket = None
-        if "{ticketId}" in path or path.startswith(("/access", "/gate")):
+        if "{ticketId}" in path or path.startswith(("/access", "/gate", "/transfers")):
             ticket = self.join(self.new_queue(), "dora")
 
         def queue_id():
@@ -109,7 +109,6 @@ class Shop:
             "keyId": lambda: self.call("POST", "/keys", {"kind": "publishable"})["id"],
             "deliveryId": lambda: self.busy_queue and self.first_of("/deliveries")["id"],
             "subject": lambda: self.busy_queue and ("ana" if method == "GET" else "dora"),
-            "name": lambda: "page.css",
         }
         names = re.findall(r"{(\w+)}", path)
         parts = {"path_parameters": {name: ids.get(name, lambda: "any")() for name in names}}
@@ -120,6 +119,8 @@ class Shop:
         if label == "GET /access":
             parts["query"] = {"queueId": ticket["queueId"]}
         token = ticket and ticket["sessionToken"]
+        if path.endswith("/transfers"):
+            return parts, bearer(ticket["ticketToken"])
         if path.startswith("/gate"):
             return parts, {"X-Session-Token": token}
         return parts, bearer(token if path == "/access" else self.tenant.api_key)
@@ -139,7 +140,12 @@ class Shop:
         if label == "POST /access/exchange":
             way = self.call("POST", f"/tickets/{ticket['id']}/codes", {"returnTo": SITE})
             return {"code": way["url"].rpartition("=")[2], "queueId": ticket["queueId"]}
+        if label == "POST /transfers/redeem":
+            path, headers = f"/tickets/{ticket['id']}/transfers", bearer(ticket["ticketToken"])
+            link = self.session.post(self.url + path, headers=headers).json()["url"]
+            return {"code": link.rpartition("=")[2]}
         return {
+            "POST /tickets/{ticketId}/transfers": {"returnTo": SITE},
             "POST /queues": {"name": "Final", "capacity": 1},
             "POST /keys": {"kind": "api"},
             "POST /webhooks": {"url": self.own_url, "events": ["ticket.admitted"]},

@@ -1,6 +1,6 @@
 -- Reads the queue's settings, levers and totals.
 --   result: document (JSON), totals, paused, closed (the reason), commitment, seed (once it is
---           revealed), backlog, lag_ms
+--           revealed), backlog, lag_ms, message_predates_closing
 -- @include transact
 
 local function lag_ms(q)
@@ -15,5 +15,6 @@ return transact(function(q)
     paused = state.paused or false, closed = state.closed, commitment = draw.commitment,
     seed = (draw.revealed or not before_opening(q)) and draw.seed or nil,
     backlog = state.recorded - state.relayed, lag_ms = lag_ms(q),
+    message_predates_closing = state.closed_message == redis.sha1hex(q.rules.message or ''),
   }
 end)

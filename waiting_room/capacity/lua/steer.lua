@@ -30,7 +30,7 @@ function levers.reopen(q)
   -- Closing ended every place, so nobody may still be in line when it opens again.
   drain_closed_line(q)
   if q.waiting > 0 then return 'draining' end
-  q.state.closed, q.state.paused = nil, nil
+  q.state.closed, q.state.closed_message, q.state.paused = nil, nil, nil
   record_levers(q, 'queue.reopened')
 end
 

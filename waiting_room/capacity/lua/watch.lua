@@ -1,7 +1,7 @@
 -- Reads a batch of tickets for their visitors, who count as present for a while.
 --   args:    members, present_ms (by default, until the next poll is due), front (how many)
---   result:  tickets: per ticket, its position (0 before opening), its fields if it no longer
---            waits, or false if it is not here; front: the first tickets' names, joined
+--   result:  tickets: per ticket, its position (0 in a draw), its fields if it has neither, or
+--            false if it is not here; front: the first tickets' names, joined
 --   records: the end of a ticket that was due
 -- @include transact
 
@@ -12,10 +12,18 @@ return transact(function(q)
   local renewed_until = whole(present_until + q.rules.abandon_ms / 20)
   local hidden = before_opening(q)
   local presence = #args.members > 0 and redis.call('ZMSCORE', PRESENCE, unpack(args.members))
+  local draw = hidden and presence and pending_draw(q)
+  local places = draw and redis.call('ZMSCORE', WAITING, unpack(args.members))
 
   for index, member in ipairs(args.members) do
     if presence[index] and not q.state.closed then
-      tickets[index] = hidden and 0 or redis.call('ZRANK', WAITING, member) + 1
+      if not hidden then
+        tickets[index] = redis.call('ZRANK', WAITING, member) + 1
+      elseif draw and places[index] % LANE >= draw.base then
+        tickets[index] = 0
+      else
+        tickets[index] = fields_of(load_ticket(member))  -- It waits out a postponement.
+      end
       if tonumber(presence[index]) < present_until then
         renewals[#renewals + 1] = renewed_until
         renewals[#renewals + 1] = member

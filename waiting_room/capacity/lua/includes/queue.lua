@@ -45,11 +45,21 @@ local function queue_status(q)
   return q.state.paused and 'paused' or 'open'
 end
 
+-- The draw whose places are still secret, if there is one.
+local function pending_draw(q)
+  local draw = q.state.draw
+  return draw and not draw.revealed and draw or nil
+end
+
+-- How long an admitted visitor has to reach the site.
+local function claim_window_ms(q)
+  local rules = q.rules
+  return math.min(rules.claim_ms or rules.idle_ms or rules.session_ms, rules.session_ms)
+end
+
 -- A poller that keeps to this is never absent, and never misses a deadline.
 local function longest_poll_seconds(q)
-  local rules = q.rules
-  local seconds = math.min(LONGEST_POLL_SECONDS, rules.abandon_ms / 4000,
-    math.min(rules.claim_ms or rules.idle_ms or rules.session_ms, rules.session_ms) / 3000)
+  local seconds = math.min(LONGEST_POLL_SECONDS, q.rules.abandon_ms / 4000, claim_window_ms(q) / 3000)
   return math.max(1, math.floor(seconds))
 end
 
@@ -82,6 +92,7 @@ local function snapshot(q)
     capacity = q.rules.capacity, admit_per_minute = q.rules.per_minute, flow = q.state.flow,
     opens_at_ms = q.rules.opens_at, longest_poll_seconds = longest_poll_seconds(q),
     abandon_after_ms = q.rules.abandon_ms, held = q.held > 0 and q.held or nil,
+    claim_window_ms = claim_window_ms(q), pending_draw = pending_draw(q) and q.state.draw.number,
   }
 end
 
@@ -97,7 +108,7 @@ local function levers_of(state)
   return {
     paused = state.paused or false, closed = state.closed, closed_for = state.closed_for,
     opened_at = state.opened_at, opened_for = state.opened_for, draw = state.draw,
-    place_offset = state.place_offset,
+    place_offset = state.place_offset, closed_message = state.closed_message,
   }
 end
 

@@ -159,6 +159,8 @@ local function end_due_sessions(q)
 end
 
 local function close_queue(q, reason)
+  -- The message of that moment, such as "Seats are left", is no longer news.
+  if not q.state.closed then q.state.closed_message = redis.sha1hex(q.rules.message or '') end
   q.state.closed, q.state.held_by_pace = reason, nil
   record_levers(q, 'queue.closed')
 end
