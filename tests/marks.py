@@ -31,6 +31,7 @@ SLOW = (
     "tests/packaging/",
     "tests/page/client/",
     "tests/page/test_demo.py",
+    "tests/page/test_engines.py",
     "tests/queues/test_subjects.py",
     "tests/recovery/",
     "tests/runtime/",

@@ -153,12 +153,12 @@ class Installation:
             queue_id = await api.create_queue()
             page = await api.get(f"/wait/{queue_id}", headers={"Accept-Language": "hr"})
             assert 'lang="hr"' in page.text
+            assert "class WaitingRoom " in page.text
             console = await api.get("/admin", follow_redirects=True)
-            for reply in page, console:
-                assets = re.findall(r'(?:src|href)="([^":]+\.(?:js|css)[^"]*)"', reply.text)
-                assert assets
-                for asset in assets:
-                    assert (await api.get(reply.url.join(asset))).status_code == 200
+            assets = re.findall(r'(?:src|href)="([^":]+\.(?:js|css)[^"]*)"', console.text)
+            assert assets
+            for asset in assets:
+                assert (await api.get(console.url.join(asset))).status_code == 200
 
 
 async def test_from_a_wheel_as_root(wheel, new_folder):

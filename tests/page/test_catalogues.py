@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,14 @@ SOURCES = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
 def test_a_catalogue_translates_exactly_what_the_page_says(language):
     said = {found[2] for found in extract_from_dir(Path(page.__file__).parent, SOURCES)}
     with (LOCALES_DIR / language / "page.po").open("rb") as source:
-        translated = {entry.id: entry.string for entry in read_po(source) if entry.id}
+        catalogue = read_po(source)
+    translated = {entry.id: entry.string for entry in catalogue if entry.id}
 
     assert set(translated) == said
     for english, translation in translated.items():
-        assert translation
-        assert ("{time}" in english) == ("{time}" in translation)
+        if isinstance(english, tuple):
+            assert len(translation) == catalogue.num_plurals
+            assert all(translation)
+        else:
+            assert translation
+            assert set(re.findall(r"{\w+}", english)) == set(re.findall(r"{\w+}", translation))

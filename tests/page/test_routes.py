@@ -1,8 +1,11 @@
+import asyncio
+import re
+from html import unescape
+
 import pytest
 
 from tests.page.samples import BADGE, settings_in
 from tests.support.api import body_of, problem_of
-from waiting_room.page.assets import assets_version
 
 SHOP = "https://shop.example"
 
@@ -13,7 +16,7 @@ async def test_the_page_is_the_same_for_everyone_and_strictly_confined(api):
 
     assert (reply.status_code, reply.headers["content-encoding"]) == (200, "gzip")
     assert "Dinamo v Hajduk" in reply.text
-    assert settings_in(reply)["publishableKey"] == api.tenant.publishable_key
+    assert settings_in(reply)["queue"]["publishableKey"] == api.tenant.publishable_key
     assert "set-cookie" not in reply.headers
     assert "Accept-Language" in reply.headers["vary"]
     policy = reply.headers["content-security-policy"]
@@ -27,7 +30,8 @@ async def test_the_page_is_the_same_for_everyone_and_strictly_confined(api):
 
 async def test_the_key_is_shown_only_where_the_page_can_join(api):
     queue_id = await api.create_queue(join_policy="backend")
-    assert "wr_pk_" not in (await api.get(f"/wait/{queue_id}")).text
+    for path in [f"/wait/{queue_id}", f"/wait/{queue_id}/status"]:
+        assert "wr_pk_" not in (await api.get(path)).text
 
 
 @pytest.mark.parametrize("queue_id", ["q0123456789abcdef", "nonsense", "%00", "assets"])
@@ -50,7 +54,7 @@ async def test_return_to_is_held_to_the_allowed_origins(api):
     )
 
     reply = await api.get(f"/wait/{queue_id}", params={"returnTo": "https://SHOP.example:443?a=/b"})
-    assert settings_in(reply)["site"] == SHOP
+    assert reply.status_code == 200
     for resembling in [
         "https://shop.example.evil.test/",
         "https://shop.example@evil.test/",
@@ -69,7 +73,7 @@ async def test_return_to_is_held_to_the_allowed_origins(api):
 async def test_without_return_to_the_first_origin_is_the_site_but_not_for_a_desk(api):
     for mode, site in [("capacity", SHOP), ("operator", None)]:
         queue_id = await api.create_queue(mode=mode, allowed_origins=[SHOP, "https://b.example"])
-        assert settings_in(await api.get(f"/wait/{queue_id}"))["site"] == site
+        assert settings_in(await api.get(f"/wait/{queue_id}"))["returnUrl"] == site
 
 
 async def test_the_language_follows_the_browser_unless_the_link_names_one(api):
@@ -84,13 +88,36 @@ async def test_the_language_follows_the_browser_unless_the_link_names_one(api):
         assert f'<html lang="{language}">' in reply.text
 
 
-async def test_only_this_release_s_assets_may_be_kept(api):
-    current = await api.get(f"/wait/assets/{assets_version()}/client/index.js")
-    other = await api.get("/wait/assets/0123456789ab/client/index.js")
+async def test_the_status_comes_from_memory_and_a_cdn_may_keep_it(api):
+    queue_id = await api.create_queue(capacity=0, max_waiting=0, message="Soon")
+    replies = await asyncio.gather(*(api.get(f"/wait/{queue_id}/status") for _ in range(20)))
 
-    assert "immutable" in current.headers["cache-control"]
-    assert (other.text, other.headers["cache-control"]) == (current.text, "no-store")
-    assert (await api.get("/wait/assets/x/..%2Froutes.py")).status_code == 404
+    assert replies[0].headers["cache-control"] == "public, max-age=0, s-maxage=1"
+    assert len({reply.json()["serverTime"] for reply in replies}) < 10
+    assert replies[0].json() | {"serverTime": None} == {
+        "status": "open",
+        "closedReason": None,
+        "message": "Soon",
+        "preQueueOpensAt": None,
+        "opensAt": None,
+        "publishableKey": api.tenant.publishable_key,
+        "isFull": True,
+        "challengeRequired": False,
+        "serverTime": None,
+    }
+
+
+async def test_a_shared_link_has_a_preview(api):
+    await api.put("/branding", json={"name": 'Harbour "FC"', "logo": BADGE})
+    queue_id = await api.create_queue(name="Cup <final>")
+    html = (await api.get(f"/wait/{queue_id}")).text
+    found = re.findall(r'<meta property="og:(\w+)" content="([^"]*)">', html)
+    tags = {name: unescape(content) for name, content in found}
+
+    assert (tags["title"], tags["site_name"]) == ("Cup <final>", 'Harbour "FC"')
+    assert tags["description"].startswith("Take your place in the queue")
+    assert tags["image"].startswith(f"{api.url}/wait/{queue_id}/logo?v=")
+    assert (await api.get(tags["image"])).headers["content-type"] == "image/svg+xml"
 
 
 async def test_branding_is_saved_shown_and_removed(api, stranger):

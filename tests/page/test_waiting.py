@@ -7,19 +7,12 @@ import time
 import pytest
 from playwright.async_api import expect
 
-from tests.page.steps import address, at_place, on_screen, press, ticket_id_on
+from tests.page.steps import address, at_place, on_screen, press, ticket_id_on, waiting_page
 from tests.support.api import Api, body_of, in_seconds
 from tests.support.browser import assert_accessible
+from waiting_room.page.inline import script
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-
-
-async def waiting_page(visitor, backend, **settings):
-    queue_id = await backend.create_queue(**{"capacity": 0} | settings)
-    page = await visitor()
-    await page.goto(address(backend, queue_id))
-    await at_place(page, 1)
-    return queue_id, page
 
 
 async def test_the_page_follows_the_line_to_the_site(visitor, backend, site):
@@ -47,7 +40,6 @@ async def test_the_page_follows_the_line_to_the_site(visitor, backend, site):
     code = re.fullmatch(rf"{site.url}/seats\?block=A%26B&wr_code=([^&]+)#row", page.url)[1]
     body_of(await backend.post("/access/exchange", json={"code": code, "queueId": queue_id}))
     assert not any("eyJ" in url for url in page.requested), "a token was in an address"
-    assert not any("solver" in url for url in page.requested)
 
 
 async def test_the_countdown_leads_to_the_draw_on_the_service_s_clock(visitor, backend):
@@ -61,7 +53,6 @@ async def test_the_countdown_leads_to_the_draw_on_the_service_s_clock(visitor, b
     await expect(page.locator("#hours")).to_have_text("02")
 
     await backend.change(queue_id, pre_queue_opens_at=in_seconds(-1))
-    await page.clock.fast_forward(45_000)
     await on_screen(page, "prequeue")
     await expect(page.locator("#hours")).to_have_text("03")
     await expect(page.locator("#place")).to_be_hidden()
@@ -103,14 +94,14 @@ async def test_a_tab_that_hangs_while_joining_holds_up_no_other(visitor, backend
     )
     await page.goto(address(backend, queue_id))
     await on_screen(page, "joining")
-    stopping = """async ([client, queueId]) => {
-      const room = new (await import(client)).WaitingRoom({ baseUrl: location.origin, queueId });
+    await page.evaluate(f"void (window.client = {script('client/index.js')})")
+    stopping = """async (queueId) => {
+      const room = new client.WaitingRoom({ baseUrl: location.origin, queueId });
       const joining = room.join().catch((error) => error.code);
       room.stop();
       return Promise.race([joining, new Promise((resolve) => setTimeout(resolve, 3000))]);
     }"""
-    client = next(url for url in page.requested if "client/index.js" in url)
-    assert await page.evaluate(stopping, [client, queue_id]) == "stopped"
+    assert await page.evaluate(stopping, queue_id) == "stopped"
     await page.clock.fast_forward(10_000)
     await at_place(page, 1)
 
@@ -136,7 +127,7 @@ async def test_leaving_and_joining_again_by_keyboard(visitor, backend):
     queue_id, page = await waiting_page(visitor, backend)
     await backend.join(queue_id)
 
-    for key in ["Tab", "Enter"]:
+    for key in ["Tab", "Tab", "Enter"]:
         await page.keyboard.press(key)
     await expect(page.get_by_role("button", name="Keep my place")).to_be_focused()
     await assert_accessible(page)
@@ -155,7 +146,6 @@ async def test_leaving_and_joining_again_by_keyboard(visitor, backend):
 async def test_sold_out_then_reopened(visitor, backend):
     queue_id = await backend.create_queue(capacity=0)
     page = await visitor()
-    await page.clock.install()
     await page.goto(address(backend, queue_id))
     await at_place(page, 1)
     await backend.post(f"/queues/{queue_id}/close", json={"reason": "sold_out"})
@@ -165,7 +155,6 @@ async def test_sold_out_then_reopened(visitor, backend):
     await on_screen(latecomer, "sold_out")
 
     await backend.post(f"/queues/{queue_id}/reopen")
-    await page.clock.fast_forward(90_000)
     await on_screen(page, "reopened")
     await press(page, "Join the queue")
     await at_place(page, 1)
@@ -201,12 +190,10 @@ async def test_each_ending_has_its_screen_and_a_way_to_join_again(visitor, backe
 async def test_a_full_queue_is_joined_once_there_is_room(visitor, backend):
     queue_id = await backend.create_queue(capacity=0, max_waiting=0)
     page = await visitor()
-    await page.clock.install()
     await page.goto(address(backend, queue_id))
     await on_screen(page, "full")
 
     await backend.change(queue_id, max_waiting=1)
-    await page.clock.fast_forward(45_000)
     await at_place(page, 1)
 
 
@@ -214,7 +201,6 @@ async def test_a_key_that_is_revoked_during_the_countdown_is_replaced(visitor, b
     async with Api(backend.url, deployment.create_tenant()) as api:
         queue_id = await api.create_queue(capacity=0, opens_at=in_seconds(3600))
         page = await visitor()
-        await page.clock.install()
         await page.goto(address(api, queue_id))
         await on_screen(page, "scheduled")
 
@@ -222,9 +208,6 @@ async def test_a_key_that_is_revoked_during_the_countdown_is_replaced(visitor, b
         body_of(await api.post("/keys", json={"kind": "publishable"}), 201)
         await api.delete(f"/keys/{old['id']}")
         await api.change(queue_id, opens_at=None)
-    await page.clock.fast_forward(45_000)
-    await on_screen(page, "reconnecting")
-    await page.clock.fast_forward(15_000)
     await at_place(page, 1)
 
 
@@ -235,11 +218,11 @@ async def test_too_many_joins_from_one_address_are_explained(visitor, backend):
     await on_screen(neighbour, "busy")
 
 
-async def test_the_solver_is_loaded_for_a_challenge_and_not_again(visitor, backend):
+async def test_a_challenge_is_solved_for_the_join_and_not_again(visitor, backend):
     _, page = await waiting_page(visitor, backend, challenge_difficulty=2000)
-    assert any(url.endswith("/solver.js") for url in page.requested)
+    assert sum("challenge" in url for url in page.requested) == 1
 
     page.requested.clear()
     await page.reload()
     await at_place(page, 1)
-    assert not any("solver" in url or "challenge" in url for url in page.requested)
+    assert not any("challenge" in url for url in page.requested)

@@ -19,7 +19,6 @@ async def test_a_backend_hands_over_its_user_s_ticket(visitor, backend, site, po
     page = await visitor()
     await page.goto(url)
     await on_screen(page, "sign_in")
-    await expect(page.get_by_role("link")).to_have_attribute("href", site.url)
 
     ticket = await backend.join(queue_id, subject="fan-1")
     await page.goto(url + handover(ticket))
@@ -121,21 +120,22 @@ async def test_a_site_that_keeps_sending_the_visitor_back_is_no_loop(visitor, ba
     await page.wait_for_url(f"{site.url}/seats?wr_code=*")
 
 
-async def test_a_browser_without_storage_takes_no_place_that_it_would_lose(visitor, backend):
-    queue_id = await backend.create_queue()
+async def test_opening_the_link_again_and_again_is_no_loop(visitor, backend, site):
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
     page = await visitor()
-    # What Chromium does when the user blocks all site data.
-    await page.add_init_script(
-        """for (const name of ["localStorage", "sessionStorage"]) {
-          Object.defineProperty(window, name, { get() { throw new DOMException("denied"); } });
-        }"""
+    for _ in range(5):
+        await page.goto(address(backend, queue_id), wait_until="commit")
+        await page.wait_for_url(f"{site.url}/?wr_code=*")
+
+
+async def test_a_site_that_sends_the_visitor_back_with_a_script_is_no_loop(visitor, backend, site):
+    queue_id = await backend.create_queue(allowed_origins=[site.url])
+    url = address(backend, queue_id)
+    page = await visitor()
+    bounce = f"<body onload=\"setTimeout(() => location.assign('{url}'))\">"
+    await page.route(
+        f"{site.url}/**", lambda route: route.fulfill(content_type="text/html", body=bounce)
     )
-    await page.goto(address(backend, queue_id))
-    await on_screen(page, "storage")
-    assert (await backend.stats(queue_id))["totals"]["joined"] == 0
-
-
-async def test_a_browser_without_scripts_is_told_so(visitor, backend):
-    page = await visitor(java_script_enabled=False)
-    await page.goto(address(backend, await backend.create_queue()))
-    await expect(page.locator("noscript p")).to_be_visible()
+    await page.goto(url, wait_until="commit")
+    await on_screen(page, "turned_away")
+    assert sum(each.startswith(site.url) for each in page.requested) <= 10

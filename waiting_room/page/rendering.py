@@ -1,28 +1,26 @@
-"""Turns a queue's name and a tenant's branding into the page and its Content-Security-Policy."""
+"""Turns a queue and a tenant's branding into the page and its Content-Security-Policy."""
 
 import base64
+import gzip
 import hashlib
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
+from babel import Locale
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from waiting_room.i18n import translations
-from waiting_room.page.assets import Content, assets_version
 from waiting_room.page.colors import palette
-from waiting_room.page.screens import REFUSALS, SCREENS, Screen
+from waiting_room.page.inline import script, style_sheet
+from waiting_room.page.links import Links
+from waiting_room.page.screens import PHRASES, REFUSALS, SCREENS, Screen
+from waiting_room.page.status import PageStatus
 from waiting_room.tenants.branding import Branding
 
 DOMAIN = "page"
-# Asked for together, rather than one round trip after another. The solver is not among them.
-PRELOADS = [
-    "view.js",
-    "memory.js",
-    "client/index.js",
-    "client/api.js",
-    "client/follower.js",
-    "client/saved.js",
-]
 
 _TEMPLATES = Environment(
     loader=PackageLoader("waiting_room.page"),
@@ -32,26 +30,36 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.policies["json.dumps_kwargs"] = {"default": datetime.isoformat, "ensure_ascii": False}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Variant:
+class Variant(NamedTuple):
     """All that one page differs in from another, besides its branding. None of it is personal."""
 
     language: str
+    base_url: str = ""
     queue_id: str | None = None
     queue_name: str | None = None
-    publishable_key: str | None = None
-    site: str | None = None
-    """The origin that the visitor goes back to."""
+    status: PageStatus | None = None
+    links: Links = Links()
     preview: str | None = None
     """One of SCREENS, to show with sample figures."""
     refusal: str | None = None
-    """One of REFUSALS, to show without the client."""
+    """The screen to show without the client."""
 
 
 @dataclass(frozen=True)
-class Page:
+class Content:
+    media_type: str
+    plain: bytes
+    gzipped: bytes
+
+    @classmethod
+    def of(cls, media_type: str, plain: bytes) -> Self:
+        return cls(media_type, plain, gzip.compress(plain, compresslevel=6, mtime=0))
+
+
+class Page(NamedTuple):
     html: Content
     policy: str
 
@@ -59,31 +67,38 @@ class Page:
 def render(variant: Variant, branding: Branding) -> Page:
     _ = translations(DOMAIN, variant.language).gettext
     colors = palette(branding.colors.primary, branding.colors.accent or branding.colors.primary)
-    style = ":root{" + ";".join(f"--{name}:{color}" for name, color in colors.items()) + "}"
+    variables = ";".join(f"--{name}:{color}" for name, color in colors.items())
+    style, code = f":root{{{variables}}}\n{style_sheet()}", _script(variant)
     screen_name = variant.refusal or "joining"
     # Addresses are relative, so the page also works where a proxy serves it under a path.
+    logo_url = branding.logo and f"{variant.queue_id}/logo?v={logo_version(branding.logo)}"
     html = _TEMPLATES.get_template("page.html").render(
         _=_,
-        language=variant.language,
+        variant=variant,
         heading=variant.queue_name or _("Waiting room"),
         organiser=branding.name,
         footer=branding.own_words(variant.language, "footer"),
-        logo_url=branding.logo and f"{variant.queue_id}/logo?v={logo_version(branding.logo)}",
+        logo_url=logo_url,
         theme_color=branding.colors.primary,
         style=style,
-        assets_url=f"assets/{assets_version()}",
-        script="preview.js" if variant.preview else "page.js",
-        preloads=[] if variant.preview else PRELOADS,
+        script=code,
         screen_name=screen_name,
         screen=_worded(screen_name, variant.language, branding),
-        site=variant.site,
         settings=None if variant.refusal else _settings(variant, branding),
     )
-    return Page(Content.of("text/html", html.encode()), _policy(style, variant))
+    return Page(
+        Content.of("text/html; charset=utf-8", html.encode()), _policy(style, code, variant)
+    )
 
 
 def logo_version(data_url: str) -> str:
     return hashlib.sha256(data_url.encode()).hexdigest()[:12]
+
+
+def _script(variant: Variant) -> str | None:
+    if variant.refusal:
+        return script("reload.js") if variant.refusal == "unavailable" else None
+    return script("preview.js" if variant.preview else "page.js")
 
 
 def _worded(name: str, language: str, branding: Branding) -> Screen:
@@ -97,29 +112,48 @@ def _worded(name: str, language: str, branding: Branding) -> Screen:
 
 
 def _settings(variant: Variant, branding: Branding) -> dict[str, Any]:
-    _ = translations(DOMAIN, variant.language).gettext
+    gettext = translations(DOMAIN, variant.language).gettext
     return {
         "queueId": variant.queue_id,
-        "publishableKey": variant.publishable_key,
-        "site": variant.site,
+        "queue": variant.status and variant.status.document(),
+        "returnUrl": variant.links.return_url,
         "preview": variant.preview,
         "screens": {name: _worded(name, variant.language, branding)._asdict() for name in SCREENS},
-        "phrases": {
-            "unknown": _("Not known yet"),
-            "heldUntil": _("Your turn is held until {time}."),
-        },
+        "phrases": {name: gettext(text) for name, text in PHRASES.items()},
+        "units": _units(variant.language),
     }
 
 
-def _policy(style: str, variant: Variant) -> str:
-    style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+@cache
+def _units(language: str) -> dict[str, dict[str, str]]:
+    """Each unit's word for each of the plural categories that a browser sorts numbers into."""
+    ngettext = translations(DOMAIN, language).ngettext
+    samples = {Locale(language).plural_form(count): count for count in range(100)}.items()
+    return {
+        "second": {form: ngettext("second", "seconds", count) for form, count in samples},
+        "minute": {form: ngettext("minute", "minutes", count) for form, count in samples},
+        "hour": {form: ngettext("hour", "hours", count) for form, count in samples},
+        "day": {form: ngettext("day", "days", count) for form, count in samples},
+    }
+
+
+def _hash_source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _policy(style: str, code: str | None, variant: Variant) -> str:
+    connections = "'self'"
+    scheme, host = urlsplit(variant.base_url)[:2]
+    # To Safari before 15.4, 'self' does not cover a socket. A policy can name no IPv6 address.
+    if host and host.isascii() and "[" not in host:
+        connections += f" {scheme.replace('http', 'ws')}://{host}"
     return "; ".join(
         [
             "default-src 'none'",
-            "script-src 'self'",
-            f"style-src 'self' 'sha256-{style_hash}'",
+            *([f"script-src {_hash_source(code)}"] if code else []),
+            f"style-src {_hash_source(style)}",
             "img-src 'self' data:",
-            "connect-src 'self'",
+            f"connect-src {connections}",
             "base-uri 'none'",
             "form-action 'none'",
             "frame-ancestors 'self'" if variant.preview else "frame-ancestors 'none'",

@@ -1,38 +1,51 @@
-"""Serves the page, its logo and its assets. Only Valkey is asked, and that once a second."""
+"""Serves the page, its status and its logo from memory, which Valkey alone keeps fresh."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
+from urllib.parse import parse_qsl
 
+import orjson
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from waiting_room.errors import InvalidRequest, NotFound, Unavailable
 from waiting_room.i18n import negotiate
 from waiting_room.model.ids import QUEUE_ID
-from waiting_room.model.queue import QueueSettings
+from waiting_room.model.queue import QueueView
 from waiting_room.model.return_to import checked_return_to
-from waiting_room.page.assets import Content, assets, assets_version
-from waiting_room.page.rendering import Page, Variant, logo_version, render
+from waiting_room.model.times import format_ms
+from waiting_room.page.links import links_of
+from waiting_room.page.rendering import Content, Page, Variant, logo_version, render
 from waiting_room.page.screens import SCREENS
-from waiting_room.services import Services
+from waiting_room.page.status import PageStatus
 from waiting_room.tenants.branding import Branding
 from waiting_room.tenants.logo import Logo
 from waiting_room.tenants.tenant import Tenant
+from waiting_room.web.call import Call
+from waiting_room.web.credentials import ANYONE
 from waiting_room.web.openapi import Returns, parameter, problem
-from waiting_room.web.replies import ProblemBody
+from waiting_room.web.replies import ProblemBody, Reply, problem_reply
 from waiting_room.web.routes import Routes
 
 routes = Routes("Pages")
 
 FOR_EVER = "public, max-age=31536000, immutable"
-# The page holds nothing personal, so a CDN may take a rush of visitors off the service.
-BRIEFLY_SHARED = "public, max-age=0, s-maxage=5"
+# The page holds nothing personal, so a CDN may take a rush of visitors off the service. One that
+# rewrote its script would break the hash in the policy.
+BRIEFLY_SHARED = "public, max-age=0, s-maxage=5, no-transform"
+STATUS_HEADERS = (
+    ("content-type", "application/json"),
+    ("cache-control", "public, max-age=0, s-maxage=1"),
+)
+MEMORY_SECONDS = 0.5
 REFUSAL_STATUSES = {"not_found": 404, "bad_return": 422, "unavailable": 503}
 # An SVG that is opened by itself, rather than as an image, could otherwise run scripts here.
 LOGO_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 # A weight of zero is a refusal.
 _ACCEPTS_GZIP = re.compile(r"(?:^|,)\s*gzip\s*(?:,|$|;\s*q\s*=\s*[0.]*[1-9])", re.IGNORECASE)
+
+_negotiate = lru_cache(maxsize=256)(negotiate)
 
 
 @dataclass(frozen=True)
@@ -42,21 +55,6 @@ class _Owner:
     id: str
     version: int
     tenant: Tenant = field(compare=False)
-
-
-@routes.page(
-    "/wait/assets/{version}/{name:path}",
-    replies={200: Returns(None, "The file.", "text/*"), 404: problem()},
-    is_internal=True,
-)
-async def read_asset(request: Request) -> Response:
-    """A script or style of the waiting page."""
-    asset = assets().get(request.path_params["name"])
-    if asset is None:
-        raise NotFound("There is no such file.")
-    # During an upgrade, a page from one release may ask an instance of another.
-    is_current = request.path_params["version"] == assets_version()
-    return _response(request, asset, {"cache-control": FOR_EVER if is_current else "no-store"})
 
 
 @routes.page(
@@ -73,53 +71,54 @@ async def read_asset(request: Request) -> Response:
     },
     parameters=[
         parameter("query", "returnTo", "A full address on one of the `allowedOrigins`."),
+        parameter("query", "referrer", "Where the visitor came from, to go back with them."),
         parameter("query", "lang", "A language tag, which wins over `Accept-Language`."),
         parameter("query", "preview", "Shows one screen, such as `waiting`, without joining."),
     ],
 )
 async def show_waiting_page(request: Request) -> Response:
     """The waiting page, which joins the queue and returns the visitor when admitted."""
-    query = request.query_params
-    variant = Variant(
-        language=negotiate(query.get("lang") or request.headers.get("accept-language"))
+    services, scope = request.app.state.services, request.scope
+    call = Call(
+        services, "GET", request.path_params, scope["headers"], scope["query_string"], b"", ""
     )
+    return (await page_reply(call)).as_response()
+
+
+async def page_reply(call: Call) -> Reply:
+    query = _query(call)
+    language = _negotiate(query.get("lang") or call.header("accept-language"))
     preview = query.get("preview")
     if preview is not None and preview not in SCREENS:
-        raise InvalidRequest(("preview", f"must be one of {', '.join(SCREENS)}"))
+        return problem_reply(InvalidRequest(("preview", f"must be one of {', '.join(SCREENS)}")))
     try:
-        queue, owner = await _look_up(request, fresh=preview is not None)
+        view, owner = await _look_up(call, fresh=preview is not None)
     except NotFound:
-        return _page_response(request, replace(variant, refusal="not_found"), None)
+        return _reply_with_page(call, Variant(language, refusal="not_found"), None)
     except Unavailable:
-        return _page_response(request, replace(variant, refusal="unavailable"), None)
+        return _reply_with_page(call, Variant(language, refusal="unavailable"), None)
 
-    variant = replace(variant, queue_id=request.path_params["queueId"], queue_name=queue.name)
+    queue, return_to = view.settings, query.get("returnTo")
+    named = (language, call.services.settings.base_url, view.id, queue.name)
     try:
-        site = _site(queue, query.get("returnTo"))
+        guarded = checked_return_to(return_to, queue.allowed_origins) if return_to else None
     except InvalidRequest:
-        return _page_response(request, replace(variant, refusal="bad_return"), owner)
-    # A key can join every anonymous queue of its tenant, so it is shown only where it is of use.
-    joins = queue.join_policy == "anonymous" and preview is None
-    key = owner.tenant.publishable_key if joins else None
-    variant = replace(variant, site=site, preview=preview, publishable_key=key)
-    return _page_response(request, variant, owner)
+        return _reply_with_page(call, Variant(*named, refusal="bad_return"), owner)
+    status = None if preview else PageStatus.of(view, owner.tenant)
+    return _reply_with_page(call, Variant(*named, status, links_of(queue, guarded), preview), owner)
 
 
-async def _look_up(request: Request, *, fresh: bool) -> tuple[QueueSettings, _Owner]:
-    services: Services = request.app.state.services
-    queue_id, max_age_seconds = request.path_params["queueId"], 0 if fresh else 1
-    if not QUEUE_ID.fullmatch(queue_id):
+def _query(call: Call) -> dict[str, str]:
+    return dict(parse_qsl(call.query.decode("latin-1"), keep_blank_values=True))
+
+
+async def _look_up(call: Call, *, fresh: bool = False) -> tuple[QueueView, _Owner]:
+    if not QUEUE_ID.fullmatch(call.queue_id):
         raise NotFound("There is no such queue: the id is malformed.")
-    view = await services.queues.view(queue_id, max_age_seconds=max_age_seconds)
-    tenant = await services.tenants.get(view.tenant_id, max_age_seconds=max_age_seconds)
-    return view.settings, _Owner(tenant.id, tenant.version, tenant)
-
-
-def _site(queue: QueueSettings, return_to: str | None) -> str | None:
-    if return_to:
-        return "/".join(checked_return_to(return_to, queue.allowed_origins).split("/", 3)[:3])
-    # Someone called to a desk must stay on the page, which says where to go.
-    return next(iter(queue.allowed_origins), None) if queue.mode == "capacity" else None
+    max_age_seconds = 0 if fresh else MEMORY_SECONDS
+    view = await call.services.queues.view(call.queue_id, max_age_seconds=max_age_seconds)
+    tenant = await call.services.tenants.get(view.tenant_id, max_age_seconds=max_age_seconds)
+    return view, _Owner(tenant.id, tenant.version, tenant)
 
 
 @lru_cache(maxsize=256)
@@ -132,7 +131,7 @@ def _page(variant: Variant, owner: _Owner | None) -> Page:
     return render(variant, _branding(owner))
 
 
-def _page_response(request: Request, variant: Variant, owner: _Owner | None) -> Response:
+def _reply_with_page(call: Call, variant: Variant, owner: _Owner | None) -> Reply:
     page = _page(variant, owner)
     headers = {
         "cache-control": "no-store" if variant.refusal or variant.preview else BRIEFLY_SHARED,
@@ -143,7 +142,7 @@ def _page_response(request: Request, variant: Variant, owner: _Owner | None) -> 
     }
     if variant.refusal == "unavailable":
         headers["retry-after"] = str(Unavailable.retry_after_seconds)
-    return _response(request, page.html, headers, REFUSAL_STATUSES.get(variant.refusal or "", 200))
+    return _reply(call, page.html, headers, REFUSAL_STATUSES.get(variant.refusal or "", 200))
 
 
 @routes.page(
@@ -157,18 +156,35 @@ async def drop_trailing_slash(request: Request) -> Response:
     return RedirectResponse(f"../{queue_id}?{query.decode('latin-1')}".removesuffix("?"), 308)
 
 
-@routes.page(
-    "/wait/{queueId}/logo",
-    replies={200: Returns(None, "The image.", "image/*"), 404: problem(), 503: problem()},
+@routes.add(
+    "GET",
+    "/wait/{queueId}/status",
+    by=ANYONE,
+    replies={200: Returns(None, "The queue's state, up to 0.5 s old.", "application/json")},
     is_internal=True,
 )
-async def read_logo(request: Request) -> Response:
+async def read_page_status(call: Call) -> Reply:
+    """What the waiting page polls while it has no socket. A CDN may keep it for a second."""
+    view, owner = await _look_up(call)
+    document = PageStatus.of(view, owner.tenant).document()
+    document["serverTime"] = format_ms(view.snapshot.now_ms)
+    return Reply(200, orjson.dumps(document), STATUS_HEADERS)
+
+
+@routes.add(
+    "GET",
+    "/wait/{queueId}/logo",
+    by=ANYONE,
+    replies={200: Returns(None, "The image.", "image/*"), 404: problem()},
+    is_internal=True,
+)
+async def read_logo(call: Call) -> Reply:
     """The logo on the waiting page."""
-    version = request.query_params.get("v")
-    _, owner = await _look_up(request, fresh=False)
+    version = _query(call).get("v")
+    _, owner = await _look_up(call)
     if version != _logo(owner)[0]:
         # The page may have come from a process that has already seen a new logo.
-        _, owner = await _look_up(request, fresh=True)
+        _, owner = await _look_up(call, fresh=True)
     current, logo = _logo(owner)
     if logo is None:
         raise NotFound("The queue's tenant has no logo.")
@@ -176,7 +192,7 @@ async def read_logo(request: Request) -> Response:
         "cache-control": FOR_EVER if version == current else "no-store",
         "content-security-policy": LOGO_POLICY,
     }
-    return _response(request, logo, headers)
+    return _reply(call, logo, headers)
 
 
 @lru_cache(maxsize=256)
@@ -186,11 +202,9 @@ def _logo(owner: _Owner) -> tuple[str | None, Content | None]:
     return (logo_version(data_url), Content.of(*Logo.parse(data_url))) if data_url else (None, None)
 
 
-def _response(
-    request: Request, content: Content, headers: dict[str, str], status: int = 200
-) -> Response:
-    headers = {"vary": "Accept-Encoding", "x-content-type-options": "nosniff"} | headers
-    if not _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", "")):
-        return Response(content.plain, status, headers, content.media_type)
-    headers["content-encoding"] = "gzip"
-    return Response(content.gzipped, status, headers, content.media_type)
+def _reply(call: Call, content: Content, headers: dict[str, str], status: int = 200) -> Reply:
+    usual = {"vary": "Accept-Encoding", "x-content-type-options": "nosniff"}
+    listed = [*(usual | headers).items(), ("content-type", content.media_type)]
+    if not _ACCEPTS_GZIP.search(call.header("accept-encoding") or ""):
+        return Reply(status, content.plain, listed)
+    return Reply(status, content.gzipped, [*listed, ("content-encoding", "gzip")])

@@ -19,12 +19,20 @@ SCREENS = {
     "scheduled": Screen(
         "clock",
         N_("The queue opens soon"),
-        N_("Keep this page open and you will join automatically. There is no need to refresh."),
+        N_("Keep this page in view and you will join automatically. There is no need to refresh."),
+    ),
+    "away": Screen(
+        "people", N_("Come back to join"), N_("You get your place when you look at this page.")
     ),
     "prequeue": Screen(
         "shuffle",
         N_("You are in the draw"),
         N_("At the start, everyone here gets a random place. Arriving earlier changes nothing."),
+    ),
+    "postponed": Screen(
+        "clock",
+        N_("Postponed, your place is kept"),
+        N_("The queue goes on at the new time, in the same order."),
     ),
     "waiting": Screen(
         "people",
@@ -49,10 +57,11 @@ SCREENS = {
     ),
     "closed": Screen("lock", N_("The queue is closed"), N_("Nobody else is being let in.")),
     "reopened": Screen("people", N_("The queue is open again"), N_("Join to get a new place.")),
+    "reopening": Screen("clock", N_("The queue opens again soon"), N_("Join to get a new place.")),
     "full": Screen(
         "people",
         N_("The queue is full"),
-        N_("Keep this page open and you will join as soon as there is room."),
+        N_("Keep this page in view and you will join as soon as there is room."),
     ),
     "busy": Screen(
         "clock",
@@ -64,6 +73,11 @@ SCREENS = {
         N_("Your place has expired"),
         N_("You were away for too long, or the longest wait has passed. You can join again."),
     ),
+    "missed": Screen(
+        "clock",
+        N_("You missed your turn"),
+        N_("We held it for as long as we could, then it passed on. You can join again."),
+    ),
     "session_expired": Screen(
         "clock",
         N_("Your time is up"),
@@ -71,6 +85,11 @@ SCREENS = {
     ),
     "completed": Screen(
         "tick", N_("Your visit is over"), N_("To go in once more, join the queue again.")
+    ),
+    "leaving": Screen(
+        "spinner",
+        N_("Leaving the queue"),
+        N_("Keep this page open until it is done. That needs a connection."),
     ),
     "left": Screen(
         "exit", N_("You have left the queue"), N_("If you join again, you get a new place.")
@@ -87,6 +106,21 @@ SCREENS = {
         "alert",
         N_("This link does not work"),
         N_("It is incomplete or too old. Go back to the organiser’s site and start from there."),
+    ),
+    "transfer": Screen(
+        "people",
+        N_("Continue on this device"),
+        N_("This link brings your place here. Your other device keeps showing it too."),
+    ),
+    "replace": Screen(
+        "alert",
+        N_("You already have a place here"),
+        N_("This link brings another place. If you use it, this browser forgets the one it has."),
+    ),
+    "link_used": Screen(
+        "alert",
+        N_("This link no longer works"),
+        N_("It has been used or is too old, or its place is gone. Check on your other device."),
     ),
     "storage": Screen(
         "alert",
@@ -117,15 +151,15 @@ SCREENS = {
         N_("Something went wrong"),
         N_("Please try again. If you have a place, you keep it."),
     ),
-}
-
-# These are the server's own answers, shown without the client.
-REFUSALS = {
     "not_found": Screen(
         "alert",
         N_("There is no such queue"),
         N_("Check the address, or go back to the organiser’s site and start from there."),
     ),
+}
+
+# These are the server's own answers, shown without the client.
+REFUSALS = {
     "bad_return": Screen(
         "alert",
         N_("This link does not work"),
@@ -136,4 +170,19 @@ REFUSALS = {
         N_("One moment, please"),
         N_("We cannot reach the queue right now. If you have a place, it is being kept for you."),
     ),
+}
+
+# The script fills in what stands in braces.
+PHRASES = {
+    "unknown": N_("Not known yet"),
+    "underAMinute": N_("Less than a minute"),
+    "upTo": N_("Up to {duration}"),
+    "about": N_("About {duration}"),
+    "between": N_("{low} to {high}"),
+    "heldFor": N_("When your turn comes, we hold it for {duration}."),
+    "heldUntil": N_("Your turn is held until {time}."),
+    "saleOpens": N_("The sale itself opens: {time}"),
+    "makingLink": N_("This takes only a moment."),
+    "worksUntil": N_("It works once, until {time}. Whoever has it gets your place."),
+    "copied": N_("Copied. Whoever has the link gets your place."),
 }

@@ -1,8 +1,8 @@
 // Requests to the service, what their failures mean, and how long to wait before the next.
 
-const REQUEST_TIMEOUT_MS = 10_000;
+const REQUEST_TIMEOUT_MS = 10000;
 const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 30_000;
+const LONGEST_RETRY_MS = 30000;
 
 export class WaitingRoomError extends Error {
   constructor(code, message, { status = null, retryAfterSeconds = null, transient = false } = {}) {
@@ -80,17 +80,19 @@ export function backoffMs(failures, error = null, longestMs = LONGEST_RETRY_MS) 
   return (error?.retryAfterSeconds ?? 0) * 1000 + spreadMs * (0.25 + 0.75 * Math.random());
 }
 
-export function sleep(ms, signal) {
+/** Calling the function that it puts in `alarms` ends it early. */
+export function sleep(ms, signal, alarms) {
   return new Promise((resolve, reject) => {
     if (signal.aborted) return reject(stopped());
-    const abort = () => {
+    const end = () => {
       clearTimeout(timer);
-      reject(stopped());
+      alarms?.delete(end);
+      signal.removeEventListener("abort", end);
+      if (signal.aborted) reject(stopped());
+      else resolve();
     };
-    const timer = setTimeout(() => {
-      signal.removeEventListener("abort", abort);
-      resolve();
-    }, ms);
-    signal.addEventListener("abort", abort);
+    const timer = setTimeout(end, ms);
+    alarms?.add(end);
+    signal.addEventListener("abort", end);
   });
 }

@@ -19,6 +19,8 @@ export interface Ticket {
   position: number | null;
   waiting: number;
   estimatedWaitSeconds: number | null;
+  /** The shortest and the longest likely wait. */
+  waitRangeSeconds?: [number, number] | null;
   pollAfterSeconds: number | null;
   queueStatus: QueueState;
   message: string | null;
@@ -28,6 +30,12 @@ export interface Ticket {
   sessionToken: string | null;
   sessionExpiresAt: string | null;
   claimBy: string | null;
+  /** While waiting: how long the turn will be held for the visitor to reach your site. */
+  claimWithinSeconds: number | null;
+  /** While waiting for the queue to open. */
+  opensAt: string | null;
+  /** Whether the opening will draw the place. False for a place from before a postponement. */
+  inDraw: boolean;
 }
 
 export interface QueueStatus {
@@ -44,6 +52,8 @@ export interface QueueStatus {
   joinPolicy: "anonymous" | "identified" | "backend";
   challengeRequired: boolean;
   draw: { commitment: string; seed: string | null } | null;
+  alwaysOn: boolean;
+  openPaths: string[];
 }
 
 export interface Device {
@@ -58,6 +68,9 @@ export interface Device {
 export interface TokenStorage {
   getItem(key: string): string | null | Promise<string | null>;
   setItem(key: string, value: string): unknown;
+  /** With this, and keys that can be listed, the records of past queues are removed. */
+  removeItem?(key: string): unknown;
+  getAllKeys?(): readonly string[] | Promise<readonly string[]>;
 }
 
 export interface Options {
@@ -82,6 +95,16 @@ export interface JoinDetails {
   identityToken?: string;
   device?: Device;
   metadata?: Record<string, unknown>;
+  /** As in the queue's status. It saves the join that would be refused for want of a solution. */
+  challengeRequired?: boolean;
+}
+
+export interface Transfer {
+  /** Opens the waiting page on another device. It works once. */
+  url: string;
+  /** `url` as a QR code: a data URL of an SVG image. */
+  qrCode: string;
+  expiresAt: string;
 }
 
 /** `live` is a socket. `reconnecting` means that polling fails too; the ticket is kept. */
@@ -99,7 +122,7 @@ export interface Events {
 
 export class WaitingRoomError extends Error {
   private constructor();
-  /** The service's code, or `unreachable`, `stopped`, `no_ticket`, `wrong_queue`, `unsupported`. */
+  /** The service's code, or `unreachable`, `stopped`, `no_ticket`, `has_ticket` and so on. */
   readonly code: string;
   readonly status: number | null;
   readonly retryAfterSeconds: number | null;
@@ -124,10 +147,14 @@ export class WaitingRoom {
   resume(): Promise<Ticket | null>;
   /** Takes over a ticket that your backend joined for. An ended one never replaces a live one. */
   adopt(ticket: { ticketId: string; ticketToken: string }): Promise<Ticket>;
+  /** A link with which another device follows this ticket too. */
+  createTransfer(options?: { returnTo?: string }): Promise<Transfer>;
+  /** Follows a link's ticket. Without `replace`, another live one here gives `has_ticket`. */
+  redeemTransfer(codeOrLink: string, options?: { replace?: boolean }): Promise<Ticket>;
   /** Ends the wait or the session. */
   leave(): Promise<void>;
   /** While admitted: `returnTo` with a single-use code that the site exchanges for its cookie. */
-  returnUrl(returnTo: string): Promise<string>;
+  returnUrl(returnTo: string, options?: { referrer?: string }): Promise<string>;
   addDevice(device: Device): Promise<void>;
   removeDevice(installationId: string): Promise<void>;
   /** Checks the ticket now. Call it when an app comes to the foreground; browsers need not. */

@@ -1,8 +1,12 @@
 // One visitor in one queue. index.d.ts describes the interface.
+//
+// The waiting page runs these files as they are, in browsers of 2020. So they keep to that year's
+// syntax, in which an underscore is all that marks a member as private.
 
 import { WaitingRoomError, backoffMs, disownsTicket, isLive, request, sleep } from "./api.js";
 import { Follower } from "./follower.js";
-import { Saved } from "./saved.js";
+import { Saved, randomKey } from "./saved.js";
+import { solve } from "./solver.js";
 
 export { WaitingRoomError, isLive };
 
@@ -11,18 +15,6 @@ const MOST_CHALLENGES_PER_JOIN = 3;
 const WAKING_EVENTS = ["visibilitychange", "pageshow", "online", "offline"];
 
 export class WaitingRoom {
-  ticket = null;
-  connection = "stopped";
-
-  #options;
-  #queuePath;
-  #saved;
-  #token = null;
-  #follower = null;
-  #joining = null;
-  #running = new AbortController();
-  #listeners = { ticket: new Set(), connection: new Set(), retry: new Set(), lost: new Set() };
-
   constructor(options) {
     const { storage, storageKey } = options;
     // Pasted, or read from a file, they often come with a space or a line break.
@@ -40,7 +32,7 @@ export class WaitingRoom {
       // `fetch` would refuse the header, which looks like a network failure and is retried.
       throw new TypeError("publishableKey has a character that no key has");
     }
-    this.#options = {
+    this._options = {
       baseUrl: baseUrl.replace(/\/+$/, ""),
       queueId,
       publishableKey,
@@ -48,40 +40,51 @@ export class WaitingRoom {
       fetch: options.fetch ?? globalThis.fetch,
       WebSocket: options.WebSocket === undefined ? globalThis.WebSocket : options.WebSocket,
     };
-    this.#queuePath = `/queues/${encodeURIComponent(queueId)}`;
-    this.#saved = new Saved(storage, storageKey ?? `waiting-room:${queueId}`);
+    this._queuePath = `/queues/${encodeURIComponent(queueId)}`;
+    this._saved = new Saved(storage, storageKey ?? `waiting-room:${queueId}`);
+    this._token = this._follower = this._joining = null;
+    this._running = new AbortController();
+    this._alarms = new Set();
+    this._listeners = { ticket: new Set(), connection: new Set(), retry: new Set(), lost: new Set() };
+    this.ticket = null;
+    this.connection = "stopped";
+    // An arrow, so that it can be handed to an event source as it is.
+    this.wake = () => {
+      this._follower?.wake();
+      for (const ring of this._alarms) ring();
+    };
   }
 
   on(event, listener) {
-    const listeners = this.#listeners[event];
+    const listeners = this._listeners[event];
     if (!listeners) {
-      throw new TypeError(`"${event}" is not one of ${Object.keys(this.#listeners).join(", ")}`);
+      throw new TypeError(`"${event}" is not one of ${Object.keys(this._listeners).join(", ")}`);
     }
     listeners.add(listener);
     return () => void listeners.delete(listener);
   }
 
   status() {
-    return this.#call("GET", `${this.#queuePath}/status`);
+    return this._call("GET", `${this._queuePath}/status`);
   }
 
   join(details = {}) {
-    if (!this.#joining) {
-      const { signal } = this.#running;
-      const joining = this.#saved
-        .oneTabAtATime(() => this.#join(details, signal), signal)
+    if (!this._joining) {
+      const { signal } = this._running;
+      const joining = this._saved
+        .oneTabAtATime(() => this._join(details, signal), signal)
         .finally(() => {
-          if (this.#joining === joining) this.#joining = null;
+          if (this._joining === joining) this._joining = null;
         });
-      this.#joining = joining;
+      this._joining = joining;
     }
-    return this.#joining;
+    return this._joining;
   }
 
   async resume() {
-    const { signal } = this.#running;
-    const held = await this.#readSaved(signal);
-    return held && this.#follow(held.ticket, held.token, signal);
+    const { signal } = this._running;
+    const held = await this._readSaved(signal);
+    return held && this._follow(held.ticket, held.token, signal);
   }
 
   async adopt({ ticketId, ticketToken }) {
@@ -89,141 +92,168 @@ export class WaitingRoom {
       const message = "ticketId or ticketToken is missing or malformed.";
       throw new WaitingRoomError("invalid_credentials", message);
     }
-    const { signal } = this.#running;
-    const ticket = await this.#call("GET", ticketPath(ticketId), { token: ticketToken, signal });
-    if (ticket.queueId !== this.#options.queueId) {
+    const { signal } = this._running;
+    const ticket = await this._call("GET", ticketPath(ticketId), { token: ticketToken, signal });
+    if (ticket.queueId !== this._options.queueId) {
       throw new WaitingRoomError("wrong_queue", "The ticket belongs to another queue.");
     }
     if (!isLive(ticket)) {
       // An old link, opened again, must not cost the visitor the place they have now.
-      const held = await this.#readSaved(signal);
-      if (isLive(held?.ticket)) return this.#follow(held.ticket, held.token, signal);
+      const held = await this._readSaved(signal);
+      if (isLive(held?.ticket)) return this._follow(held.ticket, held.token, signal);
     }
-    await this.#saved.write({ ticketId, ticketToken });
-    return this.#follow(ticket, ticketToken, signal);
+    await this._saved.keep(ticket, ticketToken);
+    return this._follow(ticket, ticketToken, signal);
+  }
+
+  createTransfer({ returnTo } = {}) {
+    return this._callTicket("POST", "/transfers", { returnTo });
+  }
+
+  async redeemTransfer(codeOrLink, { replace = false } = {}) {
+    const code = String(codeOrLink).trim().split("#transfer=").pop();
+    const { signal } = this._running;
+    const held = await this._readSaved(signal);
+    if (isLive(held?.ticket)) {
+      if (isCodeOf(held.ticket, code)) return this._follow(held.ticket, held.token, signal);
+      if (!replace) throw new WaitingRoomError("has_ticket", "Another live ticket is saved here.");
+    }
+    // The queue is named for the browser's preflight, which has no body.
+    const path = `/transfers/redeem?queueId=${encodeURIComponent(this._options.queueId)}`;
+    const message = { body: { code }, headers: { "Idempotency-Key": randomKey() }, signal };
+    const { ticketToken, ...ticket } = await this._call("POST", path, message);
+    await this._saved.keep(ticket, ticketToken);
+    return this._follow(ticket, ticketToken, signal);
   }
 
   async leave() {
-    await this.#callTicket("DELETE", "");
-    const ticket = await this.#callTicket("GET", "");
-    if (isLive(this.ticket)) this.#follow(ticket, this.#token, this.#running.signal);
+    await this._callTicket("DELETE", "");
+    const ticket = await this._callTicket("GET", "");
+    if (isLive(this.ticket)) this._follow(ticket, this._token, this._running.signal);
   }
 
-  async returnUrl(returnTo) {
-    return (await this.#callTicket("POST", "/codes", { returnTo })).url;
+  async returnUrl(returnTo, { referrer } = {}) {
+    return (await this._callTicket("POST", "/codes", { returnTo, referrer })).url;
   }
 
   async addDevice({ installationId, ...device }) {
-    await this.#callTicket("PUT", devicePath(installationId), device);
+    await this._callTicket("PUT", devicePath(installationId), device);
   }
 
   async removeDevice(installationId) {
-    await this.#callTicket("DELETE", devicePath(installationId));
+    await this._callTicket("DELETE", devicePath(installationId));
   }
-
-  // An arrow, so that it can be handed to an event source as it is.
-  wake = () => this.#follower?.wake();
 
   stop() {
-    this.#running.abort();
-    this.#running = new AbortController();
-    this.#joining = null;
-    this.#follower?.stop();
+    this._running.abort();
+    this._running = new AbortController();
+    this._joining = null;
+    this._follower?.stop();
   }
 
-  async #join({ identityToken, device, metadata }, signal) {
+  async _join({ identityToken, device, metadata, challengeRequired }, signal) {
     // First of all, so that a tab which finishes joining meanwhile has used this same key.
-    const headers = { "Idempotency-Key": await this.#saved.joinKey() };
-    const held = await this.#readSaved(signal);
+    const headers = { "Idempotency-Key": await this._saved.joinKey() };
+    const held = await this._readSaved(signal);
     // With an identity the service finds the place: the saved one may be another user's.
     if (isLive(held?.ticket) && !identityToken) {
-      this.#follow(held.ticket, held.token, signal);
+      this._follow(held.ticket, held.token, signal);
       if (device) await this.addDevice(device);
       return this.ticket;
     }
-    const body = { identityToken, device, metadata };
-    const { ticketToken, ...ticket } = await this.#post(body, headers, signal);
-    await this.#saved.write({ ticketId: ticket.id, ticketToken });
-    return this.#follow(ticket, ticketToken, signal);
+    const challenge = challengeRequired ? await this._solveChallenge(signal) : undefined;
+    const body = { identityToken, device, metadata, challenge };
+    const { ticketToken, ...ticket } = await this._post(body, headers, signal);
+    await this._saved.keep(ticket, ticketToken);
+    return this._follow(ticket, ticketToken, signal);
   }
 
-  async #post(body, headers, signal) {
-    const token = this.#options.publishableKey;
+  async _post(body, headers, signal) {
+    const token = this._options.publishableKey;
     for (let solved = 0; ; solved++) {
       try {
-        const path = `${this.#queuePath}/tickets`;
-        return await this.#call("POST", path, { token, body, headers, signal });
+        const path = `${this._queuePath}/tickets`;
+        return await this._call("POST", path, { token, body, headers, signal });
       } catch (error) {
         if (!CHALLENGE_REFUSALS.includes(error.code)) throw error;
         if (solved === MOST_CHALLENGES_PER_JOIN) throw error;
       }
-      const [{ solve }, challenge] = await Promise.all([
-        import("./solver.js"),
-        this.#call("GET", `${this.#queuePath}/challenge`, { signal }),
-      ]);
-      body = { ...body, challenge: await solve(challenge, { signal }) };
+      body = { ...body, challenge: await this._solveChallenge(signal) };
     }
   }
 
-  async #readSaved(signal) {
-    const { ticketId, ticketToken: token } = await this.#saved.read();
+  async _solveChallenge(signal) {
+    return solve(await this._call("GET", `${this._queuePath}/challenge`, { signal }), { signal });
+  }
+
+  async _readSaved(signal) {
+    const { ticketId, ticketToken: token } = await this._saved.read();
     if (!ticketId) return null;
     try {
-      return { ticket: await this.#call("GET", ticketPath(ticketId), { token, signal }), token };
+      return { ticket: await this._call("GET", ticketPath(ticketId), { token, signal }), token };
     } catch (error) {
       if (!disownsTicket(error)) throw error;
-      await this.#saved.forget(ticketId);
+      await this._saved.forget(ticketId);
       return null;
     }
   }
 
-  #follow(ticket, token, signal) {
+  _follow(ticket, token, signal) {
     if (signal.aborted) return ticket;
-    const { baseUrl, fetch, WebSocket } = this.#options;
+    const { baseUrl, fetch, WebSocket } = this._options;
     const url = baseUrl + ticketPath(ticket.id);
-    this.#follower?.stop();
-    this.#token = token;
+    this._follower?.stop();
+    this._token = token;
     this.ticket = ticket;
+    this._renewSaved(ticket);
     if (isLive(ticket)) {
-      this.#follower = new Follower(ticket, {
+      this._follower = new Follower(ticket, {
         WebSocket,
         socketUrl: `${url.replace(/^http/i, "ws")}/ws`,
         token,
         read: () => request(fetch, "GET", url, { token, signal }),
-        onTicket: (news) => this.#emit("ticket", (this.ticket = news)),
-        onConnection: (state) => this.#connectionIs(state),
+        onTicket: (news) => {
+          if (news.status !== this.ticket.status) this._renewSaved(news);
+          this._emit("ticket", (this.ticket = news));
+        },
+        onConnection: (state) => this._connectionIs(state),
         onLost: async (error) => {
-          this.ticket = this.#token = null;
-          await this.#saved.forget(ticket.id);
-          this.#emit("lost", error);
+          this.ticket = this._token = null;
+          await this._saved.forget(ticket.id);
+          this._emit("lost", error);
         },
       });
-      this.#follower.start();
+      this._follower.start();
     }
-    this.#emit("ticket", ticket);
+    this._emit("ticket", ticket);
     return ticket;
   }
 
-  #connectionIs(state) {
+  _renewSaved(ticket) {
+    // Not while another tab saves a new ticket. A failure only keeps the record for longer.
+    this._saved.oneTabAtATime(() => this._saved.renew(ticket), this._running.signal).catch(() => {});
+  }
+
+  _connectionIs(state) {
     if (state === this.connection) return;
     this.connection = state;
     const change = state === "stopped" ? "removeEventListener" : "addEventListener";
     for (const event of WAKING_EVENTS) globalThis[change]?.(event, this.wake);
-    this.#emit("connection", state);
+    this._emit("connection", state);
   }
 
-  #emit(event, value) {
+  _emit(event, value) {
     // Each in a task of its own, so that a listener which throws cannot derail the client.
-    for (const listener of this.#listeners[event]) queueMicrotask(() => listener(value));
+    for (const listener of this._listeners[event]) queueMicrotask(() => listener(value));
   }
 
-  async #callTicket(method, path, body) {
+  async _callTicket(method, path, body) {
     if (!this.ticket) throw new WaitingRoomError("no_ticket", "Call join, resume or adopt first.");
-    return this.#call(method, ticketPath(this.ticket.id) + path, { token: this.#token, body });
+    return this._call(method, ticketPath(this.ticket.id) + path, { token: this._token, body });
   }
 
-  async #call(method, path, { signal = this.#running.signal, ...message } = {}) {
-    const { baseUrl, fetch, retryForSeconds } = this.#options;
+  async _call(method, path, { signal = this._running.signal, ...message } = {}) {
+    const { baseUrl, fetch, retryForSeconds } = this._options;
     const deadlineMs = Date.now() + retryForSeconds * 1000;
     for (let failures = 0; ; failures++) {
       try {
@@ -231,14 +261,18 @@ export class WaitingRoom {
       } catch (error) {
         const delayMs = backoffMs(failures, error);
         if (!error.transient || Date.now() + delayMs > deadlineMs) throw error;
-        this.#emit("retry", error);
-        await sleep(delayMs, signal);
+        this._emit("retry", error);
+        // The network may be back after waking, but a service that asked for time still needs it.
+        await sleep(delayMs, signal, error.retryAfterSeconds ? null : this._alarms);
       }
     }
   }
 }
 
 const ticketPath = (ticketId) => `/tickets/${encodeURIComponent(ticketId)}`;
+
+/** A code starts `<queue id>.<the rest of the ticket's id>.` */
+const isCodeOf = ({ id, queueId }, code) => code.startsWith(`${queueId}.${id.slice(17)}.`);
 
 function devicePath(installationId) {
   if (!installationId) throw new TypeError("installationId is required");

@@ -3,19 +3,20 @@
 import { WaitingRoomError, stopped } from "./api.js";
 
 const FORMAT = 1;
-const LOCK_WAIT_MS = 10_000;
+const LOCK_WAIT_MS = 10000;
+const DAY_MS = 24 * 3600 * 1000;
+const LONGEST_WAIT_MS = 367 * DAY_MS;
+const MAX_RECORDS = 20;
+const OUR_KEYS = /^waiting-room:q[0-9a-f]{16}/;
 
 export class Saved {
-  #storage;
-  #key;
-
   constructor(storage, key) {
-    this.#storage = storage ?? defaultStorage();
-    this.#key = key;
+    this._storage = storage ?? defaultStorage();
+    this._key = key;
   }
 
-  async read() {
-    const text = await this.#storage.getItem(this.#key);
+  async read(key = this._key) {
+    const text = await this._storage.getItem(key);
     try {
       const record = JSON.parse(text);
       return record.format === FORMAT ? record : {};
@@ -25,7 +26,38 @@ export class Saved {
   }
 
   async write(record) {
-    await this.#storage.setItem(this.#key, JSON.stringify({ format: FORMAT, ...record }));
+    const whole = { format: FORMAT, keepUntilMs: Date.now() + DAY_MS, ...record };
+    await this._storage.setItem(this._key, JSON.stringify(whole));
+  }
+
+  async keep(ticket, ticketToken) {
+    await this.write({ ticketId: ticket.id, ticketToken, keepUntilMs: keepUntilMs(ticket) });
+    // Tidying up must not cost the place that was just saved.
+    await this._dropOldRecords().catch(() => {});
+  }
+
+  /** Notes how long the saved ticket is still of use, if that has changed. */
+  async renew(ticket) {
+    const [record, wantedMs] = [await this.read(), keepUntilMs(ticket)];
+    if (record.ticketId !== ticket.id || Math.abs(record.keepUntilMs - wantedMs) < DAY_MS) return;
+    await this.write({ ...record, keepUntilMs: wantedMs });
+  }
+
+  /** Those of other queues: whatever is past its time, and the least needed beyond a number. */
+  async _dropOldRecords() {
+    const storage = this._storage;
+    if (!storage.removeItem) return;
+    const keys = storage.getAllKeys ? await storage.getAllKeys() : Object.keys(storage);
+    const others = [];
+    for (const key of keys.filter((each) => OUR_KEYS.test(each) && each !== this._key)) {
+      // A record with no time may hold a live ticket, so it goes only to make room.
+      const { format, keepUntilMs = Date.now() + 2 * DAY_MS } = await this.read(key);
+      if (format) others.push({ key, keepUntilMs });
+    }
+    others.sort((one, other) => other.keepUntilMs - one.keepUntilMs);
+    for (const [index, { key, keepUntilMs }] of others.entries()) {
+      if (index + 1 >= MAX_RECORDS || keepUntilMs < Date.now()) await storage.removeItem(key);
+    }
   }
 
   /** Leaves alone a newer ticket that another tab saved. */
@@ -53,7 +85,7 @@ export class Saved {
     const timer = setTimeout(giveUp, LOCK_WAIT_MS);
     signal.addEventListener("abort", giveUp);
     try {
-      return await locks.request(this.#key, { signal: waiting.signal }, () => {
+      return await locks.request(this._key, { signal: waiting.signal }, () => {
         started = true;
         return action();
       });
@@ -67,6 +99,11 @@ export class Saved {
       signal.removeEventListener("abort", giveUp);
     }
   }
+}
+
+function keepUntilMs({ status, sessionExpiresAt }) {
+  if (status === "waiting") return Date.now() + LONGEST_WAIT_MS;
+  return Math.max(Date.parse(sessionExpiresAt) || 0, Date.now()) + DAY_MS;
 }
 
 function defaultStorage() {
@@ -83,7 +120,7 @@ function defaultStorage() {
   };
 }
 
-function randomKey() {
+export function randomKey() {
   // Whoever guesses the key gets the ticket, so Math.random will not do.
   if (!globalThis.crypto?.getRandomValues) {
     throw new WaitingRoomError(

@@ -26,8 +26,8 @@ export const change = (queueId, settings) => backend("PATCH", `/queues/${queueId
 export const joinsOf = async (queueId) =>
   (await backend("GET", `/queues/${queueId}/stats`)).totals.joined;
 
-export const access = (token) =>
-  fetch(`${baseUrl}/access`, { headers: { Authorization: `Bearer ${token}` } });
+export const access = (token, queueId) =>
+  fetch(`${baseUrl}/access?queueId=${queueId}`, { headers: { Authorization: `Bearer ${token}` } });
 
 export async function until(check) {
   const deadlineMs = Date.now() + PATIENCE_MS;

@@ -1,7 +1,7 @@
 // A network that does what a test says, on a clock that the test moves. It is for what the real
 // service cannot show in reasonable time: minutes of backoff, dead sockets, a hotel's login page.
 
-import { WaitingRoom } from "../../integrations/javascript/client/index.js";
+import { WaitingRoom } from "../../../integrations/javascript/client/index.js";
 
 export const TICKET = { id: "t1", queueId: "q1", status: "waiting", position: 9, pollAfterSeconds: 10 };
 

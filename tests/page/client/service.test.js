@@ -7,7 +7,7 @@ import { describe, test } from "node:test";
 
 import WebSocket from "ws";
 
-import { WaitingRoom } from "../../integrations/javascript/client/index.js";
+import { WaitingRoom } from "../../../integrations/javascript/client/index.js";
 import {
   access,
   asyncStorage,
@@ -68,7 +68,7 @@ describe("the client", { concurrency: true }, () => {
     await until(() => room.ticket.position === 1);
     await change(queueId, { capacity: 1 });
     const token = await until(() => room.ticket.sessionToken);
-    assert.equal((await access(token)).status, 200);
+    assert.equal((await access(token, queueId)).status, 200);
     assert.match(await room.returnUrl("https://shop.example/a"), /^https:..shop.example.a\?wr_code=/);
     await assert.rejects(room.returnUrl("https://shop.example.org/"), { status: 422 });
 
@@ -153,6 +153,32 @@ describe("the client", { concurrency: true }, () => {
     const saved = { format: 1, ticketId: id, ticketToken: "from.another.deployment" };
     await storage.setItem(`waiting-room:${queueId}`, JSON.stringify(saved));
     assert.equal((await visitor(t, queueId, { storage }).join()).position, 2);
+  });
+
+  test("continues on another device, even if the reply is lost", async (t) => {
+    const [queueId, line] = [await createQueue(), await relay(t)];
+    const [first, second] = [visitor(t, queueId), visitor(t, queueId, { baseUrl: line.url })];
+    const { id } = await first.join();
+    const { url } = await first.createTransfer();
+    await assert.rejects(visitor(t, await createQueue()).redeemTransfer(url), { code: "invalid_code" });
+
+    line.losesReply = true;
+    assert.equal((await second.redeemTransfer(url)).id, id);
+    await assert.rejects(visitor(t, queueId).redeemTransfer(url), { code: "invalid_code" });
+    await change(queueId, { capacity: 1 });
+    await until(() => first.ticket.sessionToken && second.ticket.sessionToken);
+  });
+
+  test("replaces a live ticket with a link's only when told to", async (t) => {
+    const queueId = await createQueue();
+    const [first, second] = [visitor(t, queueId), visitor(t, queueId)];
+    await first.join();
+    await second.join();
+    const { url } = await first.createTransfer();
+
+    await assert.rejects(second.redeemTransfer(url), { code: "has_ticket" });
+    assert.equal(second.ticket.position, 2);
+    assert.equal((await second.redeemTransfer(url, { replace: true })).position, 1);
   });
 
   test("solves a challenge", async (t) => {

@@ -13,7 +13,8 @@ MEMBERS = """
 import * as client from "waiting-room-client";
 const room = new client.WaitingRoom({ baseUrl: "https://queue.test", queueId: "q1" });
 const methods = Object.getOwnPropertyNames(client.WaitingRoom.prototype);
-const members = [...Object.keys(room), ...methods].filter((name) => name !== "constructor");
+const isPublic = (name) => name !== "constructor" && !name.startsWith("_");
+const members = [...Object.keys(room), ...methods].filter(isPublic);
 console.log(JSON.stringify([Object.keys(client), members]));
 """
 AROUND_THE_EXAMPLES = """
@@ -61,7 +62,7 @@ async def test_the_types_match_the_code_the_service_and_the_guide(node, project,
         new client.WaitingRoom(options).on("admitted", () => {{}});
     """)
     (project / "around.d.ts").write_text(AROUND_THE_EXAMPLES)
-    for number, example in enumerate(code_blocks("clients.md", "js")):
+    for number, example in enumerate(code_blocks("clients.md#the-javascript-client", "js")):
         (project / f"example{number}.ts").write_text(example)
 
     flags = "--strict --noEmit --skipDefaultLibCheck --module nodenext --lib es2022,dom"

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { WaitingRoom } from "../../integrations/javascript/client/index.js";
+import { WaitingRoom } from "../../../integrations/javascript/client/index.js";
 import { TICKET, json, network } from "./network.js";
 
 const FAILURES = {
@@ -114,6 +114,61 @@ test("waking checks at once, without waiting out the backoff", async (t) => {
   await net.pass(0);
   assert.equal(net.room.ticket.status, "admitted");
   assert.equal(net.sockets.length, 2);
+});
+
+test("waking costs no request while the socket answers, and replaces one that does not", async (t) => {
+  const net = network(t);
+  await net.room.join();
+  const socket = net.sockets[0].accept();
+  net.room.wake();
+  socket.say({ type: "pong" });
+  await net.pass(5);
+  assert.equal(net.requests.length, 1);
+
+  net.answer = () => json(200, { ...TICKET, status: "admitted" });
+  net.room.wake();
+  await net.pass(0.5);
+  assert.deepEqual([net.room.ticket.status, socket.closed], ["admitted", true]);
+});
+
+test("waking repeats a failed call at once, unless the service asked for time", async (t) => {
+  for (const [failure, requests] of [["no network", 2], ["a 503", 1]]) {
+    const net = network(t);
+    net.answer = FAILURES[failure];
+    net.room.join().catch(() => {});
+    await net.pass(0);
+    net.room.wake();
+    await net.pass(0);
+    assert.equal(net.requests.length, requests);
+    t.mock.timers.reset();
+  }
+});
+
+test("past queues' records go after a day, and at most 20 stay", async (t) => {
+  const items = new Map([["theirs", "{}"]]);
+  const storage = {
+    getItem: async (key) => items.get(key) ?? null,
+    setItem: async (key, value) => void items.set(key, value),
+    removeItem: async (key) => void items.delete(key),
+    getAllKeys: async () => [...items.keys()],
+  };
+  const net = network(t);
+  const keyOf = (number) => `waiting-room:q${String(number).padStart(16, "0")}:ana`;
+  async function visit(number, status) {
+    const fetch = async () => json(201, { ...TICKET, status, ticketToken: "secret" });
+    const options = { baseUrl: "https://queue.test", queueId: "q1", WebSocket: null };
+    const room = new WaitingRoom({ ...options, fetch, storage, storageKey: keyOf(number) });
+    await room.join();
+    await net.pass(0);
+    room.stop();
+  }
+  await visit(0, "waiting");
+  for (let number = 1; number <= 30; number++) await visit(number, "admitted");
+  assert.equal(items.size, 1 + 20);
+
+  t.mock.timers.tick(25 * 3600 * 1000);
+  await visit(31, "admitted");
+  assert.deepEqual([...items.keys()], ["theirs", keyOf(0), keyOf(31)]);
 });
 
 test("a slow poll does not undo what the socket said since", async (t) => {

@@ -32,7 +32,7 @@ HEADERS = [
     *("Sec-WebSocket-Extensions", "Sec-WebSocket-Protocol"),
 ]
 PAGES = [
-    *("/wait/{queueId}", "/wait/{queueId}/", "/wait/{queueId}/logo", "/wait/assets/{v}/{name}"),
+    *("/wait/{queueId}", "/wait/{queueId}/", "/wait/{queueId}/logo", "/wait/{queueId}/status"),
     *("/admin", "/admin/", "/admin/session", "/admin/static/{file}", "/admin/static/{file}/{v}"),
 ]
 SOCKET = {

@@ -1,230 +1,319 @@
-// A visitor's way through the page: wait for the opening, join, follow the ticket, go back.
+// Gathers what is known of the queue and the ticket, and does what the resulting screen calls for.
 
-import { WaitingRoom, isLive } from "./client/index.js";
-import { firstPosition, forgetReturns, mayReturn, storageWorks } from "./memory.js";
-import { onPress, settings, show } from "./view.js";
+import {
+  cookieWasRefused,
+  dropFragment,
+  handover,
+  referrer,
+  reloadAfresh,
+  returnTo,
+  transferCode,
+} from "./address.js";
+import { depart, forgetDepartures, isBouncing } from "./bounces.js";
+import { isLive, WaitingRoom, WaitingRoomError } from "./client/index.js";
+import { openDialog, showTransfer } from "./dialogs.js";
+import { useLogoAsIcon } from "./icon.js";
+import { note, noteOn } from "./notes.js";
+import { joinsFrom, screenFor } from "./screen.js";
+import { settings } from "./settings.js";
+import { serviceNowMs, watchStatus } from "./status.js";
+import { browserStore, load } from "./storage.js";
+import { onPress, show } from "./view.js";
+import { isVisible, keepTabAwake, onWaking } from "./waking.js";
 
-const STATUS_EVERY_MS = 30_000;
-// Spreads the crowd that a countdown releases.
-const OPENING_SPREAD_MS = 2000;
-const NEW_KEY_AFTER_MS = 10_000;
-const LOOK_AGAIN_REFUSALS = ["queue_not_open", "queue_closed"];
-const SIGN_IN_REFUSALS = ["invalid_identity", "forbidden"];
+/** @typedef {import("./screen.js").Ticket} Ticket */
+
+const MAX_TIMER_MS = 3600000;
+const JOIN_AGAIN_MS = 1500;
+const MAX_REFUSALS = 5;
+/** The next status explains each of these. */
+const JOIN_REFUSALS = [
+  "queue_not_open",
+  "queue_closed",
+  "invalid_identity",
+  "forbidden",
+  "invalid_credentials",
+  "not_found",
+];
 const BAD_LINK_REFUSALS = ["invalid_credentials", "not_found", "wrong_queue", "forbidden"];
+const STORAGE_KEY = `waiting-room:${settings.queueId}`;
 
-const query = new URLSearchParams(location.search);
-const askedFor = query.get("returnTo") || settings.site;
-const handed = new URLSearchParams(location.hash.slice(1));
-// By the id's start alone, so that a link which was cut short is still known as one of ours.
-const isHandover = /^t[0-9a-f]{16}/.test(handed.get("ticket"));
-// No server sees a fragment, but a browser carries the site's own along its redirect to here.
-const sitesFragment = isHandover ? "" : location.hash;
-const returnTo = askedFor && (askedFor.includes("#") ? askedFor : askedFor + sitesFragment);
+/** @type {import("./screen.js").State} */
+const state = {
+  queue: settings.queue,
+  ticket: null,
+  isStarting: true,
+  isVisible: isVisible(),
+  isDue: false,
+  sawClosed: false,
+  hasTransfer: false,
+  isLeaving: false,
+  mayHaveEntered: true,
+  delay: null,
+  problem: !browserStore ? "storage" : cookieWasRefused ? "cookies" : null,
+};
 
-const room = new WaitingRoom({
-  baseUrl: new URL("..", location.href),
-  queueId: settings.queueId,
-  publishableKey: settings.publishableKey,
-  retryForSeconds: Infinity,
-});
+let key = settings.queue.publishableKey;
+let room = openRoom();
+/** Spreads the crowd that a countdown releases. */
+let spreadMs = Math.random() * 2000;
+let [isJoining, awaitsJoin, isReturning, isCatchingUp] = [false, false, false, false];
+let [refusals, openingTimer, lastCompared] = [0, 0, ""];
 
-let queue = null;
-let clockOffsetMs = 0;
-let nextLook;
-let returning = false;
-let halted = false;
-let releaseTab = null;
+const status = watchStatus(() => {
+  // A slow join means a busy service, and its answer brings the news anyway.
+  if (awaitsJoin && !state.delay) return false;
+  // A countdown needs the service's time, which only the status gives.
+  const needsTime = state.ticket?.opensAt && serviceNowMs() === null;
+  return isVisible() && (room.connection !== "live" || Boolean(needsTime));
+}, hearQueue);
 
-const nowMs = () => Date.now() + clockOffsetMs;
-const jittered = (ms) => ms * (0.5 + Math.random());
+/** @param {unknown} error */
+const codeOf = (error) => (error instanceof WaitingRoomError ? error.code : "");
 
+function openRoom() {
+  const opened = new WaitingRoom({
+    baseUrl: new URL("..", location.href),
+    queueId: settings.queueId,
+    publishableKey: key ?? undefined,
+    storage: browserStore ?? undefined,
+    retryForSeconds: Infinity,
+  });
+  opened.on("ticket", hearTicket);
+  opened.on("connection", (connection) =>
+    update({ delay: connection === "reconnecting" ? connection : null }),
+  );
+  opened.on("lost", () => {
+    if (state.ticket) hearTicket({ ...state.ticket, status: "cancelled", reason: "revoked" });
+  });
+  opened.on("retry", ({ code }) => {
+    if (state.ticket?.status === "waiting" && !state.hasTransfer) return;
+    update({ delay: code === "rate_limited" ? "busy" : "reconnecting" });
+  });
+  return opened;
+}
+
+/** @param {Partial<import("./screen.js").State>} changes */
+function update(changes = {}) {
+  const { queue, ticket } = Object.assign(state, changes);
+  const { firstPosition, mayHaveEntered } = noteOn(ticket?.id ?? "");
+  const untilDueMs = Date.parse(joinsFrom(queue) ?? "") + spreadMs - (serviceNowMs() ?? NaN);
+  Object.assign(state, { isVisible: isVisible(), isDue: untilDueMs <= 0, mayHaveEntered });
+  clearTimeout(openingTimer);
+  if (untilDueMs > 0) openingTimer = setTimeout(() => update(), Math.min(untilDueMs, MAX_TIMER_MS));
+
+  const screen = screenFor(state);
+  show(screen, { ticket, firstPosition, canEnter: Boolean(returnTo), nowMs: serviceNowMs });
+  keepTabAwake(isLive(ticket));
+  // A tab that the browser discards and loads again still owes the news of how its ticket ended.
+  const owed = ticket && (isLive(ticket) || !state.isVisible) ? ticket.id : null;
+  if (!state.isStarting && (history.state ?? null) !== owed) history.replaceState(owed, "");
+
+  if (screen.joins && !isJoining) attempt(join);
+  // The join is tried again when the visitor is back, with the same key.
+  if (isJoining && state.delay && !state.isVisible && !isLive(ticket)) room.stop();
+  if (screen.name === "admitted" && ticket) {
+    if (!mayHaveEntered && (returnTo || state.isVisible)) note(ticket.id, { mayHaveEntered: true });
+    if (returnTo && !isReturning && !state.isStarting) {
+      if (isBouncing()) update({ problem: "turned_away" });
+      else attempt(goBack);
+    }
+  }
+}
+
+/** @param {() => Promise<unknown>} step */
 function attempt(step) {
-  clearTimeout(nextLook);
   step().catch((error) => {
-    if (error.code === "stopped") return;
-    halt("failed");
+    if (codeOf(error) === "stopped") return;
+    update({ problem: "failed", isStarting: false, isLeaving: false });
     console.error(error);
   });
 }
 
-function lookAgain(ms, step) {
-  clearTimeout(nextLook);
-  nextLook = setTimeout(attempt, ms, step);
+/** @param {Ticket} ticket */
+function hearTicket(ticket) {
+  const { id, position, queueStatus } = ticket;
+  if (isLive(ticket)) {
+    if (position && position > noteOn(id).firstPosition) note(id, { firstPosition: position });
+    if (ticket.status === "waiting") isReturning = false;
+    // Its socket gets the time of one poll to come up.
+    if (id !== state.ticket?.id) status.readLater();
+    awaitsJoin = false;
+    const needsTime = ticket.opensAt && !state.ticket?.opensAt && serviceNowMs() === null;
+    const problem = state.problem === "bad_link" ? null : state.problem;
+    update({ ticket, problem, sawClosed: false, delay: null });
+    if (needsTime) status.readNow();
+  } else if (state.ticket || id === history.state || id === handover?.ticketId) {
+    const closedReason = ticket.status === "cancelled" ? ticket.reason : null;
+    isReturning = false;
+    status.readLater();
+    // Only the status knows whether a closed queue's message is from before the closing.
+    const message = queueStatus === "closed" ? null : ticket.message;
+    const queue = { ...state.queue, status: queueStatus, message, closedReason };
+    update({ ticket, queue, isLeaving: false, delay: null });
+  }
 }
 
-function halt(screen) {
-  halted = true;
-  room.stop();
-  clearTimeout(nextLook);
-  show(screen);
+/** @param {Partial<import("./screen.js").Queue> | null} news */
+function hearQueue(news) {
+  catchUpWithOtherTabs();
+  const { ticket } = state;
+  const queue = { ...state.queue, ...news };
+  if (ticket && isLive(ticket)) {
+    if (news) checkTicketAgainst(queue, ticket);
+    return update({ queue });
+  }
+  // The service is back, so a call that is waiting to be repeated need not wait on.
+  if (news && state.delay === "reconnecting") room.wake();
+  const standing =
+    state.delay === "reconnecting" && !isJoining && !state.isStarting ? null : state.delay;
+  const sawClosed = state.sawClosed || queue.status === "closed";
+  update({ queue, sawClosed, delay: news ? standing : "reconnecting" });
 }
 
-async function readQueue() {
-  queue = await room.status();
-  // The countdown runs on the service's clock, since a visitor's may be minutes off.
-  clockOffsetMs = Date.parse(queue.serverTime) - Date.now();
+/**
+ * With no socket, the ticket's next poll may be half a minute away.
+ * @param {import("./screen.js").Queue} queue
+ * @param {Ticket} ticket
+ */
+function checkTicketAgainst(queue, { queueStatus, message, opensAt }) {
+  const hasMoved = opensAt && Date.parse(opensAt) !== Date.parse(queue.opensAt ?? "");
+  const differs = hasMoved || queue.status !== queueStatus || queue.message !== message;
+  const compared = JSON.stringify([queue, queueStatus, message, opensAt]);
+  if (differs && compared !== lastCompared) room.wake();
+  lastCompared = compared;
+}
+
+function catchUpWithOtherTabs() {
+  const savedId = load(browserStore, STORAGE_KEY)?.ticketId;
+  if (!savedId || savedId === room.ticket?.id || isCatchingUp || isJoining || state.isStarting)
+    return;
+  isCatchingUp = true;
+  attempt(() =>
+    room.resume().finally(() => {
+      isCatchingUp = false;
+    }),
+  );
 }
 
 async function start() {
-  if (!storageWorks()) return show("storage");
-  if (query.get("problem") === "cookies") return show("cookies");
-  if (isHandover) return adopt();
-  if (!(await room.resume())) await join();
+  // A link's ticket stays in the address until it can be saved.
+  if (!browserStore) return update({ isStarting: false });
+  update();
+  const handed = handover && (await room.adopt(handover).catch(unlessBadLink));
+  if (handover) dropFragment();
+  const ticket = handed || (await room.resume());
+  if (handover && !handed && !isLive(ticket)) state.problem = state.problem ?? "bad_link";
+  const isHere = ticket && isLive(ticket) && transferCode?.includes(`.${ticket.id.slice(17)}.`);
+  if (isHere) dropFragment();
+  update({ isStarting: false, hasTransfer: Boolean(transferCode) && !isHere, delay: null });
+  if (!isJoining && !state.ticket) status.readNow();
 }
 
-async function adopt() {
-  let ticket = null;
-  try {
-    ticket = await room.adopt({ ticketId: handed.get("ticket"), ticketToken: handed.get("token") });
-  } catch (error) {
-    if (!BAD_LINK_REFUSALS.includes(error.code)) throw error;
-  }
-  // Out of the address bar, from where it would be shared along with the link.
-  history.replaceState(null, "", location.pathname + location.search);
-  if (!ticket && !(await room.resume())) show("bad_link");
+/** @param {unknown} error */
+function unlessBadLink(error) {
+  if (!BAD_LINK_REFUSALS.includes(codeOf(error))) throw error;
 }
 
 async function join() {
-  await readQueue();
-  if (queue.status === "closed") return showClosed(queue.closedReason);
-  if (queue.joinPolicy !== "anonymous" || !settings.publishableKey) return show("sign_in");
-  if (queue.status === "scheduled") return awaitOpening();
-  try {
-    show("joining");
-    await room.join();
-  } catch (error) {
-    if (SIGN_IN_REFUSALS.includes(error.code)) return show("sign_in");
-    if (LOOK_AGAIN_REFUSALS.includes(error.code)) return lookAgain(jittered(2000), join);
-    if (error.code === "invalid_credentials") return fetchNewKey();
-    if (error.code !== "queue_full") throw error;
-    show("full", { message: queue.message });
-    lookAgain(jittered(STATUS_EVERY_MS), join);
+  isJoining = awaitsJoin = true;
+  // The key may be replaced during a countdown.
+  if (key !== state.queue.publishableKey) {
+    key = state.queue.publishableKey;
+    room = openRoom();
   }
-}
-
-/** The key came with the page, and may be revoked during a countdown that nobody is watching. */
-function fetchNewKey() {
-  show("reconnecting");
-  lookAgain(jittered(NEW_KEY_AFTER_MS), async () => location.reload());
-}
-
-function awaitOpening() {
-  const opensAt = queue.preQueueOpensAt ?? queue.opensAt;
-  show("scheduled", { opensAt, nowMs, message: queue.message });
-  const untilOpenMs = Math.max(Date.parse(opensAt) - nowMs(), 0);
-  const joinInMs = untilOpenMs + Math.random() * OPENING_SPREAD_MS;
-  // A look begun just before the opening could end after it, and a late one would cost places.
-  lookAgain(untilOpenMs < 1.5 * STATUS_EVERY_MS ? joinInMs : jittered(STATUS_EVERY_MS), join);
-}
-
-function showClosed(reason) {
-  show(reason === "sold_out" ? "sold_out" : "closed", { message: queue?.message });
-  lookAgain(jittered(2 * STATUS_EVERY_MS), () => checkClosed(reason));
-}
-
-async function checkClosed(reason) {
-  await readQueue();
-  if (queue.status === "closed") showClosed(queue.closedReason ?? reason);
-  // Not by itself: a forgotten tab would take a turn from someone who is there.
-  else show("reopened", { message: queue.message });
-}
-
-function drawTicket() {
-  const { ticket } = room;
-  keepTabAwake(isLive(ticket));
-  // News that was already on its way must not paint over the reason for a halt.
-  if (!ticket || halted) return;
-  if (ticket.status === "waiting") drawWaiting(ticket);
-  else if (ticket.status === "admitted") drawAdmitted(ticket);
-  else drawEnded(ticket);
-}
-
-function drawWaiting(ticket) {
-  const screen = waitingScreen(ticket);
-  const facts = { ticket, message: ticket.message };
-  if (ticket.position) facts.firstPosition = firstPosition(ticket);
-  if (screen === "prequeue") Object.assign(facts, { opensAt: queue?.opensAt, nowMs });
-  show(screen, facts);
-  if (screen === "prequeue") lookAgain(queue ? jittered(STATUS_EVERY_MS) : 0, refreshCountdown);
-}
-
-function waitingScreen({ queueStatus, position }) {
-  if (room.connection === "reconnecting") return "reconnecting";
-  if (queueStatus === "paused") return "paused";
-  return position ? "waiting" : "prequeue";
-}
-
-/** A ticket does not say when its queue opens, and the operator may move the time. */
-async function refreshCountdown() {
-  await readQueue();
-  if (room.ticket?.status === "waiting") drawTicket();
-}
-
-function drawAdmitted(ticket) {
-  show("admitted", { ticket, message: ticket.message, canEnter: Boolean(returnTo) });
-  if (!returnTo || returning) return;
-  returning = true;
-  if (mayReturn()) attempt(goBack);
-  else halt("turned_away");
+  try {
+    const { id } = await room.join({ challengeRequired: state.queue.challengeRequired });
+    refusals = 0;
+    if (state.ticket?.status === "waiting") note(id, { mayHaveEntered: false });
+  } catch (error) {
+    const code = codeOf(error);
+    awaitsJoin = false;
+    if (code !== "stopped" && code !== "queue_full") {
+      if (!JOIN_REFUSALS.includes(code) || ++refusals === MAX_REFUSALS) throw error;
+    }
+    update({ delay: code === "queue_full" ? "full" : null });
+    if (code !== "stopped") {
+      status.readNow();
+      await new Promise((resolve) => setTimeout(resolve, JOIN_AGAIN_MS * (1 + Math.random())));
+    }
+  } finally {
+    isJoining = awaitsJoin = false;
+  }
+  update();
 }
 
 async function goBack() {
+  if (!returnTo) return;
+  isReturning = true;
   try {
-    // Replacing this page keeps the Back button from bouncing the visitor forward again.
-    location.replace(await room.returnUrl(returnTo));
+    // A referrer that the service will not take must not cost the turn.
+    const url = await room.returnUrl(returnTo, { referrer }).catch((error) => {
+      if (!referrer || codeOf(error) !== "invalid_request") throw error;
+      return room.returnUrl(returnTo ?? "");
+    });
+    depart(url);
   } catch (error) {
-    if (error.code !== "not_admitted" && error.code !== "session_ended") throw error;
-    if (!(await room.resume())) return;
+    if (codeOf(error) !== "not_admitted" && codeOf(error) !== "session_ended") throw error;
     // The admission was lost or has ended, and the next one may be here already.
-    returning = false;
-    drawTicket();
+    await room.resume();
+    isReturning = false;
+    update();
   }
 }
 
-function drawEnded({ status, reason, queueStatus, message }) {
-  returning = false;
-  clearTimeout(nextLook);
-  if (status !== "cancelled") return show(status, { message });
-  if (reason === "left") return show("left", { message });
-  if (reason === "revoked" || reason === "superseded") return show("removed", { message });
-  if (queueStatus !== "closed") return show("reopened", { message });
-  queue = { ...queue, message };
-  showClosed(reason);
-}
-
-/** Browsers freeze or discard idle background tabs, but spare one that holds a lock. */
-function keepTabAwake(wanted) {
-  if (wanted && !releaseTab) {
-    const released = new Promise((resolve) => (releaseTab = resolve));
-    navigator.locks?.request("waiting-room:awake", { mode: "shared" }, () => released);
-  } else if (!wanted) {
-    releaseTab?.();
-    releaseTab = null;
+/** @param {boolean} replace */
+async function redeem(replace) {
+  let problem = null;
+  try {
+    const { id } = await room.redeemTransfer(transferCode ?? "", { replace });
+    note(id, { mayHaveEntered: true });
+  } catch (error) {
+    // Another tab has taken a place meanwhile, so the visitor must be asked about that one.
+    if (codeOf(error) === "has_ticket") return catchUpWithOtherTabs();
+    if (codeOf(error) !== "invalid_code") throw error;
+    problem = "link_used";
   }
+  endTransfer(problem);
 }
 
-room.on("ticket", drawTicket);
-room.on("connection", (state) => state !== "stopped" && drawTicket());
-room.on("lost", () => halt("removed"));
-room.on("retry", (error) => {
-  if (!isLive(room.ticket)) show(error.code === "rate_limited" ? "busy" : "reconnecting");
-});
+/** @param {string | null} problem */
+function endTransfer(problem) {
+  dropFragment();
+  update({ hasTransfer: false, problem, delay: null });
+}
 
 onPress("enter", () => attempt(goBack));
-onPress("join", () => {
-  halted = returning = false;
-  show("joining");
-  attempt(join);
+onPress("join", () => update({ ticket: null, sawClosed: false, problem: null }));
+onPress("leave", () => openDialog("leave-dialog", "leave"));
+onPress("confirm-leave", () => {
+  update({ isLeaving: true });
+  attempt(() => room.leave());
 });
-onPress("confirm-leave", () => attempt(() => room.leave()));
+onPress("transfer", () => {
+  note(state.ticket?.id ?? "", { mayHaveEntered: true });
+  showTransfer(room.createTransfer({ returnTo: returnTo ?? undefined }));
+});
+onPress("redeem", () => attempt(() => redeem(false)));
+onPress("replace", () => attempt(() => redeem(true)));
+onPress("keep", () => endTransfer(null));
+onPress("dismiss", () => update({ problem: null }));
 onPress("retry", () => {
-  if (storageWorks()) forgetReturns();
-  const address = new URL(location.href);
-  address.searchParams.delete("problem");
-  history.replaceState(null, "", address);
-  location.reload();
+  forgetDepartures();
+  reloadAfresh();
 });
-// A link that differs only in its fragment does not load the page again.
-addEventListener("hashchange", () => location.reload());
+
+addEventListener("storage", catchUpWithOtherTabs);
+onWaking(() => {
+  if (isVisible()) {
+    // Someone who comes back after the opening is late enough already.
+    if ((serviceNowMs() ?? 0) >= Date.parse(joinsFrom(state.queue) ?? "")) spreadMs = 0;
+    room.wake();
+    catchUpWithOtherTabs();
+    status.readNow();
+  }
+  update();
+});
 
 attempt(start);
+useLogoAsIcon();

@@ -1,27 +1,44 @@
 // Shows one screen with sample figures. It joins nothing and stores nothing.
 
-import { settings, show } from "./view.js";
+import { settings } from "./settings.js";
+import { show } from "./view.js";
 
-const inMinutes = (minutes) => new Date(Date.now() + minutes * 60_000).toISOString();
+/** @param {number} minutes */
+const inMinutes = (minutes) => new Date(Date.now() + minutes * 60000).toISOString();
 
-const ticket = {
+const waiting = {
   id: "t0123456789abcdefSampleReference0",
   status: "waiting",
   position: 4521,
-  waiting: 45_210,
-  estimatedWaitSeconds: 1080,
+  waiting: 45210,
+  waitRangeSeconds: [930, 1420],
+  claimWithinSeconds: 120,
 };
-const inLine = { ticket, firstPosition: 12_000 };
-const countdown = { opensAt: inMinutes(83), nowMs: Date.now };
-const samples = {
-  scheduled: countdown,
-  prequeue: { ...countdown, ticket: { ...ticket, position: null } },
-  waiting: inLine,
-  paused: inLine,
-  reconnecting: inLine,
-  admitted: { ticket: { status: "admitted", sessionExpiresAt: inMinutes(20) }, canEnter: true },
+const beforeOpening = { ...waiting, position: null };
+/** @type {Record<string, object>} */
+const tickets = {
+  prequeue: beforeOpening,
+  postponed: beforeOpening,
+  waiting,
+  paused: waiting,
+  reconnecting: waiting,
+  replace: waiting,
+  admitted: { status: "admitted", sessionExpiresAt: inMinutes(20) },
 };
 
-export const preview = (screen) => show(screen, samples[screen]);
+/** @param {string} name */
+function preview(name) {
+  const countsDown = ["scheduled", "prequeue", "postponed", "reopening"].includes(name);
+  const countdownTo = countsDown ? inMinutes(83) : null;
+  const saleOpensAt = name === "scheduled" ? inMinutes(113) : null;
+  const ticket = /** @type {import("./screen.js").Ticket} */ (tickets[name] ?? null);
+  const facts = { ticket, firstPosition: 12000, canEnter: true, nowMs: Date.now };
+  show({ name, message: null, countdownTo, saleOpensAt }, facts);
+}
 
-preview(settings.preview);
+preview(settings.preview ?? "waiting");
+// A fragment names another screen, with no new request.
+addEventListener("hashchange", () => {
+  preview(location.hash.slice(1));
+  scrollTo(0, 0);
+});

@@ -1,146 +1,194 @@
 // Draws a screen. Everything reaches the page as text, never as markup.
 
-export const settings = JSON.parse(document.getElementById("settings").textContent);
+import { closeDialog } from "./dialogs.js";
+import { element, settings } from "./settings.js";
+import {
+  dayAndTime,
+  expectedWait,
+  number,
+  phrase,
+  timeLimit,
+  timeOfDay,
+  unitWord,
+} from "./words.js";
 
-const ANNOUNCE_PLACE_EVERY_MS = 60_000;
-const JOINS_AGAIN = ["reopened", "expired", "session_expired", "completed", "left", "removed"];
-const RETRIES = ["storage", "cookies", "turned_away", "failed"];
-const LEADS_BACK = ["sold_out", "closed", "completed", "left", "sign_in", "bad_link"];
+/** @typedef {import("./screen.js").Ticket} Ticket */
 
-const element = (id) => document.getElementById(id);
+/**
+ * @typedef {object} Facts
+ * @property {Ticket | null} ticket
+ * @property {number} firstPosition
+ * @property {boolean} canEnter
+ * @property {() => number | null} nowMs
+ */
+
+const ANNOUNCE_PLACE_EVERY_MS = 60000;
+const LONG_TITLE = 60;
+const LONG_TEXT = 160;
+const WITH_PLACE = ["waiting", "paused", "reconnecting", "prequeue", "postponed"];
+const ENDINGS = ["expired", "missed", "session_expired", "completed", "left", "removed"];
+/** The screens of each button. */
+const BUTTONS = {
+  join: ["reopened", "reopening", ...ENDINGS],
+  retry: ["storage", "cookies", "turned_away", "failed"],
+  redeem: ["transfer"],
+  replace: ["replace"],
+  keep: ["replace"],
+  dismiss: ["link_used"],
+  "sign-in": ["sign_in"],
+  site: ["completed", "left", "bad_link"],
+  "open-site": ["sold_out", "closed", "sign_in"],
+};
+
 const heading = document.title;
-const { screens, phrases } = settings;
+/** @type {{name: string, message: string | null, position: number | null, atMs: number}} */
+let announced = { name: "joining", message: null, position: null, atMs: 0 };
+let countdownTimer = 0;
 
-// The browser's own variant of the page's language, for its clock and its separators.
-const language = document.documentElement.lang;
-const locale = navigator.languages.find((tag) => tag.split("-")[0] === language) ?? language;
-const number = new Intl.NumberFormat(locale).format;
-const amount = (value, unit) =>
-  new Intl.NumberFormat(locale, { style: "unit", unit, unitDisplay: "short" }).format(value);
-
-let shown = { screen: "joining", message: null, announcedAtMs: 0, position: null };
-let countdownTimer;
-
+/**
+ * @param {string} id
+ * @param {() => void} action
+ */
 export function onPress(id, action) {
   element(id).addEventListener("click", action);
 }
 
-onPress("leave", () => element("confirm").showModal());
-
 /**
- * `facts` may hold the `ticket`, the `firstPosition` it had, the operator's `message`, `opensAt`
- * with `nowMs()` for a countdown, and `canEnter`.
+ * @param {Omit<import("./screen.js").Screen, "joins">} screen
+ * @param {Facts} facts
  */
-export function show(screen, facts = {}) {
-  const { ticket, message = null } = facts;
-  const { icon, title, text } = screens[screen];
-  const waiting = ticket?.status === "waiting";
-  const position = waiting ? ticket.position : null;
+export function show({ name, message, countdownTo, saleOpensAt }, facts) {
+  const { icon, title, text } = settings.screens[name];
+  const waiting = facts.ticket?.status === "waiting" ? facts.ticket : null;
+  const holdsPlace = waiting && WITH_PLACE.includes(name);
+  const position = waiting && (holdsPlace || name === "replace") ? waiting.position : null;
+  const heldSeconds = holdsPlace && waiting.claimWithinSeconds;
+  const countsDown = countdownTo && facts.nowMs() !== null;
 
-  document.body.dataset.screen = screen;
+  document.body.dataset.screen = name;
+  document.body.classList.add("started");
+  const isCrowded = position || countsDown || title.length > LONG_TITLE;
+  document.body.classList.toggle("crowded", Boolean(isCrowded));
   for (const svg of document.querySelectorAll("[data-icon]")) {
-    svg.toggleAttribute("hidden", svg.dataset.icon !== icon);
+    svg.toggleAttribute("hidden", svg.getAttribute("data-icon") !== icon);
   }
-  write({ title, text, message, reference: ticket?.id });
-  reveal({
-    place: position,
-    countdown: facts.opensAt,
-    turn: screen === "admitted",
-    notice: message,
-    stub: waiting,
-    enter: facts.canEnter,
-    join: JOINS_AGAIN.includes(screen),
-    retry: RETRIES.includes(screen),
-    site: LEADS_BACK.includes(screen),
+  element("title").classList.toggle("long", title.length > LONG_TITLE);
+  element("text").classList.toggle("long", text.length > LONG_TEXT || text.includes("\n"));
+  write({
+    title,
+    text,
+    message,
+    reference: facts.ticket?.id,
+    held: heldSeconds ? phrase("heldFor", { duration: timeLimit(heldSeconds) }) : null,
+    "opens-at": countdownTo && dayAndTime(countdownTo),
+    "sale-opens-at": saleOpensAt && phrase("saleOpens", { time: dayAndTime(saleOpensAt) }),
   });
-  if (!waiting && element("confirm").open) element("confirm").close();
-  if (position) drawPlace(screen, ticket, facts.firstPosition);
-  if (screen === "admitted") drawTurn(ticket);
+  if (!holdsPlace) closeDialog();
+  reveal({
+    stalled: false,
+    place: position,
+    countdown: countsDown,
+    held: heldSeconds,
+    turn: name === "admitted",
+    notice: message,
+    stub: holdsPlace,
+    enter: name === "admitted" && facts.canEnter,
+    ...Object.fromEntries(Object.entries(BUTTONS).map(([id, names]) => [id, names.includes(name)])),
+  });
+  if (waiting && position) drawPlace(name, waiting, position, facts.firstPosition);
+  if (facts.ticket && name === "admitted") drawTurn(facts.ticket);
   clearTimeout(countdownTimer);
-  if (facts.opensAt) drawCountdown(Date.parse(facts.opensAt), facts.nowMs);
+  if (countsDown) drawCountdown(Date.parse(countdownTo), facts.nowMs);
 
-  const lead = screen === "waiting" && position ? number(position) : title;
-  document.title = `${lead} · ${heading}`;
-  announce(screen, position, message);
+  document.title = `${name === "waiting" && position ? number(position) : title} · ${heading}`;
+  announce(name, position, message);
 }
 
+/** @param {Record<string, string | null | undefined>} texts */
 function write(texts) {
   for (const [id, text] of Object.entries(texts)) {
     // Writing the same text again would drop a selection, and a screen reader's place.
-    if (element(id).textContent !== (text ?? "")) element(id).textContent = text;
+    if (element(id).textContent !== (text ?? "")) element(id).textContent = text ?? "";
   }
 }
 
+/** @param {Record<string, unknown>} parts */
 function reveal(parts) {
   const focused = document.activeElement;
-  for (const [id, visible] of Object.entries(parts)) element(id)?.toggleAttribute("hidden", !visible);
+  for (const [id, visible] of Object.entries(parts))
+    element(id)?.toggleAttribute("hidden", !visible);
   if (focused?.closest("[hidden]")) element("title").focus();
 }
 
-function drawPlace(screen, { position, waiting, estimatedWaitSeconds }, firstPosition) {
+/**
+ * @param {string} name
+ * @param {Ticket} ticket
+ * @param {number} position
+ * @param {number} firstPosition
+ */
+function drawPlace(name, ticket, position, firstPosition) {
   const percent = Math.round(100 * (1 - position / Math.max(firstPosition, position)));
   write({
     position: number(position),
-    waiting: number(waiting),
-    estimate: estimate(screen === "waiting" ? estimatedWaitSeconds : null),
+    // The count comes with a change of place, so it may be older than the last in line.
+    waiting: number(Math.max(ticket.waiting, position)),
+    estimate:
+      name === "paused" || name === "reconnecting" ? phrase("unknown") : expectedWait(ticket),
   });
-  element("progress").setAttribute("aria-valuenow", percent);
-  element("progress").firstElementChild.style.width = `${percent}%`;
+  element("progress").setAttribute("aria-valuenow", String(percent));
+  element("progress-bar").style.width = `${percent}%`;
 }
 
-function estimate(seconds) {
-  if (seconds === null) return phrases.unknown;
-  if (seconds < 60) return `< ${amount(1, "minute")}`;
-  // Coarser as it grows: it is a guess, and should not twitch.
-  const step = seconds < 1200 ? 1 : 5;
-  const total = Math.ceil(seconds / 60 / step) * step;
-  const [hours, minutes] = [Math.floor(total / 60), total % 60];
-  return [hours && amount(hours, "hour"), minutes && amount(minutes, "minute")]
-    .filter(Boolean)
-    .join(" ");
-}
-
+/** @param {Ticket} ticket */
 function drawTurn({ label, claimBy, sessionExpiresAt }) {
-  const time = new Date(claimBy ?? sessionExpiresAt).toLocaleTimeString(locale, {
-    timeStyle: "short",
-  });
-  write({ label, deadline: phrases.heldUntil.replace("{time}", time) });
+  const time = timeOfDay(claimBy ?? sessionExpiresAt ?? "");
+  write({ label, deadline: phrase("heldUntil", { time }) });
 }
 
-function drawCountdown(opensAtMs, nowMs) {
-  const leftMs = Math.max(opensAtMs - nowMs(), 0);
+/**
+ * @param {number} untilMs
+ * @param {Facts["nowMs"]} nowMs
+ */
+function drawCountdown(untilMs, nowMs) {
+  const leftMs = Math.max(untilMs - (nowMs() ?? 0), 0);
   const left = Math.ceil(leftMs / 1000);
-  const twoDigits = (value) => String(Math.floor(value)).padStart(2, "0");
-  write({
-    days: twoDigits(left / 86_400),
-    hours: twoDigits((left / 3600) % 24),
-    minutes: twoDigits((left / 60) % 60),
-    seconds: twoDigits(left % 60),
-    "opens-at": new Date(opensAtMs).toLocaleString(locale, {
-      weekday: "short",
-      day: "numeric",
-      month: "long",
-      hour: "numeric",
-      minute: "2-digit",
-    }),
-  });
-  reveal({ "days-tile": left >= 86_400 });
-  if (leftMs) countdownTimer = setTimeout(drawCountdown, leftMs % 1000 || 1000, opensAtMs, nowMs);
+  /** @type {[import("./words.js").Unit, number][]} */
+  const tiles = [
+    ["day", left / 86400],
+    ["hour", (left / 3600) % 24],
+    ["minute", (left / 60) % 60],
+    ["second", left % 60],
+  ];
+  for (const [unit, value] of tiles) {
+    const count = Math.floor(value);
+    write({
+      [`${unit}s`]: String(count).padStart(2, "0"),
+      [`${unit}s-word`]: unitWord(count, unit),
+    });
+  }
+  reveal({ "days-tile": left >= 86400 });
+  if (leftMs) countdownTimer = setTimeout(drawCountdown, leftMs % 1000 || 1000, untilMs, nowMs);
 }
 
-/** Tells a screen reader of a new screen or message at once, and of the place once a minute. */
-function announce(screen, position, message) {
-  const changed = screen !== shown.screen;
+/**
+ * Tells a screen reader of a new screen or message at once, and of the place once a minute.
+ * @param {string} name
+ * @param {number | null} position
+ * @param {string | null} message
+ */
+function announce(name, position, message) {
+  const { title, text } = settings.screens[name];
+  const changed = name !== announced.name;
   const moved =
-    position !== shown.position && Date.now() - shown.announcedAtMs > ANNOUNCE_PLACE_EVERY_MS;
+    position !== announced.position && Date.now() - announced.atMs > ANNOUNCE_PLACE_EVERY_MS;
   const news = [
-    changed && `${screens[screen].title}. ${screens[screen].text}`,
-    changed && screen === "admitted" && element("label").textContent,
+    changed && `${title}. ${text}`,
+    changed && name === "admitted" && element("label").textContent,
     position && (changed || moved) && `${element("position-caption").textContent}: ${position}.`,
-    message !== shown.message && message,
+    message !== announced.message && message,
   ].filter(Boolean);
-  shown = { ...shown, screen, message };
+  announced = { ...announced, name, message };
   if (!news.length) return;
-  shown = { ...shown, position, announcedAtMs: Date.now() };
+  announced = { ...announced, position, atMs: Date.now() };
   element("announcer").textContent = news.join(" ");
 }

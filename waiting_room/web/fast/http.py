@@ -1,4 +1,4 @@
-"""Serves /access, the gate, joins and polls straight from the HTTP parser, with no ASGI between.
+"""Serves /access, the gate, joins, polls and the page straight from the HTTP parser, with no ASGI.
 
 ASGI's scope, task, events and router cost several times what these requests do themselves; the
 figures are in docs/performance.md. Whatever is unusual about a request (pipelining, HTTP/1.0, a
@@ -12,6 +12,7 @@ from waiting_room.api import access, tickets
 from waiting_room.model.ids import QUEUE_ID, TICKET_ID
 from waiting_room.services import Services
 from waiting_room.web.call import Call
+from waiting_room.web.fast import page
 from waiting_room.web.fast.access import ACCESS, Check, FastAccess
 from waiting_room.web.fast.exchange import Exchange
 from waiting_room.web.fast.gate import GATE, FastGate
@@ -102,8 +103,11 @@ class FastHttpProtocol(LimitedHttpProtocol):
         self._target = self._fast_target()
         if self._target:
             self._body = b""
-            is_release = self.parser.get_method() == b"DELETE"
-            route = RELEASE if is_release else _ROUTES[self._target.lastindex]
+            if self._target.re is page.TARGET:
+                route = page.ROUTES[self._target[2]]
+            else:
+                is_release = self.parser.get_method() == b"DELETE"
+                route = RELEASE if is_release else _ROUTES[self._target.lastindex]
             self.cycle = Exchange(self, route, self.parser.should_keep_alive(), self._paths.observe)
             self._arriving = self.cycle
             return
@@ -124,7 +128,8 @@ class FastHttpProtocol(LimitedHttpProtocol):
             and _UNUSUAL_HEADERS.isdisjoint(self._fields)
             and not declares_too_much(self._fields.get(b"content-length", b""))
         ):
-            return _TARGET.fullmatch(self.parser.get_method() + b" " + self.url)
+            line = self.parser.get_method() + b" " + self.url
+            return _TARGET.fullmatch(line) or page.TARGET.fullmatch(line)
         return None
 
     def on_body(self, body: bytes) -> None:
@@ -141,7 +146,10 @@ class FastHttpProtocol(LimitedHttpProtocol):
             super().on_message_complete()
             return
         try:
-            self._serve(self.cycle, *self._target.groups(b""))
+            if self._target.re is page.TARGET:
+                page.serve(self.cycle, self._target, self._call)
+            else:
+                self._serve(self.cycle, *self._target.groups(b""))
         except Exception:
             self.cycle.fail()
 

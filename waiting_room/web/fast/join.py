@@ -2,7 +2,7 @@
 
 It is the two halves of `join_queue` with a callback between them, for a key that the route has
 just let into the same queue. A field or a queue setting that is not listed here goes by the route,
-so a new check cannot be skipped by mistake. So does a join from a browser, which needs CORS.
+so a new check cannot be skipped by mistake. So does a join from another site, which needs CORS.
 """
 
 import time
@@ -43,6 +43,10 @@ Keys = dict[tuple[bytes | None, str], Key]
 """By `Authorization` header and queue."""
 
 
+def _needs_cors(call: Call) -> bool:
+    return b"origin" in call.headers and call.headers.get(b"sec-fetch-site") != b"same-origin"
+
+
 class FastJoins:
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -54,7 +58,7 @@ class FastJoins:
             self._keys, self._keys_lapse_at = {}, time.monotonic() + KEY_SECONDS
         key = self._keys.get((call.headers.get(b"authorization"), call.queue_id))
         try:
-            if key and b"origin" not in call.headers:
+            if key and not _needs_cors(call):
                 body = parse_body(join.JoinRequest, call.body) if call.body else _NO_BODY
                 if body.model_fields_set <= FAST_FIELDS:
                     call.caller = key

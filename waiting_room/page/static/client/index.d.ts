@@ -1,0 +1,1 @@
+../../../../integrations/javascript/client/index.d.ts

@@ -1,0 +1,48 @@
+"""What the page knows of a queue without a ticket. It is the same for everyone."""
+
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from pydantic.alias_generators import to_camel
+
+from waiting_room.model.queue import QueueStatus, QueueView
+from waiting_room.tenants.tenant import Tenant
+
+
+class PageStatus(NamedTuple):
+    status: QueueStatus
+    closed_reason: str | None
+    message: str | None
+    pre_queue_opens_at: datetime | None
+    opens_at: datetime | None
+    publishable_key: str | None
+    is_full: bool
+    challenge_required: bool
+
+    @classmethod
+    def of(cls, view: QueueView, tenant: Tenant) -> Self:
+        settings = view.settings
+        return cls(
+            view.snapshot.status,
+            view.closed_reason,
+            None if view.message_predates_closing else settings.message,
+            settings.pre_queue_opens_at,
+            settings.opens_at,
+            # A key can join every anonymous queue of its tenant, so it is shown only where needed.
+            tenant.publishable_key if settings.join_policy == "anonymous" else None,
+            view.snapshot.waiting >= settings.max_waiting and not _admits_at_once(view),
+            settings.challenge_difficulty is not None,
+        )
+
+    def document(self) -> dict[str, Any]:
+        return dict(zip(_KEYS, self, strict=True))
+
+
+_KEYS = [to_camel(name) for name in PageStatus._fields]
+
+
+def _admits_at_once(view: QueueView) -> bool:
+    """Whether a newcomer may need no place in line, which matters where `maxWaiting` is 0."""
+    queue = view.snapshot
+    has_slot = queue.mode == "capacity" and queue.active + queue.held < (queue.capacity or 0)
+    return has_slot and queue.status == "open" and not queue.waiting
