@@ -9,6 +9,7 @@ from waiting_room.api.gate.cookies import Header
 from waiting_room.api.gate.question import Question, encoded
 from waiting_room.middleware.replies import problem
 from waiting_room.model.ids import queue_id_of
+from waiting_room.model.return_to import MAX_RETURN_TO_LENGTH
 from waiting_room.model.times import format_ms
 from waiting_room.web.replies import NO_STORE, Reply
 
@@ -72,16 +73,20 @@ def waiting_page(question: Question) -> str:
     visit, page = question.visit, f"{question.base_url}/wait/{question.queue_id}"
     is_link = not question.is_by_script or question.header(b"hx-boosted")
     if visit.method in ("GET", "HEAD") and is_link and visit.origin:
-        referrer = question.referrer
-        more = f"&referrer={encoded(referrer)}" if referrer else ""
-        return f"{page}?returnTo={encoded(visit.clean_url())}{more}"
-    # The address of a form or a script's call is no page to come back to.
-    behind = _page_behind(question)
-    return f"{page}?returnTo={encoded(behind)}" if behind else page
+        return_to, referrer = visit.clean_url(), question.referrer
+    else:
+        # The address of a form or a script's call is no page to come back to.
+        return_to, referrer = _page_behind(question) or "", None
+    # The page would refuse a longer one, and a proxy takes an oversized reply for an outage.
+    if not 0 < len(return_to) <= MAX_RETURN_TO_LENGTH:
+        return page
+    more = f"&referrer={encoded(referrer)}" if referrer else ""
+    return f"{page}?returnTo={encoded(return_to)}{more}"
 
 
 def to_waiting_page(question: Question, reason: str, more: str = "") -> Reply:
-    reply = redirect(waiting_page(question) + more)
+    page = waiting_page(question)
+    reply = redirect(page + (more if "?" in page else more.replace("&", "?", 1)))
     reply.headers.append(("x-waiting-room-reason", reason))
     return reply
 
