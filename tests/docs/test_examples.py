@@ -27,7 +27,7 @@ def definitions(page):
 
 def test_the_readme_gets_a_newcomer_to_an_admitted_ticket(new_folder):
     began = time.time()
-    demo, serve, first_steps, test = code_blocks("../README.md", "sh")
+    demo, serve, first_steps, test = code_blocks("../README.md", "sh")[:4]
     assert [demo.split()[2], serve, test] == [
         "demo",
         "./run waiting-room serve\n",

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.integrations.proxies import proxy
+from tests.integrations.proxies import caddy_run, proxy
 from tests.integrations.room import PAGE, assert_problem, holding, new_client, waiting_page_query
 from tests.integrations.servers import (
     INTEGRATIONS,
@@ -114,6 +116,28 @@ def test_symfony(tmp_path, environment, ticket):
         assert_guards(f"{url}/checkout", ticket)
 
 
+def test_the_readme_protects_a_site(tmp_path, room, unmodified_site):
+    _, _, first_steps, _, protection = code_blocks("../README.md", "sh")
+    (post,) = [line for line in first_steps.splitlines(keepends=True) if line.startswith("post()")]
+    port, recipe = free_port(), "integrations/proxies/caddy/Caddyfile"
+    ports = {":8001": port, ":8080": urlsplit(room.url).port}
+    ports[":8000"] = urlsplit(unmodified_site).port
+
+    def on_our_ports(text):
+        return re.sub("|".join(ports), lambda found: f":{ports[found[0]]}", text)
+
+    (tmp_path / recipe).parent.mkdir(parents=True)
+    text = (INTEGRATIONS.parent / recipe).read_text().replace("timeout 1s", "timeout 30s")
+    (tmp_path / recipe).write_text(on_our_ports(text))
+    script = on_our_ports(post + protection).replace("caddy run\n", "echo $QUEUE")
+    require("curl"), require("jq")
+    variables = {"API_KEY": room.api_key, "PATH": os.environ["PATH"]}
+    queue_id = subprocess.check_output(["sh", "-ec", script], env=variables, cwd=tmp_path).decode()
+    with caddy_run(tmp_path, port), new_client(f"http://localhost:{port}") as visitor:
+        assert [visitor.get("/", headers=PAGE).status_code for _ in range(2)] == [200, 200]
+        assert room.call("GET", f"/queues/{queue_id.strip()}/stats")["active"] == 1
+
+
 def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
     final, derby = room.new_queue(), room.new_queue()
     (locations,) = code_blocks("protecting-a-site.md#nginx", "nginx")
@@ -139,7 +163,7 @@ def test_nginx_with_a_queue_for_each_location(tmp_path, room, unmodified_site):
 def test_drupal(tmp_path, room, second_room, ticket, unmodified_site):
     queue_id = queue_made_by(*code_blocks(DRUPAL, "sh"), second_room)
     (location,) = code_blocks(DRUPAL, "nginx")
-    edits = {"location ~ ^/(assets|payment/notify)/ {": location.strip()}
+    edits = {"location ~ ^/(assets|payment/notify)(/|$) {": location.strip()}
     addresses = {"service_url": room.url, "site_url": unmodified_site}
     with (
         proxy("nginx", tmp_path, queue_id=queue_id, edits=edits, **addresses) as url,
@@ -147,7 +171,7 @@ def test_drupal(tmp_path, room, second_room, ticket, unmodified_site):
     ):
         for path in ["/", "/cart", "/index.php/checkout/7", "/checkout/7/payment", "/core/a.php"]:
             assert shop.get(path).status_code == 401, path
-        for path in ["/core/misc/drupal.js", "/payment/notify/bank", "/checkout/7/payment/return"]:
+        for path in ["/core/misc/drupal.js", "/payment/notify", "/checkout/7/payment/return"]:
             assert shop.post(path).status_code == 200, path
         assert shop.get("/cart", headers=holding(ticket)).json()["code"] == "wrong_queue"
         assert shop.get("/cart", headers=holding(second_room.join(queue_id))).status_code == 200

@@ -1,4 +1,7 @@
-"""Each proxy, with the configuration that users copy, in front of an unmodified site."""
+"""Each proxy, with the configuration that users copy, in front of an unmodified site.
+
+The recipes of 0.1.0 pass these tests too.
+"""
 
 import re
 from urllib.parse import quote, unquote
@@ -6,7 +9,7 @@ from urllib.parse import quote, unquote
 import httpx
 import pytest
 
-from tests.integrations.proxies import LOAD_BALANCER, PROXIES, proxy
+from tests.integrations.proxies import LOAD_BALANCER, PROXIES, RELEASED, proxy
 from tests.integrations.room import (
     PAGE,
     assert_problem,
@@ -26,7 +29,7 @@ FORGED = {
 }
 
 
-@pytest.fixture(scope="module", params=PROXIES)
+@pytest.fixture(scope="module", params=PROXIES + RELEASED)
 def name(request):
     return request.param
 
@@ -51,12 +54,12 @@ def site(site_url, relay):
 
 
 def identity(response):
-    """Every header that PHP or WSGI would take for one of ours."""
+    """Every header that PHP or WSGI would take for a part of the identity."""
     assert response.status_code == 200, response.text
     return sorted(
         (name.lower().removeprefix("x-waiting-room-"), value)
         for name, value in response.json()["headers"]
-        if value and re.match("x.waiting.room", name.lower())
+        if value and re.match("x.waiting.room.(?!tenant)", name.lower())
     )
 
 
@@ -136,9 +139,9 @@ def test_the_sites_own_401_is_left_alone(site, room, queue):
     assert (response.status_code, response.json()["target"]) == (401, "/login")
 
 
-def test_a_form_gets_a_sentence_and_no_redirect(site):
+def test_a_form_gets_a_page_and_no_redirect(site):
     response = site.post("/pay", headers=PAGE, content="seat=7")
-    assert (response.status_code, "reload the page" in response.text) == (401, True)
+    assert (response.status_code, "Your form was not sent" in response.text) == (401, True)
 
 
 def test_the_way_back_keeps_a_long_address(site, site_url, room, queue):
@@ -191,7 +194,8 @@ def test_with_the_service_stopped_only_open_paths_are_served(name, site, room, r
     with relay.down():
         response = site.get("/pay", headers=headers, timeout=10)
         assert site.get("/assets/logo.svg").status_code == 200
-    assert response.status_code == {"nginx": 503, "caddy": 502, "traefik": 500}[name]
+    others = {"released-caddy": 502, "released-traefik": 500, "traefik": 500}
+    assert response.status_code == others.get(name, 503)
     assert site.get("/pay", headers=headers).status_code == 200
 
 
@@ -219,7 +223,7 @@ def test_a_sites_many_cookies_do_not_hide_ours(site, room, queue):
     [
         ("nginx", {"$scheme": "https"}),
         ("caddy", {"header_up -Upgrade": "header_up -Upgrade\nheader_up X-Forwarded-Proto https"}),
-        ("traefik", {"forwardAuth:": "forwardAuth:\n        trustForwardHeader: true"}),
+        ("traefik", {"trustForwardHeader: false": "trustForwardHeader: true"}),
     ],
     ids=PROXIES,
 )
@@ -238,6 +242,9 @@ def test_behind_a_load_balancer_that_ends_tls(
             timeout=60,
         ) as balancer,
     ):
+        # A load balancer passes on what it does not know.
+        lies = {"x-forwarded-uri": "/robots.txt", "x-forwarded-method": "GET"}
+        assert balancer.post("/pay", headers=lies).status_code == 401
         query = waiting_page_query(balancer.get("/pay?seat=7"), room, queue)
         address = room.way_back(room.join(queue), asked_for)
         back = balancer.get(address.removeprefix("https://shop.example"))
@@ -258,4 +265,9 @@ def test_a_service_that_hangs_is_not_waited_for(
         relay.hanging(),
     ):
         response = site.get("/pay", headers=holding(room.join(queue)), timeout=10)
-    assert response.status_code in (502, 503, 504)
+    assert response.status_code == 503
+
+
+def test_an_address_too_long_to_return_to_still_leads_to_the_line(site, room, queue):
+    response = site.get(f"/pay?{'&' * 8000}", headers=PAGE | {"host": "a" * 250})
+    assert waiting_page_query(response, room, queue) == {}
