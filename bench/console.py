@@ -21,7 +21,7 @@ from bench.harness.remote import remote
 from bench.harness.report import BenchError, Options, Report, main, percentile, progress
 from bench.harness.servers import Service, running_service
 from waiting_room.capacity.codec import Entry, Record, pack_ticket
-from waiting_room.history.writer import HistoryBatch
+from waiting_room.history.writer import HistoryBatch, write_batches
 from waiting_room.model.ids import ticket_id_of
 from waiting_room.model.ticket import PRIORITY_RANGE, TOP_PRIORITY, Ticket
 from waiting_room.stores.postgres.database import Database
@@ -71,7 +71,7 @@ async def write_past(service: Service, queue_id: str, count: int) -> None:
         tenant_id = (await connection.exec_driver_sql("SELECT id FROM tenants")).scalar_one()
     while part := list(itertools.islice(entries, BATCH_TICKETS)):
         async with database.transaction(120) as connection:
-            await HistoryBatch(queue_id, part, 0).write(connection, tenant_id)
+            await write_batches(connection, [HistoryBatch(tenant_id, queue_id, part, 0)])
     await database.close()
     if (await service.api("GET", f"/queues/{queue_id}/report"))["joined"] != count:
         raise BenchError("the report does not count the past sale")

@@ -45,6 +45,7 @@ class Rig:
     """One queue at a time. Times are seconds since it was created."""
 
     def __init__(self, valkey_url):
+        self.url = valkey_url
         self.valkey = PatientClient(valkey_url)
         self.scripts = scripts = Scripts(self.valkey, no_queue, clock=CLOCK)
         self.engine = Engine(scripts, max_backlog=10**9)

@@ -40,7 +40,7 @@ def owe(services, dispatch):
         await api.events(queue_id, 2 * visitors)
         ids = [(await add_webhook(api, receiver, *events))["id"] for _ in range(endpoints)]
         async with services.database.transaction(30) as connection:
-            await outbox.enqueue(connection, api.tenant.id, queue_id, 0, LAST_SEQ)
+            await outbox.enqueue(connection, [(api.tenant.id, queue_id, 0, LAST_SEQ)])
         return ids
 
     return owe

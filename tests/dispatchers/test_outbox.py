@@ -34,7 +34,7 @@ async def unannounced(api, dispatch, receiver):
 
 async def enqueue(services, api, queue_id):
     async with services.database.transaction() as connection:
-        await outbox.enqueue(connection, api.tenant.id, queue_id, 0, LAST_SEQ)
+        await outbox.enqueue(connection, [(api.tenant.id, queue_id, 0, LAST_SEQ)])
 
 
 async def until_listening(dispatch):
@@ -74,7 +74,7 @@ async def test_the_wake_up_follows_the_commit_and_never_a_rollback(api, services
     await listener.add_listener(WAKE_UP, lambda *notification: heard.append(notification[-1]))
     with pytest.raises(Crash):
         async with services.database.transaction() as connection:
-            await outbox.enqueue(connection, api.tenant.id, unannounced, 0, LAST_SEQ)
+            await outbox.enqueue(connection, [(api.tenant.id, unannounced, 0, LAST_SEQ)])
             raise Crash
     await listener.execute("SELECT pg_notify($1, 'between')", WAKE_UP)
     await enqueue(services, api, unannounced)
@@ -122,7 +122,7 @@ async def test_with_nobody_to_tell_no_event_is_read(api, services):
         WHERE relname IN ('events', 'deliveries', 'queues')"""
     async with services.database.transaction() as connection:
         before = (await connection.exec_driver_sql(scans)).scalar()
-        await outbox.enqueue(connection, api.tenant.id, queue_id, 0, LAST_SEQ)
+        await outbox.enqueue(connection, [(api.tenant.id, queue_id, 0, LAST_SEQ)])
         assert (await connection.exec_driver_sql(scans)).scalar() == before
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.api import body_of
 from waiting_room.capacity.codec import pack_ticket, unpack_entry
 from waiting_room.history.rollup import wait_range_start
-from waiting_room.history.writer import HistoryBatch
+from waiting_room.history.writer import HistoryBatch, write_batches
 from waiting_room.model.ticket import Ticket
 from waiting_room.model.times import format_ms
 from waiting_room.services import open_services
@@ -58,9 +58,9 @@ async def relay(deployment, api, queue_id, entries, size):
         after_seq = 0
         for start in range(0, len(entries), size):
             some = entries[max(0, start - size) : start + size]
-            batch = HistoryBatch(queue_id, map(unpack_entry, some), after_seq)
+            batch = HistoryBatch(api.tenant.id, queue_id, map(unpack_entry, some), after_seq)
             async with services.database.transaction() as connection:
-                await batch.write(connection, api.tenant.id)
+                await write_batches(connection, [batch])
             after_seq = batch.last_seq
 
 
@@ -159,7 +159,7 @@ async def test_a_later_release_may_record_more(deployment, api):
         [2, "ticket.blessed", "m" * 16, fields, {"by": "whom"}, "more"],
         [3, "ticket.counted", False, False],
     ]
-    assert HistoryBatch(queue_id, [unpack_entry((START_MS, records))], 0).ended == []
+    assert HistoryBatch(api.tenant.id, queue_id, [unpack_entry((START_MS, records))], 0).ended == []
     await relay(deployment, api, queue_id, [(START_MS, records)], size=1)
 
     report = body_of(await api.get(f"/queues/{queue_id}/report"))

@@ -27,7 +27,8 @@ def rest_after(swept: Swept, took_seconds: float) -> float:
 class Sweeper:
     control: QueueControl
     push_channels_of: Callable[[str], Awaitable[list[str]]]
-    relay: Callable[[str], None]
+    relay: Callable[[str, str, int], None]
+    """Takes a tenant, a queue and how many records it has."""
     recover: Callable[[str], None]
     _tenant_ids: dict[str, str] = field(default_factory=dict)
 
@@ -42,7 +43,7 @@ class Sweeper:
         except NotFound:
             return None
         if swept.backlog:
-            self.relay(queue_id)
+            self.relay(swept.tenant_id, queue_id, swept.backlog)
         elif swept.is_deleted:
             await self.control.forget(queue_id)
         if swept.due_in_ms is None:

@@ -1,5 +1,6 @@
 """Which event makes which delivery."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -36,12 +37,14 @@ INLINE_PER_EVENT = 2
 INLINE_PER_BATCH = 200
 
 
-async def enqueue(
-    connection: AsyncConnection, tenant_id: str, queue_id: str, after_seq: int, through_seq: int
-) -> None:
-    """Call it in the transaction that wrote the events, after their devices. Safe to repeat."""
-    run, prefix = connection.exec_driver_sql, ticket_id_of(queue_id, "")
-    if (await run(SQL["prepare_enqueue"], (tenant_id, prefix))).first():
-        events = (tenant_id, queue_id, after_seq, through_seq)
+async def enqueue(connection: AsyncConnection, spans: Sequence[tuple[str, str, int, int]]) -> None:
+    """Takes for each queue its tenant, its id, the last seq left out and the last one taken.
+
+    Call it in the transaction that wrote the events, after their devices. Safe to repeat.
+    """
+    run = connection.exec_driver_sql
+    queues = [(span[0], ticket_id_of(span[1], "")) for span in spans]
+    found = await run(SQL["prepare_enqueue"], tuple(zip(*queues, strict=True)))
+    if heard := [(*spans[row.number - 1], row.has_devices) for row in found]:
         limits = (INLINE_PER_EVENT, INLINE_PER_BATCH)
-        await run(SQL["enqueue"], (*events, WAKE_UP, prefix, *limits, FAN_OUT, *_COLUMNS))
+        await run(SQL["enqueue"], (*zip(*heard, strict=True), WAKE_UP, *limits, FAN_OUT, *_COLUMNS))

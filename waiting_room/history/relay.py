@@ -5,26 +5,30 @@ written. So batches commit in order, and a batch that is read twice is written o
 trimmed only after the commit.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+import orjson
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.capacity.codec import Entry
-from waiting_room.capacity.inspection import Inspection
+from waiting_room.capacity.inspection import Inspection, Records
 from waiting_room.errors import Unavailable
 from waiting_room.history import dead_entries
+from waiting_room.history.sql import SQL
 from waiting_room.history.tables import QUEUES
-from waiting_room.history.writer import HistoryBatch
+from waiting_room.history.writer import HistoryBatch, write_batches
 from waiting_room.stores.postgres.database import Database
 
 BATCH_SIZE = 2000
 WRITE_SECONDS = 20
 HISTORY_LOCKS = 0x57524849
 
-Enqueue = Callable[[AsyncConnection, str, str, int, int], Awaitable[None]]
-"""Makes the deliveries of a tenant's and a queue's events, after one seq and through another."""
+Span = tuple[str, str, int, int]
+"""A tenant's and a queue's events, after one seq and through another."""
+Enqueue = Callable[[AsyncConnection, Sequence[Span]], Awaitable[None]]
+"""Makes the deliveries of those events."""
 
 
 class Superseded(Exception):
@@ -45,6 +49,15 @@ class Progress(NamedTuple):
     epoch: int
     relayed_seq: int
     totals: dict[str, int]
+
+    def can_take(self, records: Records) -> bool:
+        return records.epoch == self.epoch and records.trimmed_seq <= self.relayed_seq
+
+
+class Batch(NamedTuple):
+    queue_id: str
+    progress: Progress
+    entries: Sequence[Entry]
 
 
 class Written(NamedTuple):
@@ -77,35 +90,54 @@ class Relay:
             queue = await lock_history(connection, queue_id)
             if queue and records.epoch < queue.epoch:
                 raise Superseded
-            if not queue or records.epoch > queue.epoch or records.trimmed_seq > queue.relayed_seq:
+            if not queue or not queue.can_take(records):
                 raise HistoryIsOlder
-            written = await self.write(connection, queue_id, queue, records.entries)
+            await connection.exec_driver_sql(SQL["plan_relay"])
+            [written] = await self.write(connection, [Batch(queue_id, queue, records.entries)])
+        return await self.finish(queue_id, records, written)
+
+    async def finish(self, queue_id: str, records: Records, written: Written) -> int:
+        """Follows the commit, and returns how many records are left."""
         left = await self._inspection.trim(queue_id, records, written.ended)
         if written.is_marking_due:
             await dead_entries.mark(self._database, queue_id)
         return left
 
     async def write(
-        self, connection: AsyncConnection, queue_id: str, queue: Progress, entries: Sequence[Entry]
-    ) -> Written:
-        batch = HistoryBatch(queue_id, entries, queue.relayed_seq)
-        if batch.last_seq is None:
-            return Written(batch.ended, is_marking_due=False)
-        await batch.write(connection, queue.tenant_id)
-        await self.enqueue(connection, queue.tenant_id, queue_id, queue.relayed_seq, batch.last_seq)
-
-        counts, totals = batch.type_counts(), dict(queue.totals)
-        for kind, count in counts.items():
-            if kind.startswith("ticket."):
-                name = kind.removeprefix("ticket.")
-                totals[name] = totals.get(name, 0) + count
-        changes = update(QUEUES).values(relayed_seq=batch.last_seq, totals=totals)
-        if batch.levers is not None:
-            changes = changes.values(levers=batch.levers)
-        if "queue.deleted" in counts:
-            changes = changes.values(deleted_at=func.coalesce(QUEUES.c.deleted_at, func.now()))
-        # Removing a tenant raises the epoch without waiting for this batch.
-        changes = changes.where(QUEUES.c.id == queue_id, QUEUES.c.epoch == queue.epoch)
-        if not (await connection.execute(changes)).rowcount:
+        self,
+        connection: AsyncConnection,
+        batches: Sequence[Batch],
+        before_rows: Callable[[list[str]], Awaitable[None]] | None = None,
+    ) -> list[Written]:
+        """The caller has locked each history. `before_rows` is told whose rows will now change."""
+        written, news, spans, rows = [], [], [], []
+        for queue_id, queue, entries in batches:
+            batch = HistoryBatch(queue.tenant_id, queue_id, entries, queue.relayed_seq)
+            counts = batch.type_counts()
+            totals = _added(queue.totals, counts)
+            written.append(Written(batch.ended, dead_entries.is_due(queue.totals, totals)))
+            if batch.last_seq is not None:
+                news.append(batch)
+                spans.append((queue.tenant_id, queue_id, queue.relayed_seq, batch.last_seq))
+                levers = None if batch.levers is None else orjson.dumps(batch.levers).decode()
+                state = (orjson.dumps(totals).decode(), levers, "queue.deleted" in counts)
+                rows.append((queue_id, queue.epoch, batch.last_seq, *state))
+        if not news:
+            return written
+        await write_batches(connection, news)
+        await self.enqueue(connection, spans)
+        if before_rows:
+            await before_rows([batch.queue_id for batch in news])
+        columns = tuple(zip(*rows, strict=True))
+        if (await connection.exec_driver_sql(SQL["advance_queues"], columns)).rowcount < len(rows):
             raise Superseded
-        return Written(batch.ended, dead_entries.is_due(queue.totals, totals))
+        return written
+
+
+def _added(totals: Mapping[str, int], counts_by_type: Mapping[str, int]) -> dict[str, int]:
+    sums = dict(totals)
+    for kind, count in counts_by_type.items():
+        if kind.startswith("ticket."):
+            name = kind.removeprefix("ticket.")
+            sums[name] = sums.get(name, 0) + count
+    return sums

@@ -1,6 +1,7 @@
 """Sums a batch of records up, so that no chart or report ever has to scan history."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -116,15 +117,27 @@ class Rollup:
         self._intervals.append(_Interval(at_ms, at_ms, waiting, active, waiting, active, *capacity))
         self._ends_at_ms = at_ms - at_ms % FINE_MS + FINE_MS
 
-    def _tallies(self) -> list[tuple[str, str, int]]:
+    def tallies(self) -> list[tuple[str, str, int]]:
         tallies = Counter(self._outcomes)
         for seconds, count in Counter(self._wait_seconds).items():
             tallies[WAIT, str(wait_range_start(seconds))] += count
         return [(*key, count) for key, count in tallies.items()]
 
-    async def write(self, connection: AsyncConnection, queue_id: str) -> None:
-        spans = [FINE_SECONDS, COARSE_SECONDS, ALL_TIME]
-        documents = (orjson.dumps(each).decode() for each in (self._intervals, self._tallies()))
-        await connection.exec_driver_sql(
-            SQL["write_rollup"], (queue_id, spans, FINE_KEPT_DAYS, *documents)
-        )
+    def document(self) -> str:
+        return orjson.dumps(self._intervals).decode()
+
+    def first_ticket_ms(self) -> int | None:
+        for each in self._intervals:
+            if each.joined or each.admitted or each.left_line or each.sessions_ended:
+                return each.first_ms
+        return None
+
+
+async def write_rollups(connection: AsyncConnection, by_queue: Mapping[str, Rollup]) -> None:
+    spans = (FINE_SECONDS, COARSE_SECONDS, ALL_TIME)
+    queues = [(name, each.document(), each.first_ticket_ms()) for name, each in by_queue.items()]
+    tallies = [(name, *tally) for name, each in by_queue.items() for tally in each.tallies()]
+    columns = list(zip(*tallies, strict=True)) or [()] * 4
+    await connection.exec_driver_sql(
+        SQL["write_rollup"], (spans, FINE_KEPT_DAYS, *zip(*queues, strict=True), *columns)
+    )

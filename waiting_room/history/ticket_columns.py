@@ -1,8 +1,8 @@
 """A packed ticket as a row of `tickets`. The columns follow from the codec's fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, Text, cast, func, null, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -31,28 +31,36 @@ WRITE_TICKETS = SQL["write_tickets"].format(
     values=", ".join(map(_written, TICKET_COLUMNS)),
     arrays=", ".join(
         f"${number}::{ARRAY_TYPES.get(field.kind, 'text')}[]"
-        for number, field in enumerate(TICKET_COLUMNS, 7)
+        for number, field in enumerate(TICKET_COLUMNS, 8)
     ),
     updates=", ".join(f"{name} = excluded.{name}" for name in _NAMES if name not in WRITTEN_ONCE),
 )
 
 
-async def write_tickets(
-    connection: AsyncConnection,
-    tenant_id: str,
-    queue_id: str,
-    fields: Mapping[str, list[Any]],
-    seqs: Mapping[str, int],
-    idempotency_keys: Mapping[str, str],
-) -> None:
+class QueueTickets(NamedTuple):
     """Each mapping is by member. Only a new row takes its seq and its idempotency key."""
-    members, arrays = list(fields), dict(zip(INDEX, zip_longest(*fields.values()), strict=False))
+
+    tenant_id: str
+    queue_id: str
+    fields: Mapping[str, list[Any]]
+    seqs: Mapping[str, int]
+    idempotency_keys: Mapping[str, str]
+
+
+async def write_tickets(connection: AsyncConnection, queues: Sequence[QueueTickets]) -> None:
+    numbers = [number for number, queue in enumerate(queues, 1) for _ in queue.fields]
+    members = [member for queue in queues for member in queue.fields]
+    seqs = [queue.seqs.get(member, 0) for queue in queues for member in queue.fields]
+    packed = [fields for queue in queues for fields in queue.fields.values()]
     # unnest fills a short array with nulls, so fields that no ticket has cost nothing.
+    arrays = dict(zip(INDEX, zip_longest(*packed), strict=False))
     columns = [[value or None for value in arrays.get(name, ())] for name in _NAMES]
-    keys = [idempotency_keys.get(member) for member in members] if idempotency_keys else []
-    values = (members, [seqs.get(member, 0) for member in members], keys, *columns)
-    prefix = ticket_id_of(queue_id, "")
-    await connection.exec_driver_sql(WRITE_TICKETS, (queue_id, tenant_id, prefix, *values))
+    keys = []
+    if any(queue.idempotency_keys for queue in queues):
+        keys = [queue.idempotency_keys.get(member) for queue in queues for member in queue.fields]
+    names = [(each.queue_id, each.tenant_id, ticket_id_of(each.queue_id, "")) for each in queues]
+    values = (*zip(*names, strict=True), numbers, members, seqs, keys, *columns)
+    await connection.exec_driver_sql(WRITE_TICKETS, values)
 
 
 def select_packed(devices: Any = None) -> Select[Any]:

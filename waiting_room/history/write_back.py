@@ -17,11 +17,11 @@ from waiting_room.capacity.codec import unpack_devices, unpack_ticket
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.reader import STATUSES, in_order
-from waiting_room.history.relay import Relay, lock_history
+from waiting_room.history.relay import Batch, Relay, lock_history
 from waiting_room.history.rollup_tables import ALL_TIME, COARSE_SECONDS, FINE_SECONDS
 from waiting_room.history.sql import SQL
 from waiting_room.history.tables import QUEUES, DeviceRow, TicketRow
-from waiting_room.history.ticket_columns import write_tickets
+from waiting_room.history.ticket_columns import QueueTickets, write_tickets
 from waiting_room.model.ids import member_of, ticket_id_of
 from waiting_room.model.ticket import LIVE_STATUSES, token_digest
 from waiting_room.stores.postgres.database import Database
@@ -44,7 +44,9 @@ async def write_back(
         steps = _Steps(connection, inspection, queue_id)
         await steps.end_absent_tickets()
         async for tickets in inspection.tickets(queue_id):
-            await write_tickets(connection, kept.tenant_id, queue_id, tickets, {}, {})
+            await write_tickets(
+                connection, [QueueTickets(kept.tenant_id, queue_id, tickets, {}, {})]
+            )
             await steps.match_devices(tickets)
 
         # Read after the tickets, so that none of them is newer than this.
@@ -53,7 +55,7 @@ async def write_back(
             raise Restoring
         queue = kept
         while entries := await inspection.records(queue_id, queue.relayed_seq, copy.seq):
-            await relay.write(connection, queue_id, queue, entries)
+            await relay.write(connection, [Batch(queue_id, queue, entries)])
             queue = await lock_history(connection, queue_id) or queue
         await steps.finish(copy, kept.relayed_seq)
     log.warning("history_written_back", queue_id=queue_id, live=copy.waiting + copy.active)

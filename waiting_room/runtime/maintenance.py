@@ -15,7 +15,8 @@ from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.capacity.sweeper import Sweeper
 from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
 from waiting_room.errors import Unavailable
-from waiting_room.history.relay import BATCH_SIZE, HistoryIsOlder, Relay, Superseded
+from waiting_room.history.group_relay import FEW_RECORDS, GroupRelay
+from waiting_room.history.relay import BATCH_SIZE, HistoryIsOlder, Superseded
 from waiting_room.history.retention import drop_old_history
 from waiting_room.model.ids import QUEUE_ID
 from waiting_room.queues.registry import Queues
@@ -24,6 +25,7 @@ from waiting_room.recovery.comparison import Comparison
 from waiting_room.recovery.order import Restores
 from waiting_room.recovery.restore import Recovery
 from waiting_room.recovery.scanner import Scanner
+from waiting_room.runtime.groups import Groups
 from waiting_room.runtime.turns import Turns
 from waiting_room.services import Services
 from waiting_room.stores.binding import note_migrated
@@ -56,21 +58,22 @@ class Maintenance:
         self,
         queues: Queues,
         tenants: Tenants,
-        relay: Relay,
+        group_relay: GroupRelay,
         recovery: Recovery,
         comparison: Comparison,
     ) -> None:
         self._tenants = tenants
-        self._relay = relay
+        self._relay = group_relay.relay
         self._recovery = recovery
         self._comparison = comparison
         self._relays = Turns(self._relay_batch, concurrency=4, rest_seconds=0.1)
+        self.groups = Groups(group_relay.relay_group, self._relays.nudge)
         self.restores = Restores(self._recover)
         self._write_backs = Turns(self._write_back, concurrency=2, rest_seconds=0.25)
         sweeper = Sweeper(
             queues.control,
             push_channels_of=self._push_channels,
-            relay=self._relays.nudge,
+            relay=self._relay_soon,
             recover=self.restores.ask,
         )
         self.sweeps = Turns(sweeper.sweep, concurrency=8, rest_seconds=0.05)
@@ -96,6 +99,13 @@ class Maintenance:
         await self._recovery.catch_up(queue_id)
         await self._comparison.caught_up(queue_id)
         self.sweeps.nudge(queue_id)
+
+    def _relay_soon(self, tenant_id: str, queue_id: str, backlog: int) -> None:
+        # A queue that is failing keeps its own turns, and so stays out of the groups.
+        if backlog > FEW_RECORDS or queue_id in self._relays:
+            self._relays.nudge(queue_id)
+        else:
+            self.groups.add(tenant_id, queue_id)
 
     async def _relay_batch(self, queue_id: str) -> float | None:
         try:
@@ -128,7 +138,8 @@ async def restore_before_serving(queues: Queues, recovery: Recovery, seconds: fl
 
 async def run(services: Services, stopping: asyncio.Event) -> None:
     queues, tenants, comparison = services.queues, services.tenants, services.comparison
-    work = Maintenance(queues, tenants, services.relay, services.recovery, comparison)
+    group_relay = GroupRelay(services.database, services.inspection, services.relay)
+    work = Maintenance(queues, tenants, group_relay, services.recovery, comparison)
 
     async def refill_valkey() -> None:
         """Puts back what Valkey must hold for the service to do without Postgres."""
@@ -147,6 +158,7 @@ async def run(services: Services, stopping: asyncio.Event) -> None:
         services.valkey.listen(WAKE_CHANNEL, work.wake, scanner.scan_soon),
         repeat(scanner.scan_valkey_if_due, every_seconds=0.1),
         repeat(scanner.scan_history_if_due, every_seconds=0.5),
+        work.groups.run(),
         work.restores.run(),
         repeat(work.compare_stores, every_seconds=1),
         repeat(comparison.reconcile, every_seconds=1),

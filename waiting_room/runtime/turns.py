@@ -33,6 +33,9 @@ class Turns:
         self._rest_seconds = rest_seconds
         self._tended: dict[str, tuple[asyncio.Event, asyncio.Task[None]]] = {}
 
+    def __contains__(self, queue_id: str) -> bool:
+        return queue_id in self._tended
+
     def nudge(self, queue_id: str) -> None:
         if queue_id in self._tended:
             self._tended[queue_id][0].set()

@@ -13,7 +13,7 @@ while true do
   if #entries == 0 then return #reply > 3 and reply or {} end
   for _, entry in ipairs(entries) do
     reply[2], reply[#reply + 1] = tonumber(entry[2][2]), entry[2][4]
-    if reply[2] - state.relayed >= args.most then return reply end
+    if reply[2] - state.relayed >= args.most or reply[2] == state.recorded then return reply end
     from = '(' .. entry[1]
   end
 end

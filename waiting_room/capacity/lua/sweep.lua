@@ -5,7 +5,7 @@
 -- @include transact, memos, devices, holds
 
 local LONGEST_SLEEP_MS = 5000
-local BACKLOG_SLEEP_MS = 200
+local DELETED_SLEEP_MS = 200
 
 local function first_score(key)
   local score = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
@@ -114,11 +114,16 @@ return transact(function(q)
   for _, moment in ipairs({q.rules.prequeue_at or 0, q.rules.opens_at or 0, q.rules.closes_at or 0}) do
     if moment > q.now then due_at = math.min(due_at, moment) end
   end
-  if q.waiting + q.active > 0 then
+  -- A line's flow is measured as time passes. Sessions alone need nothing before their deadlines.
+  if q.waiting > 0 then
     due_at, q.changed = math.min(due_at, q.now + LONGEST_SLEEP_MS), true
   end
-  local backlog = q.state.recorded - q.state.relayed + #q.records
-  if backlog > 0 then due_at = math.min(due_at, q.now + BACKLOG_SLEEP_MS) end
+  -- The next record after these wakes maintenance, so it need not look again by itself.
+  local recorded = q.state.recorded + #q.records
+  if q.state.swept ~= recorded then q.state.swept, q.changed = recorded, true end
+  local backlog = recorded - q.state.relayed
+  -- A deleted queue is forgotten as soon as history has its last record.
+  if backlog > 0 and q.state.deleted then due_at = math.min(due_at, q.now + DELETED_SLEEP_MS) end
   return {
     due_in_ms = due_at < math.huge and math.max(0, due_at - q.now) or nil, backlog = backlog,
     deleted = q.state.deleted,

@@ -19,4 +19,6 @@ state.relayed = math.max(state.relayed, args.recorded)
 state.backlog_bytes = math.floor((state.backlog_bytes or 0) * (state.recorded - state.relayed) / before)
 state.trimmed_seq = math.max(state.trimmed_seq or 0, args.seq)
 redis.call('HSET', QUEUE, 'state', cmsgpack.pack(state))
+-- During a deploy, the first release's scripts add to a backlog without waking anyone.
+if state.recorded == state.relayed and state.recorded ~= state.swept then wake_maintenance() end
 return state.recorded - state.relayed

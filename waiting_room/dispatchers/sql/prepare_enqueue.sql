@@ -1,6 +1,11 @@
--- Gives a row only if anyone could be told: $1 has an endpoint, or a ticket whose id starts with $2
--- has a device. It then rules out table scans for the rest of the transaction: these tables grow a
--- thousandfold in seconds, and a scan planned before that would be kept.
-SELECT set_config('enable_seqscan', 'off', true)
-WHERE EXISTS (SELECT FROM webhooks WHERE tenant_id = $1::text AND disabled_at IS NULL)
-    OR EXISTS (SELECT FROM devices WHERE ticket_id > $2::text AND ticket_id < $2 || '~')
+-- Gives the number of each queue of which anyone could be told: its tenant, in $1, has an endpoint,
+-- or a ticket whose id starts as in $2 has a device. It then rules out table scans for the rest of
+-- the transaction: these tables grow a thousandfold in seconds, and a scan planned before that
+-- would be kept. OFFSET keeps a look-up for each queue.
+SELECT number, has_devices, set_config('enable_seqscan', 'off', true)
+FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS queue (tenant, prefix, number), LATERAL (
+    SELECT EXISTS (SELECT FROM devices WHERE ticket_id > prefix AND ticket_id < prefix || '~')
+    OFFSET 0
+) AS found (has_devices)
+WHERE has_devices
+    OR EXISTS (SELECT FROM webhooks WHERE tenant_id = tenant AND disabled_at IS NULL OFFSET 0)

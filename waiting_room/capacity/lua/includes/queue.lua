@@ -155,8 +155,8 @@ local function write_back(q)
     state.status, q.announce = status, true
   end
   if #q.records > 0 then
-    -- While records are waiting, maintenance looks again by itself.
-    q.wake = q.wake or state.recorded == state.relayed
+    -- Otherwise an earlier record has woken maintenance, and its sweep is still to come.
+    q.wake = q.wake or state.recorded == state.relayed or state.recorded == state.swept
     local entry = cmsgpack.pack({q.now, q.records})
     state.backlog_bytes = (state.recorded > state.relayed and state.backlog_bytes or 0) + #entry
     state.recorded = state.recorded + #q.records
