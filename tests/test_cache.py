@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 
 from waiting_room.cache import Cache
+from waiting_room.errors import Unavailable
 
 
 def counting_cache(may_finish, **options):
@@ -47,3 +48,24 @@ async def test_a_caller_who_needs_a_fresh_value_does_not_take_an_earlier_load():
     await asyncio.sleep(0.01)
     may_finish.set()
     assert (await early, await late) == (1, 2)
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+async def test_a_late_caller_does_not_take_the_first_callers_deadline(recovers):
+    loads, timed_out, ended = count(1), asyncio.Event(), asyncio.Event()
+
+    async def load(_):
+        if next(loads) == 1:
+            await timed_out.wait()
+            raise Unavailable("No answer in time.")
+        return "value" if recovers else await ended.wait()
+
+    cache = Cache(load, ttl_seconds=60)
+    early = asyncio.create_task(cache.get("a"))
+    await asyncio.sleep(0.3)
+    late = asyncio.create_task(cache.get("a"))
+    await asyncio.sleep(0)
+    timed_out.set()
+    first, second = await asyncio.gather(early, late, return_exceptions=True)
+    ended.set()
+    assert (first.status, second) == (503, "value" if recovers else first)

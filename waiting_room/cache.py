@@ -3,12 +3,15 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from waiting_room.errors import Unavailable
 
 PATIENCE_SECONDS = 0.3
 """Twice this is still within the second that a proxy waits for the gate."""
+SLACK_SECONDS = 0.05
+"""Callers who came this close together share a failure."""
 
 Name = TypeVar("Name")
 Value = TypeVar("Value")
@@ -46,21 +49,33 @@ class Cache(Generic[Value]):
         self._ttl_seconds = ttl_seconds
         self._size = size
         self._entries: dict[str, tuple[float, Value]] = {}
-        self._loading: dict[str, asyncio.Task[tuple[float, Value]]] = {}
+        self._loading: dict[str, tuple[float, asyncio.Task[tuple[float, Value]]]] = {}
 
     async def get(self, name: str, *, max_age_seconds: float | None = None) -> Value:
-        oldest = time.monotonic() - (
-            self._ttl_seconds if max_age_seconds is None else max_age_seconds
-        )
+        now = time.monotonic()
+        oldest = now - (self._ttl_seconds if max_age_seconds is None else max_age_seconds)
         entry = self._entries.get(name)
         if entry and entry[0] > oldest:
             return entry[1]
+        late_seconds = now - self._loading[name][0] if name in self._loading else 0
+        try:
+            return await self._loaded_since(name, oldest)
+        except Unavailable:
+            # The load ran out of its first caller's time. One who came later has that much left.
+            if late_seconds > SLACK_SECONDS:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(late_seconds):
+                        return await self._loaded_since(name, oldest)
+            raise
+
+    async def _loaded_since(self, name: str, oldest: float) -> Value:
         while True:
             if name not in self._loading:
-                task = self._loading[name] = asyncio.create_task(self._fill(name))
+                task = asyncio.create_task(self._fill(name))
+                self._loading[name] = (time.monotonic(), task)
                 # If every caller has gone, the failure has nobody else to be read by.
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
-            began, value = await asyncio.shield(self._loading[name])
+            began, value = await asyncio.shield(self._loading[name][1])
             # A load that was under way already may have read its value too long ago.
             if began >= oldest:
                 return value
@@ -97,7 +112,7 @@ class Cache(Generic[Value]):
         try:
             value = await self._load(name)
         finally:
-            is_current = self._loading.get(name) is asyncio.current_task()
+            is_current = name in self._loading and self._loading[name][1] is asyncio.current_task()
             if is_current:
                 del self._loading[name]
         if is_current:
