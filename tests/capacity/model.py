@@ -142,6 +142,7 @@ class Model:
     def enter(self, address, agent, cookie):
         """A visitor at the guard gets a session, a cookie for a hold, or nothing."""
         if cookie and cookie.ticket and cookie.ticket.status == "admitted":
+            self.use(cookie.ticket)
             return cookie.ticket
         if not self.settings.always_on or self.status != "open":
             return None

@@ -94,6 +94,16 @@ async def test_a_session_in_use_is_renewed_and_history_hears_once_a_length(rig):
     assert await rig.status(ticket_id) == "session_expired: timeout"
 
 
+async def test_a_client_that_keeps_its_first_cookie_keeps_its_session(rig):
+    await rig.create(always_on=True, capacity=1, session_ttl_seconds=100, session_idle_seconds=50)
+    cookie = await rig.enter("a")
+    ticket_id = (await rig.enter("a", cookie=cookie)).id
+    for seconds in (40, 80, 120):
+        await rig.run_until(seconds)
+        session = await rig.enter("a", cookie=cookie)
+        assert (session.id, session.idle_by_ms) == (ticket_id, START_MS + (seconds + 50) * 1000)
+
+
 @pytest.mark.parametrize("cause", ["line", "pause", "close", "off"])
 async def test_renewal_stops(rig, cause):
     await rig.create(always_on=True, capacity=1, session_ttl_seconds=100, session_idle_seconds=50)

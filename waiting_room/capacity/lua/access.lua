@@ -2,7 +2,7 @@
 --   args:    members
 --   result:  per ticket, {session's end, seconds that a yes may be kept}, 'ended' or 'in_doubt'
 --   records: session.claimed, session.extended for a renewal, and ticket.session_expired for one that was due
--- @include transact
+-- @include transact, use
 
 -- While a session from before the last restore could be alive, an unknown one may have been lost.
 local function may_be_lost(q)
@@ -10,32 +10,12 @@ local function may_be_lost(q)
   return restored_at and q.now < restored_at + q.rules.session_ms + q.rules.extension_ms
 end
 
--- While nobody waits, an always-on queue has no reason to end a session that is in use. Returns
--- whether history is to be told, which is first halfway through the session and then once a length.
-local function renew(q, t)
-  local length = q.rules.session_ms
-  local ends_at, from = q.now + length, t.admitted_at + length / 2
-  if q.waiting > 0 or ends_at <= t.window_ends_at or queue_status(q) ~= 'open' then return end
-  local is_due = math.floor((ends_at - from) / length) > math.floor((t.window_ends_at - from) / length)
-  t.window_ends_at, t.expires_at = ends_at, math.max(t.expires_at, ends_at)
-  return is_due
-end
-
 local function check(q, t)
   if not t then return may_be_lost(q) and 'in_doubt' or 'ended' end
   if not is_live(t) then return 'ended' end
   -- Only a lost admission leaves a session token with a waiting ticket.
   if t.status == 'waiting' then return 'in_doubt' end
-  if t.claim_by or q.rules.idle_ms then
-    local is_claim = t.claim_by
-    -- The sweeper sleeps until the earliest deadline that it knows.
-    q.wake = q.wake or not t.idle_by
-    local is_extension = q.rules.alwaysOn and renew(q, t)
-    keep_session(q, t, q.now)
-    local fields = save_ticket(t)
-    if is_claim then record(q, 'session.claimed', t.member, fields) end
-    if is_extension then change_ticket(q, t, 'session.extended') end
-  end
+  use_session(q, t)
   local seconds_left = math.floor((session_deadline(q, t) - q.now) / 1000)
   return {t.expires_at, math.min(q.rules.cache_seconds, seconds_left)}
 end

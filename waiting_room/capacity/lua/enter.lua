@@ -3,8 +3,8 @@
 --            A visitor has an address, the two hashes and a fresh name. One who sends back a
 --            cookie also has its hold, and the member that it was given.
 --   result:  per visitor, {'session', fields}, {'held', the hold's name} or {refusal}
---   records: ticket.joined, ticket.admitted
--- @include transact, holds, memos
+--   records: ticket.joined, ticket.admitted, session.extended
+-- @include transact, holds, memos, use
 
 local SAVED_PACE_US = 10000000
 
@@ -39,7 +39,10 @@ end
 local function enter(q, visitor, is_open)
   if visitor.hold then
     local t = settle(q, load_ticket(visitor.member))
-    if t and t.status == 'admitted' then return {'session', fields_of(t)} end
+    if t and t.status == 'admitted' then
+      use_session(q, t)
+      return {'session', fields_of(t)}
+    end
     if is_open and not t and may_take_hold(q, visitor) then return take_hold(q, visitor) end
   end
   if not is_open or q.waiting > 0 then return {'no_room'} end
