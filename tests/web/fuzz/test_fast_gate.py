@@ -10,6 +10,7 @@ from tests.support.api import Api, body_of
 from tests.support.mutations import mutate
 from tests.support.worker import worker_on
 from tests.web.fuzz.test_fast_http import LAST, converse
+from waiting_room.cache import Recent
 
 TARGETS = ["/", "/pay?a=1", "/robots.txt", "/open/a ", "/open/../pay", "/?wr_check=1", "x", ""]
 EXTRA_HEADERS = [
@@ -77,3 +78,15 @@ async def test_the_fast_gate_answers_as_the_route_does(
             statuses.update(reply[0] for reply in ours)
     assert set(statuses) >= {200, 302, 307, 400, 401}
     assert max(statuses) < 500
+
+
+async def test_long_cookies_are_served_and_not_remembered(deployment, tenant, service, monkeypatch):
+    kept, put = [], Recent.put
+    monkeypatch.setattr(Recent, "put", lambda *args: (kept.append(args[1]), put(*args)))
+    async with worker_on(deployment) as worker, Api(worker.url, tenant) as api:
+        queue_id = await api.create_queue()
+        cookie = f"wr_session_{queue_id}={(await api.join(queue_id))['sessionToken']}"
+        for own in ["; own=" + "x" * 4000, ""] * 3:
+            request = f"GET /gate/{queue_id} HTTP/1.1\r\nHost: a\r\nCookie: {cookie}{own}\r\n\r\n"
+            assert (await converse(worker.port, [request.encode(), LAST]))[0][0] == 200
+    assert {key[2] for key in kept if len(key) == 3} == {cookie.encode()}

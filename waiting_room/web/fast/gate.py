@@ -34,6 +34,8 @@ GATE = gate.routes.of(gate.gate)
 KNOWN_SECONDS = 0.25
 """Adds to the time for which old settings still count."""
 MAX_QUEUES = 10_000
+MAX_REMEMBERED_BYTES = 2048
+"""Of a query and cookies. Anyone with a token can send ever new ones."""
 _ORIGIN = re.compile(rb"^https?://[^/?]*/?")
 
 Check = tuple[str, str, bytes]
@@ -113,7 +115,8 @@ class FastGate:
         headers = identity(claims.tenant_id, claims.ticket_id, claims.subject)
         head_start = _head(headers) + b"\r\nx-waiting-room-expires: "
         check = (intern(claims.tenant_id), member_of(claims.ticket_id), head_start)
-        self._checks.put((queue_id, query, cookies), check)
+        if len(query) + len(cookies) <= MAX_REMEMBERED_BYTES:
+            self._checks.put((queue_id, query, cookies), check)
         return check
 
     def _answer(
