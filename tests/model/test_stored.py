@@ -53,6 +53,21 @@ async def test_a_later_setting_reaches_the_scripts_whoever_copies_it(api, deploy
     assert problem_of(join) == (403, "forbidden")
 
 
+async def test_unreadable_settings_hold_up_no_other_queues(api, deployment):
+    unreadable, other = await api.create_queue(), await api.create_queue()
+    change = "UPDATE queues SET settings = settings || '{}', version = version + 1 WHERE id = $1"
+    await sql(deployment, change.format('{"name": {"en": "Final"}}'), unreadable)
+    await sql(deployment, change.format('{"capacity": 77}'), other)
+
+    async def has_changed():
+        return (await api.stats(other))["capacity"] == 77
+
+    try:
+        await eventually(has_changed)
+    finally:
+        await sql(deployment, change.format('{"name": "Final"}'), unreadable)
+
+
 async def test_later_branding_and_a_later_kind_of_key_break_nothing(api, deployment):
     queue_id = await api.create_queue()
     key = body_of(await api.post("/keys", json={"kind": "api"}), 201)
@@ -65,6 +80,7 @@ async def test_later_branding_and_a_later_kind_of_key_break_nothing(api, deploym
     assert body_of(await api.get("/branding"))["name"] == "Rovers"
     assert "Rovers" in (await api.get(f"/wait/{queue_id}")).text
     assert (await api.get("/queues", headers=bearer(key["key"]))).status_code == 401
+    assert body_of(await api.get("/keys"))["data"][-1]["kind"] == "robot"
     body_of(await api.put("/branding", json={"name": "United"}))
     with valkey_of(deployment) as valkey:
         mirrored = valkey.hget(f"wr:tenant:{api.tenant.id}", "v1")

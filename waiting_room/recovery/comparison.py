@@ -11,13 +11,13 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import structlog
-from pydantic import ValidationError
 
 from waiting_room.cache import Cache
 from waiting_room.capacity.control import WRITE
 from waiting_room.capacity.inspection import Inspection, QueueCopy
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.history.relay import HistoryIsOlder
+from waiting_room.model.stored import UnreadableDocument
 from waiting_room.queues.recovered_rows import adopt_settings, rows_by_id
 from waiting_room.queues.registry import Queues
 from waiting_room.queues.tables import QueueRow
@@ -138,5 +138,5 @@ class Comparison:
                 await self.queues.sync(queue)
             except Restoring:
                 continue
-            except ValidationError:
+            except UnreadableDocument:
                 log.error("settings_unreadable", queue_id=queue.id)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import SkipValidation, ValidationInfo, field_validator
 
 from waiting_room.model.fields import Input, Name, Output, Time
 from waiting_room.tenants.tenant import KeyKind, KeyRole
@@ -25,9 +25,10 @@ class KeyRequest(Input):
 
 class KeyDetails(Output):
     id: str
-    kind: KeyKind
+    # A later release may have stored a kind or a role that this one does not know.
+    kind: SkipValidation[KeyKind]
     name: str | None
-    role: KeyRole | None
+    role: SkipValidation[KeyRole | None]
     last_characters: str
     created_at: Time
     revoked_at: Time | None
