@@ -1,13 +1,18 @@
 """The small pages that a guard shows in place of the site's, in the visitor's language."""
 
+from base64 import b64encode
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from waiting_room.i18n import negotiate, translations
 
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+# A redirect keeps the address's fragment. A refresh does not, so it is only the fallback.
+ONWARDS = "location.replace(document.links[0].href + location.hash)"
+_DIGEST = b64encode(sha256(ONWARDS.encode()).digest()).decode()
+POLICY = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{_DIGEST}'"
 
 
 @cache
@@ -18,7 +23,8 @@ def _template(language: str) -> Template:
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    environment.globals |= {"_": translations("guard", language).gettext, "language": language}
+    gettext = translations("guard", language).gettext
+    environment.globals |= {"_": gettext, "language": language, "onwards": ONWARDS}
     return environment.get_template("page.html")
 
 
