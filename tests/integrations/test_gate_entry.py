@@ -10,6 +10,8 @@ from tests.integrations.gate import SITE, Visitor, forwarded
 from tests.integrations.room import PAGE, Room, assert_problem, new_client, waiting_page_query
 from tests.integrations.servers import wait_until
 from tests.support.api import bearer, problem_of
+from tests.support.deployment import Deployment
+from tests.support.stores import PostgresServer, ValkeyServer
 
 IDENTITY = [f"x-waiting-room-{name}" for name in ("ticket", "queue", "subject", "expires")]
 
@@ -221,3 +223,17 @@ def test_in_an_outage_only_open_paths_and_failing_open_pass(own_deployment):
             headers=PAGE | token | forwarded("/pay?wr_check=1"),
         )
         assert httpx.URL(on_the_way.headers["location"]) == f"{SITE}/pay"
+
+
+def test_a_visitors_own_key_cannot_make_the_gate_fail_open(new_folder):
+    with PostgresServer(new_folder()) as postgres, ValkeyServer(new_folder()) as valkey:
+        deployment = Deployment(new_folder(), valkey.url, postgres.create_database())
+        tenant = deployment.create_tenant()
+        with (
+            deployment.instance("--role", "api", "--workers", "1") as service,
+            Room(service.url, tenant) as room,
+            new_client(service.url) as proxy,
+        ):
+            visitor = Visitor(proxy, room.new_queue(capacity=0), f"wr_site_{'0' * 64}")
+            postgres.stop()
+            assert visitor.ask(options="failOpen=true").status_code == 401

@@ -76,6 +76,29 @@ def test_after_a_subpath_each_spelling_of_the_path_must_be_open(proxy, queue):
         assert proxy.get(f"/gate/{queue}{subpath}", headers=headers).status_code == status
 
 
+@pytest.mark.parametrize(
+    ("method", "subpath", "claimed", "status"),
+    [
+        ("OPTIONS", "/pay", "OPTIONS", 200),
+        ("GET", "/pay", "OPTIONS", 401),
+        ("POST", "/pay", "OPTIONS", 401),
+        ("POST", "/robots.txt", "GET", 401),
+        ("POST", "/notify", "GET", 200),
+    ],
+)
+def test_after_a_subpath_a_visitor_cannot_claim_another_method(
+    proxy, queue, method, subpath, claimed, status
+):
+    headers = {"origin": SITE, "access-control-request-method": "PUT"}
+    headers["x-forwarded-method"] = claimed
+    assert proxy.request(method, f"/gate/{queue}{subpath}", headers=headers).status_code == status
+
+
+def test_a_path_that_is_named_twice_is_not_open(proxy, queue):
+    headers = [*forwarded("/robots.txt?").items(), ("x-forwarded-uri", "/pay")]
+    assert proxy.get(f"/gate/{queue}", headers=headers).status_code == 401
+
+
 def test_a_visitor_behind_a_proxy_cannot_speak_as_middleware(visitor):
     claim = {"x_waiting_room_url": f"{SITE}/notify"}
     assert visitor.ask("/pay", options="middleware=true", **claim).status_code == 401
@@ -132,6 +155,12 @@ def test_a_script_is_never_redirected_and_learns_the_way(visitor, queue, line):
     assert visitor.ask("/news", sec_fetch_mode="navigate").headers["location"] == line("/news")
 
 
+@pytest.mark.parametrize("step", ["wr_code=spent", "wr_check=1"])
+def test_nor_is_a_script_that_fetches_a_step_of_the_way_back(visitor, line, step):
+    refused = visitor.ask(f"/api?{step}", sec_fetch_mode="cors", referer=f"{SITE}/cart")
+    assert (refused.status_code, refused.json()["waitingPage"]) == (401, line("/cart"))
+
+
 def test_a_crawler_is_told_to_come_back_and_a_preview_is_led_to_the_page(visitor, queue, line):
     refused = visitor.ask("/news", user_agent=GOOGLEBOT, accept="*/*")
     assert_problem(refused, 503, "line", queue)
@@ -139,6 +168,8 @@ def test_a_crawler_is_told_to_come_back_and_a_preview_is_led_to_the_page(visitor
     failing_open = visitor.ask("/", options="redirect=true&failOpen=true", user_agent=GOOGLEBOT)
     assert failing_open.status_code == 503
     assert visitor.ask("/news", options="", user_agent=GOOGLEBOT).status_code == 401
+    for name, status in [("AccessibilityBot", 503), ("x" * 31 + "Bot", 302)]:
+        assert visitor.ask("/", user_agent=f"Yandex{name}").status_code == status
     preview = visitor.ask("/news", user_agent="facebookexternalhit/1.1", accept="*/*")
     assert preview.headers["location"] == line("/news")
 

@@ -111,17 +111,19 @@ class Tenants:
         key = tenant.keys.get(digest_of(text)) if tenant and not tenant.disabled else None
         return key is not None and key.kind == "site"
 
-    async def site_key_owner(self, text: bytes) -> str | None:
-        """The tenant whose site key this is. An outage leaves a known key good."""
-        tenant_id = tenant_id_in(text)
-        tenant = await self._cache.get_or_last_known(tenant_id) if tenant_id else None
+    async def is_site_key(self, tenant_id: str, text: bytes) -> bool:
+        """An outage leaves a known key good."""
+        # Looking up whatever tenant the text names could fail, which would pass for an outage.
+        if tenant_id_in(text) != tenant_id:
+            return False
+        tenant = await self._cache.get_or_last_known(tenant_id)
         if tenant is None:
-            return None
+            return False
         try:
             key = None if tenant.disabled else tenant.keys.get(digest_of(text))
-            return tenant_id if (key or await self.authenticate(text)).kind == "site" else None
+            return (key or await self.authenticate(text)).kind == "site"
         except InvalidCredentials:
-            return None
+            return False
 
     @asynccontextmanager
     async def change(self, tenant_id: str) -> AsyncIterator[tuple[AsyncSession, TenantRow]]:

@@ -37,7 +37,7 @@ async def answer(call: Call, *, store_has_failed: bool = False) -> Reply:
         if QUEUE_ID.fullmatch(call.queue_id):
             view = await services.queues.views.get_or_last_known(call.queue_id)
         if view and key:
-            has_site_key = await services.tenants.site_key_owner(key) == view.tenant_id
+            has_site_key = await services.tenants.is_site_key(view.tenant_id, key)
     except NotFound:
         pass
     except Unavailable:
@@ -110,7 +110,7 @@ class Decision:
         if not (self._view and paths):
             return False
         opens = open_paths_of(tuple(self._view.settings.open_paths)).opens
-        return all(opens(self._visit.method, path) for path in paths)
+        return all(opens(method, path) for method in self._question.methods for path in paths)
 
     def _allowed_origin(self) -> str | None:
         origin = self._question.header(b"origin")
@@ -171,7 +171,7 @@ class Decision:
             may_pass = self._is_open() or (self._view and self._view.settings.always_on)
             if visit.tokens(question.queue_id) or may_pass:
                 return self._onwards(visit.clean_url())
-            return replies.to_waiting_page(question, error.code)
+            return self._back_to_the_line(error.code)
         reply = self._onwards(visit.clean_url(f"{COOKIE_CHECK_PARAMETER}=1"))
         token, seconds = session.session_token, cookies.SESSION_SECONDS
         reply.headers.append(cookies.session_cookie(question, token, seconds, self._domain))
@@ -195,4 +195,9 @@ class Decision:
             home = f"{self._visit.origin}/"
             return replies.explanation(question, 403, self._reason, sign_in_url or home)
         problem = "" if self._reason == "session_ended" else "&problem=cookies"
-        return replies.to_waiting_page(question, self._reason, problem)
+        return self._back_to_the_line(self._reason, problem)
+
+    def _back_to_the_line(self, reason: str, more: str = "") -> Reply:
+        if self._question.is_by_script:
+            return replies.refusal(self._question, reason)
+        return replies.to_waiting_page(self._question, reason, more)

@@ -91,7 +91,15 @@ class Question:
     @property
     def paths(self) -> list[str]:
         """Each way in which the guard names the path. Envoy puts it after the gate's own."""
+        if " " in self.visit.query:
+            # The header came twice, so its first path may be the visitor's own word.
+            return []
         return [path for path in (self.visit.path, self.subpath) if path]
+
+    @property
+    def methods(self) -> set[str]:
+        """Likewise. After a subpath, the request to the gate has the visitor's own method."""
+        return {self.visit.method} | (set() if self.subpath is None else {self._call.method})
 
     @property
     def address(self) -> str:
@@ -106,7 +114,7 @@ class Question:
         lengths = self.header(b"content-length") + self.header(b"x-forwarded-content-length")
         others = (b"transfer-encoding", b"content-type", b"x-http-method-override")
         return (
-            self.visit.method == "OPTIONS"
+            self.methods == {"OPTIONS"}
             and bool(self.header(b"access-control-request-method"))
             and not (lengths.strip("0") or any(map(self.header, others)))
         )

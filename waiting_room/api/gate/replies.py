@@ -17,7 +17,7 @@ OUTAGE_REFRESH_SECONDS = 5
 CRAWLER_RETRY_SECONDS = 600
 _CRAWLER = re.compile(
     "googlebot|storebot-google|adsbot|google-inspectiontool|googleother|bingbot|applebot|slurp"
-    "|duckduckbot|yandex\\w*bot|baiduspider|seznambot|petalbot|qwantbot|mojeekbot|searchbot",
+    "|duckduckbot|yandex\\w{0,30}bot|baiduspider|seznambot|petalbot|qwantbot|mojeekbot|searchbot",
     re.IGNORECASE,
 )
 # These fetch a shared link for its preview, and not all of them ask for HTML.
