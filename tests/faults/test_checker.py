@@ -301,3 +301,11 @@ def test_held_slots_count_towards_the_capacity():
     record = sale(SOUND)
     record.taken = [1, 2, 1]
     assert broken(record) == {Rule.CAPACITY}
+
+
+def test_a_lost_end_does_not_date_the_one_that_replaced_it():
+    record = sale(
+        "a joined 1, a admitted 1, a session_expired 6 timeout", "a ended 2, a admitted 5"
+    )
+    record.joins["a"] = Span(0.9, 1.1)
+    assert broken(record, Span(3, 4), steps=[Span(1.5, 1.6)]) == set()

@@ -61,8 +61,10 @@ def with_deadlines(queue, losses, max_late_seconds):
 
     events, done_by = [], inf
     for event in reversed(queue.events):
-        # What was heard before the event's time was of a write that got lost.
-        times = [at for at in heard[event.ticket_id, event.step] if at >= event.earliest]
+        # What was heard before the event's time was of a write that got lost. So may be what was
+        # heard before a loss, if the event could have come after that loss.
+        since = max([event.earliest, *(s.ended for s in losses if s.began <= event.latest)])
+        times = [at for at in heard[event.ticket_id, event.step] if at >= since]
         done_by = min([done_by, *times])
         events.append(replace(event, done_by=min(done_by, event.latest + max_late_seconds)))
     return events[::-1]
