@@ -60,6 +60,22 @@ async def test_a_visitor_waits_and_returns_to_the_page_first_asked_for(room, que
         await expect(page.locator("body")).to_contain_text(session["ticketId"])
 
 
+@pytest.mark.parametrize("asked_for", PROXIES, indirect=True)
+async def test_the_trip_keeps_a_strict_login_and_the_referrer(room, queue, asked_for):
+    ahead, asked_for = room.join(queue), asked_for.partition("#")[0]
+    async with chromium() as browser:
+        page = await new_page(browser)
+        login = {"name": "login", "value": "ana", "domain": "shop.localhost", "path": "/"}
+        await page.context.add_cookies([login | {"sameSite": "Strict"}])
+        await page.goto(asked_for, referer="https://news.example/tickets")
+        await expect(page.locator("body[data-screen=waiting] #position")).to_have_text("1")
+        room.complete(ahead)
+        await page.wait_for_url(lambda url: url == asked_for)
+        await expect(page.locator("body")).to_contain_text("login=ana")
+        cookies = (await page.evaluate("document.cookie")).split("; ")
+        assert "wr_referrer=https%3A%2F%2Fnews.example%2Ftickets" in cookies
+
+
 @pytest.mark.parametrize("asked_for", ["starlette"], indirect=True)
 async def test_a_backend_hands_its_users_ticket_to_the_page(room, queue, asked_for):
     room.change(queue, joinPolicy="backend")

@@ -6,22 +6,26 @@ is a 404, and `/stream` has no Content-Length. Middleware also guards `/lenient`
 taking the visitor's address from `X-Visitor`.
 """
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from html import escape
+from http.server import BaseHTTPRequestHandler
 from itertools import count
 from urllib.parse import quote
 
 import pytest
 
+from tests.integrations.proxies import PROXIES, proxy
 from tests.integrations.room import PAGE, assert_problem, new_client, waiting_page_query
-from tests.integrations.servers import FRAMEWORKS, conformance_site, wait_until
+from tests.integrations.servers import FRAMEWORKS, conformance_site, serving, wait_until
 from tests.integrations.web_servers import WEB_SITES
+from tests.support.stores import free_port
 from waiting_room.i18n import LANGUAGES, translations
 
 MIDDLEWARE = [*FRAMEWORKS, *WEB_SITES]
-CONNECTORS = [*MIDDLEWARE]
+CONNECTORS = [*MIDDLEWARE, *PROXIES]
 """Middleware first, so that `middleware_only` tests run while their site is up."""
 
 SHAREABLE = {"cache-control": "public, max-age=60", "cdn-cache-control": "max-age=60"}
@@ -31,9 +35,44 @@ GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.
 _AGENTS = (f"Firefox/{number}" for number in count())
 
 middleware_only = pytest.mark.parametrize("connector", MIDDLEWARE, indirect=True, scope="module")
+# Traefik answers a bare 500 when its call fails.
+with_own_outage_page = pytest.mark.parametrize(
+    "connector", [each for each in CONNECTORS if each != "traefik"], indirect=True, scope="module"
+)
+
+
+class SiteBehindProxy(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.rfile.read(int(self.headers.get("content-length", 0)))
+        ticket = self.headers.get("x-waiting-room-ticket") or None
+        self.send_response(404 if self.path == "/missing" else 200)
+        for name, value in (SHAREABLE | {"set-cookie": "own=1", "x-site": "shop"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(json.dumps({"ticket": ticket, "headers": dict(self.headers)}).encode())
+
+    do_HEAD = do_POST = do_OPTIONS = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def proxied_site(name, folder, **values):
+    # The queue's open paths are under test here, and not the recipe's own.
+    edits = {"assets|payment/notify": "unused"}
+    with (
+        serving(SiteBehindProxy, free_port()) as site_url,
+        proxy(name, folder, site_url=site_url, edits=edits, **values) as url,
+    ):
+        yield url
 
 
 def guarded_site(connector, folder, *, service_url, public_url, queue_id, site_key):
+    if connector in PROXIES:
+        values = {"service_url": service_url, "queue_id": queue_id, "site_key": site_key}
+        return proxied_site(connector, folder, **values)
     environment = {
         "WAITING_ROOM_URL": service_url,
         "WAITING_ROOM_PUBLIC_URL": public_url,
@@ -139,7 +178,7 @@ class TestWithRoom:
 
     @pytest.mark.parametrize(("path", "status"), [("/", 200), ("/missing", 404), ("/stream", 200)])
     def test_a_reply_with_our_cookie_keeps_the_sites_and_cannot_be_shared(
-        self, browser, room, queue, path, status
+        self, connector, browser, room, queue, path, status
     ):
         ana = browser()
         for _hold_then_session in range(2):
@@ -147,8 +186,12 @@ class TestWithRoom:
             assert response.status_code == status
             assert cookie_names(response) == ["own", f"wr_session_{queue}"]
             assert "private" in response.headers["cache-control"]
-            assert not re.search("public|max-age=[1-9]", response.headers["cache-control"])
-            assert "max-age" not in response.headers.get("cdn-cache-control", "")
+            controls = [response.headers.get(name, "") for name in SHAREABLE]
+            if connector == "nginx":
+                # It can only add to the site's headers, and `no-store` outranks the rest.
+                assert all(each.endswith("no-store") for each in controls)
+            else:
+                assert not re.search("public|max-age=[1-9]", " ".join(controls))
         assert room.read(response.json()["ticket"])["status"] == "admitted"
 
     def test_one_visitors_cookie_never_serves_another(self, browser):
@@ -298,6 +341,7 @@ class TestOpenPaths:
 
 
 class TestOutage:
+    @with_own_outage_page
     def test_a_visitor_gets_a_page_that_retries_and_a_program_a_problem(
         self, browser, relay, queue
     ):
@@ -313,6 +357,7 @@ class TestOutage:
         assert_problem(fetched, 503, "unavailable", queue)
         assert ana.get("/cart").status_code == 200
 
+    @with_own_outage_page
     def test_the_page_has_the_services_own_texts(self, browser, relay):
         ana = browser()
         with relay.down():
