@@ -35,14 +35,15 @@ async def test_a_strict_login_survives_the_line_and_an_outage_ends_by_itself(
         login = {"name": "login", "value": "ana", "url": origin, "sameSite": "Strict"}
         await page.context.add_cookies([login])
         with relay.down():
-            await page.goto(asked_for)
+            await page.goto(f"{asked_for}#row-7")
             await expect(page.locator("h1")).to_have_text("Vraćamo se uskoro")
             await page.screenshot(path=tmp_path / "outage.png")
             assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
         await expect(page.locator("body")).to_have_attribute("data-screen", "sign_in")
-        await page.goto(f"{page.url}#ticket={ticket['id']}&token={ticket['ticketToken']}")
+        handed = f"#ticket={ticket['id']}&token={ticket['ticketToken']}"
+        await page.goto(page.url.removesuffix("#row-7") + handed)
         await expect(page.locator("body[data-screen=waiting] #position")).to_have_text("1")
         room.complete(ahead)
-        await page.wait_for_url(lambda url: url == asked_for)
+        await page.wait_for_url(lambda url: url.removesuffix("#row-7") == asked_for)
         await expect(page.locator("body")).to_contain_text(ticket["id"])

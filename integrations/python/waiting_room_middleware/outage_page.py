@@ -39,6 +39,10 @@ TEXTS = {
     ),
 }
 _RANGE = re.compile(r"([a-z]+)(?:[-_][\w-]*)?\s*(?:;\s*q=([01](?:\.\d*)?))?", re.ASCII)
+# At an address with a fragment, a refresh only scrolls.
+_RETRY = """<meta http-equiv="refresh" content="5">
+<script>if (location.href.includes("#")) setTimeout(() => location.reload(), 5000)</script>
+"""
 _PAGE = """<!doctype html>
 <html lang="{language}">
 <meta charset="utf-8">
@@ -64,7 +68,7 @@ def outage_page(accept_language: str, *, is_form: bool) -> bytes:
     return _PAGE.format(
         language=language,
         title=title,
-        refresh="" if is_form else '<meta http-equiv="refresh" content="5">\n',
+        refresh="" if is_form else _RETRY,
         text=form_text if is_form else text,
         link="" if is_form else f'<p><a href="">{link}</a></p>',
     ).encode()

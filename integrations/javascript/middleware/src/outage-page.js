@@ -37,6 +37,11 @@ const TEXTS = {
   ],
 };
 
+// At an address with a fragment, a refresh only scrolls.
+const RETRY = `<meta http-equiv="refresh" content="5">
+<script>if (location.href.includes("#")) setTimeout(() => location.reload(), 5000)</script>
+`;
+
 /** @param {string} acceptLanguage */
 function negotiate(acceptLanguage) {
   let [best, bestWeight] = ["en", 0];
@@ -62,7 +67,7 @@ export function outagePage(acceptLanguage, isForm) {
 <html lang="${language}">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-${isForm ? "" : '<meta http-equiv="refresh" content="5">\n'}<title>${title}</title>
+${isForm ? "" : RETRY}<title>${title}</title>
 <style>
 :root { color-scheme: light dark; font: 1.125rem/1.5 system-ui, sans-serif }
 main { max-width: 28rem; margin: 15vh auto 0; padding: 0 1rem }

@@ -45,13 +45,17 @@ final class OutagePage
         ],
     ];
 
+    /** At an address with a fragment, a refresh only scrolls. */
+    private const RETRY = '<meta http-equiv="refresh" content="5">'
+        .'<script>if (location.href.includes("#")) setTimeout(() => location.reload(), 5000)</script>';
+
     /** A form's page does not retry, since that would be a GET without the fields. */
     public static function for(Visit $visit): string
     {
         $liked = array_map(static fn (string $each): string => strtolower(explode('_', $each)[0]), $visit->request->getLanguages());
         $language = current(array_intersect($liked, array_keys(self::TEXTS))) ?: 'en';
         [$title, $text, $link, $formText] = self::TEXTS[$language];
-        $refresh = $visit->isRead ? "<meta http-equiv=\"refresh\" content=\"5\">\n" : '';
+        $refresh = $visit->isRead ? self::RETRY : '';
         $rest = $visit->isRead ? "<p>$text</p><p><a href=\"\">$link</a></p>" : "<p>$formText</p>";
 
         return <<<HTML
