@@ -16,9 +16,9 @@ const CLOSING_REASONS = [
   ["closed", "Closed for another reason"],
 ];
 
-function admissions(queue, { waiting, active }, capacity) {
+function admissions(queue, { waiting, active, held }, capacity) {
   if (queue.mode === "operator") return `${people(waiting)} in line can be called.`;
-  const count = Math.min(waiting, Math.max(0, capacity - active));
+  const count = Math.min(waiting, Math.max(0, capacity - active - held));
   const pace = queue.admitPerMinute ? `at up to ${number(queue.admitPerMinute)} a minute` : "at once";
   return `${people(count)} of ${number(waiting)} in line will be admitted ${pace}.`;
 }

@@ -17,11 +17,11 @@ const COLUMNS = {
     <small class="quiet">${queue.externalId}</small>`,
   Status: ({ queue }) => html`<${QueueBadges} queue=${queue} />`,
   Waiting: ({ stats }) => number(stats.waiting),
-  Active: ({ stats: { active, capacity } }) =>
+  Active: ({ stats: { active, held, capacity } }) =>
     capacity == null
       ? number(active)
       : html`${number(active)} <span class="quiet">of ${number(capacity)}</span>
-          <${Meter} part=${active} whole=${capacity} />`,
+          <${Meter} part=${active + held} whole=${capacity} />`,
   Admitted: ({ stats }) => number(stats.totals.admitted),
   Opens: ({ queue }) => (queue.opensAt ? moment(queue.opensAt) : NONE),
 };
