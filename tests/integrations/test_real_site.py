@@ -94,6 +94,7 @@ async def until_every_session_has_ended(room, queue):
     await asyncio.to_thread(wait_until, lambda: stats(room, queue, "active") == [0])
 
 
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize("name", PROXIES)
 async def test_the_room_is_unseen_until_a_spike_and_after_it(name, url, room, queue, data):
     article = f"{url}/doku.php?id={name}"
