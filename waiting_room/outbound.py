@@ -1,4 +1,4 @@
-"""The one way to call a URL that a tenant chose.
+"""The one way to reach a URL or a host that a tenant chose.
 
 A tenant must not reach the operator's network through us, so a URL is public HTTPS unless the
 operator lists its host or network. A name can change its address after it was saved: every new
@@ -33,7 +33,7 @@ _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
 # Older Pythons call parts of these global. The last one is Azure's host agent.
 _SPECIAL = [ip_network(n) for n in ("192.0.0.0/24", "2001::/23", "2002::/16", "168.63.129.16/32")]
-_HINT = "the operator can allow it with WAITING_ROOM_ALLOW_PRIVATE_TARGETS"
+HINT = "the operator can allow it with WAITING_ROOM_ALLOW_PRIVATE_TARGETS"
 
 
 class OutboundError(Exception):
@@ -42,6 +42,10 @@ class OutboundError(Exception):
 
 class TargetRefused(OutboundError):
     """The URL breaks the rule, and nothing was sent."""
+
+
+class NotListed(TargetRefused):
+    """Only a host that the operator lists may be reached in this way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +77,7 @@ def tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-class _Rule:
+class TargetRule:
     def __init__(self, private_targets: Iterable[str], resolve: Resolver) -> None:
         self._resolve = resolve
         self._hosts: set[str] = set()
@@ -89,10 +93,15 @@ class _Rule:
                     ) from None
                 self._hosts.add(target.lower().rstrip("."))
 
+    def lists(self, host: str) -> bool:
+        with suppress(ValueError):
+            return any(ip_address(host) in network for network in self._networks)
+        return host.rstrip(".") in self._hosts
+
     async def addresses(self, scheme: str, host: str) -> Sequence[Address]:
         """Where `host` may be reached. Raises TargetRefused, or OSError for an unknown name."""
         listed = host.rstrip(".") in self._hosts
-        needs_https = TargetRefused(f"must start with https://, or {_HINT}")
+        needs_https = NotListed(f"must start with https://, or {HINT}")
         if scheme == "http" and not listed and not self._networks:
             raise needs_https
         try:
@@ -117,11 +126,11 @@ class _Rule:
             return permitted
         if any(map(is_public, addresses)):
             raise needs_https
-        raise TargetRefused(f"{host} is not a public address; {_HINT}")
+        raise TargetRefused(f"{host} is not a public address; {HINT}")
 
 
 class _GuardedNetwork(httpcore.AsyncNetworkBackend):
-    def __init__(self, rule: _Rule, scheme: str) -> None:
+    def __init__(self, rule: TargetRule, scheme: str) -> None:
         self._rule = rule
         self._scheme = scheme
 
@@ -141,7 +150,7 @@ class _GuardedNetwork(httpcore.AsyncNetworkBackend):
         return await network.connect_tcp(str(last), port)
 
 
-def _parse(text: str) -> httpx.URL:
+def parse_url(text: str) -> httpx.URL:
     if len(text) > MAX_URL_LENGTH:
         raise TargetRefused(f"must have at most {MAX_URL_LENGTH} characters")
     try:
@@ -164,7 +173,7 @@ class Outbound:
     proxies, carry cookies from one tenant to the next, and log whole URLs."""
 
     def __init__(self, private_targets: Iterable[str], resolve: Resolver = system_resolver) -> None:
-        self._rule = _Rule(private_targets, resolve)
+        self._rule = TargetRule(private_targets, resolve)
         self._pools: dict[str, httpcore.AsyncConnectionPool] = {}
 
     async def check(self, url: str, field: str) -> None:
@@ -173,7 +182,7 @@ class Outbound:
         An HTTPS name that has no address yet passes: connecting checks it again.
         """
         try:
-            parsed = _parse(url)
+            parsed = parse_url(url)
             with suppress(OSError):
                 await self._rule.addresses(parsed.scheme, parsed.raw_host.decode())
         except TargetRefused as refusal:
@@ -193,7 +202,7 @@ class Outbound:
 
         The caller limits how many requests run at once.
         """
-        request = httpx.Request(method, _parse(url), headers=HEADERS, content=content)
+        request = httpx.Request(method, parse_url(url), headers=HEADERS, content=content)
         request.headers.update(headers)
         try:
             async with asyncio.timeout(deadline_seconds):

@@ -11,6 +11,7 @@ from waiting_room.capacity.entrance import Entrance
 from waiting_room.capacity.inspection import Inspection
 from waiting_room.capacity.scripts import Scripts
 from waiting_room.dispatchers import outbox
+from waiting_room.dispatchers.mail.limits import NewAddresses
 from waiting_room.entry.challenge import Challenges
 from waiting_room.entry.identity import Identities
 from waiting_room.errors import Unavailable
@@ -55,6 +56,9 @@ class Services:
         self.database = Database(settings.database_url)
         self.history = History(self.database)
         self.tenants = Tenants(self.database, self.valkey)
+        self.new_addresses = NewAddresses(
+            self.database, self.valkey, self.tenants, self.keyring, settings.new_emails_per_hour
+        )
         self.audit = AuditLog(self.database, self.valkey)
         self.sign_outs = SignOuts(self.valkey, self.tenants)
         directory = queue_directory(self.database, self.valkey)

@@ -117,6 +117,7 @@ class Settings(EnvironmentSettings):
     allow_private_targets: CommaSeparated[str] = []
     trusted_proxies: CommaSeparated[IPv4Network | IPv6Network] = []
     require_access_pin: bool = True
+    new_emails_per_hour: int = Field(30, ge=1)
     max_backlog: int = Field(1_000_000, ge=1)
     drain_seconds: float = Field(2, ge=0, le=600)
     reconnect_spread_seconds: float = Field(20, ge=0, le=600)

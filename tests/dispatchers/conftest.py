@@ -1,7 +1,9 @@
 import pytest
 
+from support.mail import MailServer
 from support.providers import Apns, Fcm
 from support.receiver import Receiver
+from support.web_push import PushService
 from tests.dispatchers.dispatching import Dispatch
 from tests.support.deployment import Deployment
 from tests.support.stores import ValkeyServer
@@ -18,6 +20,18 @@ async def fcm():
 @pytest.fixture
 async def apns():
     async with Apns() as server:
+        yield server
+
+
+@pytest.fixture
+async def push_service():
+    async with PushService() as server:
+        yield server
+
+
+@pytest.fixture
+async def smtp():
+    async with MailServer() as server:
         yield server
 
 

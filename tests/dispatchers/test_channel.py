@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from support.providers import apns_credentials, fcm_credentials
 from support.receiver import DROP, HANG, Reply
-from tests.dispatchers.pushes import push_to
+from tests.dispatchers.pushes import mail_channel, push_to, web_push_channel
 from tests.support.api import eventually
 from waiting_room.dispatchers.channel import Channel, Verdict, retry_after_seconds
 from waiting_room.dispatchers.channels import ChannelName
@@ -24,7 +24,9 @@ SECRET = "whsec_" + "a" * 32
 
 
 @pytest.mark.parametrize("name", ChannelName)
-async def test_the_worst_case_of_every_channel_is_below_the_lease(name, fcm, apns, receiver):
+async def test_the_worst_case_of_every_channel_is_below_the_lease(
+    name, fcm, apns, receiver, smtp, push_service
+):
     """A provider that never answers ends the attempt at its timeout, and nothing is sent later."""
     defaults = DispatchSettings(**fcm.settings, **apns.settings)
     match name:
@@ -34,6 +36,11 @@ async def test_the_worst_case_of_every_channel_is_below_the_lease(name, fcm, apn
         case ChannelName.APNS:
             channel = ApnsChannel(ApnsCredentials.model_validate(apns_credentials()), defaults)
             server, message = apns, push_to("ab")
+        case ChannelName.WEBPUSH:
+            channel, token = web_push_channel(push_service)
+            server, message = push_service, push_to(token)
+        case ChannelName.EMAIL:
+            channel, server, message = mail_channel(smtp), smtp, push_to("ana@fans.example")
         case ChannelName.WEBHOOK:
             channel = WebhookChannel(["127.0.0.1"], defaults.dispatch_timeout_seconds)
             server, message = receiver, WebhookCall(receiver.url, [SECRET], "e1", b"{}")
@@ -42,6 +49,7 @@ async def test_the_worst_case_of_every_channel_is_below_the_lease(name, fcm, apn
 
     assert (await channel.attempt(message)).verdict is Verdict.DELIVERED
     fcm.answer("ab", HANG), apns.answer("ab", HANG), receiver.answer(HANG)
+    smtp.replies.append(HANG), push_service.replies.append(HANG)
     channel.timeout_seconds = 0.5
     async with asyncio.timeout(defaults.dispatch_timeout_seconds - 1):
         outcome = await channel.attempt(message)

@@ -9,7 +9,7 @@ from support.receiver import HANG, Reply
 from tests.dispatchers.dispatching import add_webhook, admit_one, deliveries, fill, one_delivery
 from tests.support.api import body_of, eventually, problem_of, seconds_at
 from waiting_room.dispatchers.endpoints import MAX_ENDPOINTS
-from waiting_room.dispatchers.outbox import EventType
+from waiting_room.dispatchers.rules import EventType
 
 
 def is_signed_with(secret, request):

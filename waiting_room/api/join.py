@@ -6,7 +6,9 @@ import orjson
 from pydantic import AfterValidator, Field
 
 from waiting_room.capacity.engine import Join, device_record
-from waiting_room.dispatchers.devices import InstalledDevice
+from waiting_room.dispatchers.channels import ChannelName
+from waiting_room.dispatchers.devices import Device, InstalledDevice
+from waiting_room.dispatchers.mail.stops import Recipient
 from waiting_room.entry.address import client_address
 from waiting_room.entry.identity import Identity
 from waiting_room.errors import Forbidden, InvalidRequest, NotFound, Problem
@@ -26,6 +28,7 @@ from waiting_room.web.routes import Routes
 routes = Routes("Tickets")
 
 MAX_METADATA_BYTES = 1024
+MAIL_CONFLICTS = ("email_not_set_up", "address_stopped", "too_many_addresses")
 
 
 def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -61,8 +64,8 @@ class JoinRequest(Input):
         200: Returns(JoinReply, "The ticket that this subject or key already has."),
         401: problem("`invalid_credentials` or `invalid_identity`."),
         403: problem("`forbidden`, `challenge_required` or `invalid_challenge`."),
-        409: conflict("queue_not_open", "queue_closed", "queue_full"),
-        429: problem("`rate_limited`: too many joins from this address."),
+        409: conflict("queue_not_open", "queue_closed", "queue_full", *MAIL_CONFLICTS),
+        429: problem("`rate_limited`: too many joins or new e-mail addresses from this address."),
     },
     cors=True,
     idempotent=True,
@@ -72,6 +75,11 @@ async def join_queue(call: Call, body: JoinRequest) -> Reply:
     """Takes a place in line. A subject or `Idempotency-Key` that has one gets it back, with 200."""
     services = call.services
     join = join_of(call, body, await _identify(call, body.identity_token))
+    if is_mail(body.device):
+        mailbox = await check_address(call, join["device"]["token"])
+        if body.device and not body.device.installation_id:
+            # The delivery log keeps this name, and a plain digest would give the address away.
+            join["device"]["installation_id"] = mailbox.recipient
     bad_solution = _add_solution(call, body.challenge, join)
     try:
         is_new, found = await services.engine.join(call.tenant_id, call.queue_id, join)
@@ -125,6 +133,16 @@ async def _identify(call: Call, identity_token: str | None) -> Identity | None:
     tenant = await call.services.tenants.get(call.tenant_id, max_age_seconds=0)
     provider = tenant.config.get("identity")
     return await call.services.identities.verify(tenant.id, provider, identity_token)
+
+
+def is_mail(device: Device | None) -> bool:
+    return device is not None and device.platform == ChannelName.EMAIL
+
+
+async def check_address(call: Call, address: str) -> Recipient:
+    is_backend = call.ticket_claims is None and call.key.kind == "api"
+    client = None if is_backend else _address(call)
+    return await call.services.new_addresses.check(call.tenant_id, address, client)
 
 
 def _address(call: Call) -> str:

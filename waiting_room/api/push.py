@@ -25,7 +25,7 @@ def _add_routes(name: str, provider: Provider) -> None:
         return json_reply(provider.account(**row.public_part, updated_at=row.updated_at))
 
     async def save(call: Call, body: Any) -> Reply:
-        body.check(call.services.settings)
+        await body.check(call.services.settings)
         return show(await _settings(call).save_account(name, body))
 
     async def read(call: Call) -> Reply:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from waiting_room.api.join import MAIL_CONFLICTS, check_address, is_mail
 from waiting_room.dispatchers.devices import MAX_INSTALLATION_ID_LENGTH, Device
 from waiting_room.errors import Conflict, InvalidRequest
 from waiting_room.model import Input, Output
@@ -148,7 +149,11 @@ def _installation_id(call: Call) -> str:
     "PUT",
     DEVICE_PATH,
     by=VISITOR_OR_OPERATOR,
-    replies={204: None, 409: conflict("too_many_devices")},
+    replies={
+        204: None,
+        409: conflict("too_many_devices", *MAIL_CONFLICTS),
+        429: problem("`rate_limited`: too many changes, or new e-mail addresses."),
+    },
     cors=True,
     parameters=[_INSTALLATION],
     audit=Audit(console_only=True),
@@ -157,6 +162,8 @@ async def register_device(call: Call, body: Device) -> Reply:
     """Registers a device for pushes. A ticket has five at most."""
     engine, device = call.services.engine, body.checked(call.services.settings)
     registration = (call.tenant_id, call.ticket_id, _installation_id(call), device)
+    if is_mail(body):
+        await check_address(call, device.token)
     if await _is_back_in_line(call, await engine.add_device(*registration)):
         await engine.add_device(*registration)
     return no_content()

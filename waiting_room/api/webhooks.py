@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from waiting_room.dispatchers.endpoints import Endpoints
-from waiting_room.dispatchers.outbox import EventType
+from waiting_room.dispatchers.rules import EventType
 from waiting_room.model.fields import Input, Output, Time
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ADMIN

@@ -8,7 +8,7 @@ from waiting_room.capacity.outcomes import refusal
 from waiting_room.capacity.scripts import Scripts, queue_keys
 from waiting_room.capacity.settings_version import SettingsVersion, read_settings
 from waiting_room.errors import NotFound, Unavailable
-from waiting_room.model.queue import QueueView, Totals
+from waiting_room.model.queue import QueueSnapshot, QueueView, Totals
 from waiting_room.stores.valkey import Script, ValkeyUnavailable
 
 QUEUES_KEY = "wr:queues"
@@ -18,6 +18,8 @@ WRITE = Script("#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], ARGV[
 REOPEN_SECONDS = 20
 DESCRIBED_AT_ONCE = 16
 """Leaves half of the connections to visitors."""
+WARNING_SECONDS = 300
+"""How long before its estimated turn a ticket is warned."""
 
 Action = Literal["pause", "resume", "close", "reopen", "delete"]
 
@@ -99,13 +101,23 @@ class QueueControl:
         channels = None if push_channels is None else dict.fromkeys(push_channels, True)
         args = {"push_channels": channels, "by_maintenance": True}
         queue, result = await self._scripts.transact("sweep", None, queue_id, args)
+        first = result.get("first_to_warn")
+        has_warned = first and await self._warn(queue_id, queue, first)
         return Swept(
             queue.tenant_id,
-            result.get("due_in_ms"),
+            0 if has_warned else result.get("due_in_ms"),
             result["backlog"],
             is_closed=queue.status == "closed",
             is_deleted="deleted" in result,
         )
+
+    async def _warn(self, queue_id: str, queue: QueueSnapshot, first: int) -> bool:
+        """Says whether anyone was near enough."""
+        through = queue.estimator.last_position_within(WARNING_SECONDS)
+        if through < first:
+            return False
+        args = {"through": through, "by_maintenance": True}
+        return bool((await self._scripts.transact("warn", None, queue_id, args))[1])
 
     async def register(self, queue_id: str) -> None:
         await self._scripts.valkey.run(WRITE, [QUEUES_KEY], "SADD", queue_id)

@@ -24,7 +24,7 @@ class Join(TypedDict, total=False):
     metadata: str
     replay: str
     """The idempotency key, under the name that is stored."""
-    device: dict[str, str | None]
+    device: dict[str, Any]
     address: str
     nonce: str
     difficulty: int
@@ -58,7 +58,7 @@ def session_ended() -> SessionEnded:
     return SessionEnded("The session is over.")
 
 
-def device_record(device: CheckedDevice, installation_id: str | None) -> dict[str, str | None]:
+def device_record(device: CheckedDevice, installation_id: str | None) -> dict[str, Any]:
     digest = token_digest(device.token)
     return {
         "installation_id": installation_id or digest,
@@ -66,6 +66,8 @@ def device_record(device: CheckedDevice, installation_id: str | None) -> dict[st
         "token": device.token,
         "locale": device.locale,
         "digest": digest,
+        "is_warned": device.is_warned,
+        "max_tokens": device.max_tokens,
     }
 
 

@@ -27,6 +27,7 @@ _REFUSALS: dict[str, tuple[type[Problem], str | None, str]] = {
     "queue_in_use": (Conflict, "queue_in_use", "People still wait or hold a session."),
     "wrong_mode": (Conflict, "wrong_mode", "Only a queue in operator mode calls people."),
     "too_many_devices": (Conflict, "too_many_devices", "A ticket has five devices at most."),
+    "too_many_tokens": (Conflict, "too_many_addresses", "A ticket takes three addresses in all."),
     "not_admitted": (Conflict, "extension_refused", "The ticket has no live session."),
     "in_the_past": (Conflict, "extension_refused", "`until` has already passed."),
     "draining": (Unavailable, None, "The closed line is still being emptied. Try again shortly."),

@@ -33,7 +33,7 @@ class Delivery(Output):
     id: str
     event_id: str
     event_type: str
-    """As in `/events`, or `position.reached` for a milestone."""
+    """As in `/events`, or `position.reached` for a milestone, or `turn.near` for the warning."""
     ticket_id: str
     queue_id: str
     channel: ChannelName

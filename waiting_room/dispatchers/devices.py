@@ -21,7 +21,7 @@ _OWN_FIELDS = [each.device_fields for each in PROVIDERS.values() if each.device_
 class Device(*_OWN_FIELDS, Input):  # type: ignore[misc]
     platform: Platform
     token: str = Field(min_length=1, max_length=4096)
-    """Such as a registration token of FCM, or a hexadecimal device token of APNs."""
+    """FCM's registration token, APNs's device token, Web Push's endpoint or an e-mail address."""
     locale: str | None = Field(None, max_length=64)
     """Such as `hr`, `de-AT` or `pt_BR`."""
 
@@ -42,7 +42,8 @@ class Device(*_OWN_FIELDS, Input):  # type: ignore[misc]
             token = provider.check_device(self, service)
         except ValueError as error:
             raise InvalidRequest((field, str(error))) from None
-        return CheckedDevice(self.platform, token, self.locale)
+        is_warned = "turn_near" in provider.pushes
+        return CheckedDevice(self.platform, token, self.locale, is_warned, provider.max_tokens)
 
 
 class InstalledDevice(Device):

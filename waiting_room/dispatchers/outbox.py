@@ -1,35 +1,22 @@
-"""Which event makes which delivery."""
+"""Makes the deliveries of events, in the transaction that writes them."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, Lane
+from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP
+from waiting_room.dispatchers.providers import PROVIDERS
+from waiting_room.dispatchers.rules import RULES
 from waiting_room.dispatchers.sql import SQL
 from waiting_room.model.ids import ticket_id_of
 
-
-class Rule(NamedTuple):
-    lane: Lane
-    push: str | None = None  # the `type` of the push that each of the ticket's devices gets
-    silent_reason: str | None = None  # an event with this reason makes no push
-    webhook: bool = True  # whether an endpoint may subscribe
-
-
-# Bulk events come by the hundred thousand, when a sale opens or closes.
-RULES = {
-    "ticket.joined": Rule(Lane.BULK),
-    "ticket.admitted": Rule(Lane.URGENT, "admitted"),
-    "position.reached": Rule(Lane.NORMAL, "position_changed", webhook=False),
-    "ticket.completed": Rule(Lane.NORMAL),
-    "ticket.session_expired": Rule(Lane.NORMAL, "session_expired"),
-    "ticket.cancelled": Rule(Lane.BULK, "cancelled", silent_reason="left"),
-    "ticket.expired": Rule(Lane.BULK, "expired"),
-}
-EventType: Any = Literal[*(event for event, rule in RULES.items() if rule.webhook)]
-PushType: Any = Literal[*(rule.push for rule in RULES.values() if rule.push)]
 _COLUMNS = [list(RULES), *map(list, zip(*RULES.values(), strict=True))][:4]
+_UNSENT = [
+    f"{channel} {event}"
+    for channel, provider in PROVIDERS.items()
+    for event, rule in RULES.items()
+    if rule.push not in provider.pushes
+]
 
 # Every tenant's history waits for the relay, so its work must not grow with a tenant's endpoints.
 # Webhook deliveries beyond these limits are left to a dispatcher, as fan-outs.
@@ -47,4 +34,5 @@ async def enqueue(connection: AsyncConnection, spans: Sequence[tuple[str, str, i
     found = await run(SQL["prepare_enqueue"], tuple(zip(*queues, strict=True)))
     if heard := [(*spans[row.number - 1], row.has_devices) for row in found]:
         limits = (INLINE_PER_EVENT, INLINE_PER_BATCH)
-        await run(SQL["enqueue"], (*zip(*heard, strict=True), WAKE_UP, *limits, FAN_OUT, *_COLUMNS))
+        rules = (*_COLUMNS, _UNSENT)
+        await run(SQL["enqueue"], (*zip(*heard, strict=True), WAKE_UP, *limits, FAN_OUT, *rules))

@@ -1,7 +1,7 @@
 """What the file of a push channel declares."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +11,15 @@ from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.model.fields import Input, Output, Time
 from waiting_room.settings import Settings
 
+APP_PUSHES = frozenset({"admitted", "position_changed", "session_expired", "cancelled", "expired"})
+
 
 class Credentials(Input):
     @abstractmethod
     def public_part(self) -> dict[str, object]:
         """The fields of the `Account`. They are stored in the clear."""
 
-    def check(self, service: Settings) -> None:
+    async def check(self, service: Settings) -> None:
         """Raises InvalidRequest for what this service's settings forbid."""
 
 
@@ -43,3 +45,11 @@ class Provider:
     """`credentials` and more fields, whose defaults are made at the first save and then kept."""
     device_fields: type[Input] | None = None
     """Optional fields to add to `Device`."""
+    pushes: Collection[str] = APP_PUSHES
+    """The types that it sends."""
+    leads_to_ticket: bool = False
+    """Whether its link opens the ticket in any browser, in place of the tenant's own link."""
+    max_tokens: int | None = None
+    """How many different tokens one ticket may register in all."""
+    concurrency: int = 64
+    """The most attempts at a time with one tenant's account, in each lane."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from waiting_room.dispatchers.outbox import PushType
+from waiting_room.dispatchers.rules import PushType
 from waiting_room.model.fields import Output, Time
 
 ELLIPSIS = "…"
@@ -44,6 +44,8 @@ class Push:
     urgent: bool
     expires_at: datetime
     android_channel_id: str | None = None
+    language: str = "en"
+    stop_link: str | None = None  # a POST to it stops the tenant's mail to this recipient
 
     @property
     def ttl_seconds(self) -> int:

@@ -13,19 +13,24 @@ from waiting_room.dispatchers.channel import Channel, Outcome, Verdict
 from waiting_room.dispatchers.courier import Backoff, Courier
 from waiting_room.dispatchers.lanes import Lane
 from waiting_room.dispatchers.ledger import Leased, Ledger
-from waiting_room.dispatchers.outbox import RULES
-from waiting_room.dispatchers.providers import SealedAccount
+from waiting_room.dispatchers.links import device_code
+from waiting_room.dispatchers.providers import PROVIDERS, SealedAccount
 from waiting_room.dispatchers.push import Push, PushData
 from waiting_room.dispatchers.push_settings import no_credentials
+from waiting_room.dispatchers.rules import RULES
 from waiting_room.dispatchers.texts import Facts, PushMessages, write_alert, write_link
 from waiting_room.errors import NotFound
 from waiting_room.history.reader import History
+from waiting_room.i18n import language_of
 from waiting_room.model.ids import event_id_of
 from waiting_room.model.stored import read_stored
-from waiting_room.model.ticket import TicketState
+from waiting_room.model.ticket import TicketState, token_digest
 from waiting_room.model.times import from_ms
+from waiting_room.tenants.hash_key import HashKey
+from waiting_room.tokens import Keyring
 
 MILESTONE_LIFETIME = timedelta(minutes=15)
+ENDINGS = ("session_expired", "cancelled", "expired")
 ENDING_LIFETIME = timedelta(days=1)
 # Data is never cut, so a link must leave room for the rest of the payload.
 MAX_LINK_BYTES = 1_500
@@ -47,6 +52,7 @@ class PushJob(NamedTuple):
     is_overtaken: bool
     sealed: str | None = None
     messages: str = "{}"
+    hash_key: str = ""
 
 
 class News(NamedTuple):
@@ -61,7 +67,6 @@ class News(NamedTuple):
 
 
 class PushCourier(Courier[PushJob]):
-    concurrency = 64
     no_recipient = "The device was removed."
 
     def __init__(
@@ -72,12 +77,14 @@ class PushCourier(Courier[PushJob]):
         engine: Engine,
         history: History,
         open_provider: Callable[[SealedAccount], Channel[Push]],
+        keyring: Keyring,
         base_url: str,
     ) -> None:
         super().__init__(ledger, backoff)
         self._name, self._engine, self._history = name, engine, history
         self._open_provider = open_provider
-        self._default_link = f"{base_url}/wait/{{queueId}}"
+        self._keyring, self._base_url = keyring, base_url
+        self.concurrency = PROVIDERS[name].concurrency
         self._one_deletion_at_a_time = asyncio.Lock()
 
     async def load(self, batch: Sequence[Leased]) -> Mapping[int, PushJob]:
@@ -99,6 +106,9 @@ class PushCourier(Courier[PushJob]):
             return Outcome(Verdict.SKIPPED, news)
         if news.true_until <= datetime.now(UTC):
             return Outcome(Verdict.SKIPPED, "The news is too old to be of use.")
+        return await self._send(channel, row, job, news)
+
+    async def _send(self, channel: Channel[Push], row: Leased, job: PushJob, news: News) -> Outcome:
         return await channel.attempt(self._write(row, job, news))
 
     async def forget(self, row: Leased, job: PushJob, outcome: Outcome) -> None:
@@ -123,7 +133,7 @@ class PushCourier(Courier[PushJob]):
             ends, claim_by, idle_by = (from_ms(ms) if ms else None for ms in deadlines)
             earliest = min(filter(None, (ends, claim_by, idle_by)))
             return News(kind, earliest, None, ticket.label, ends, claim_by)
-        if kind == "position_changed":
+        if kind in ("position_changed", "turn_near"):
             if job.is_overtaken:
                 return "The ticket had already reached a later milestone."
             ticket_state = await self._ticket_state(row, job)
@@ -139,6 +149,18 @@ class PushCourier(Courier[PushJob]):
             return None
         return found if isinstance(found, TicketState) else None
 
+    def _link(self, row: Leased, job: PushJob, kind: str, messages: PushMessages) -> str:
+        page = f"{self._base_url}/wait/{row.queue_id}"
+        if not PROVIDERS[self._name].leads_to_ticket:
+            ids = {"queueId": row.queue_id, "ticketId": job.ticket_id}
+            values = ids | {"externalId": job.external_id, "type": kind}
+            return write_link(messages.link, values) if messages.link else page
+        if kind in ENDINGS:
+            return page
+        key = HashKey(self._keyring, row.tenant_id, job.hash_key)
+        code = device_code(key, job.ticket_id, row.recipient, token_digest(job.token))
+        return f"{page}#transfer={code}"
+
     def _write(self, row: Leased, job: PushJob, news: News) -> Push:
         messages = _parse_messages(job.messages)
         is_admission = news.kind == "admitted"
@@ -148,12 +170,7 @@ class PushCourier(Courier[PushJob]):
         )
         variant = "called" if news.label else job.reason
         title, body = write_alert(messages, job.locale, news.kind, variant, facts)
-        ids = {
-            "queueId": row.queue_id,
-            "ticketId": job.ticket_id,
-            "externalId": job.external_id,
-        }
-        link = write_link(messages.link or self._default_link, ids | {"type": news.kind})
+        link = self._link(row, job, news.kind, messages)
         data = PushData(
             event_id=event_id_of(row.queue_id, row.event_seq),
             type=news.kind,
@@ -176,4 +193,5 @@ class PushCourier(Courier[PushJob]):
             urgent=RULES[job.type].lane is Lane.URGENT,
             expires_at=news.true_until,
             android_channel_id=messages.android_channel_id,
+            language=language_of(job.locale),
         )

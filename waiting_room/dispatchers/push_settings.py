@@ -17,11 +17,14 @@ from waiting_room.errors import NotFound
 from waiting_room.model.stored import read_stored, revise_stored
 from waiting_room.stores.postgres.database import Database
 from waiting_room.tenants import Tenants
+from waiting_room.tenants.hash_key import ensure_hash_key
 from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
 # The section of a tenant's configuration from which the sweeper learns whose place a device holds.
 PUSH_CHANNELS = "pushChannels"
+# The section from which the waiting page learns each channel's `publicKey`, where it has one.
+PUSH_KEYS = "pushKeys"
 
 
 def no_credentials(channel: str) -> str:
@@ -58,6 +61,8 @@ class PushSettings:
             row.public_part, row.updated_at = credentials.public_part(), datetime.now(UTC)
             row.sealed = self._keyring.encrypt(credentials.model_dump_json(), context=context)
             session.add(row)
+            if PROVIDERS[channel].leads_to_ticket:
+                ensure_hash_key(self._keyring, tenant)
             await _list_channels(session, tenant)
         return row
 
@@ -88,5 +93,7 @@ class PushSettings:
 
 
 async def _list_channels(session: AsyncSession, tenant: TenantRow) -> None:
-    channels = select(PushAccountRow.channel).where(PushAccountRow.tenant_id == tenant.id)
-    tenant.config = tenant.config | {PUSH_CHANNELS: sorted(await session.exec(channels))}
+    query = select(PushAccountRow).where(PushAccountRow.tenant_id == tenant.id)
+    keys = {row.channel: row.public_part.get("public_key") for row in await session.exec(query)}
+    public = {channel: key for channel, key in keys.items() if key}
+    tenant.config = tenant.config | {PUSH_CHANNELS: sorted(keys), PUSH_KEYS: public}

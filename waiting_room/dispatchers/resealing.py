@@ -1,16 +1,18 @@
-"""Encrypts push credentials and webhook secrets again, so that an earlier root secret can go."""
+"""Encrypts credentials, webhook secrets and hash keys again, so that an earlier secret can go."""
 
 from typing import Any, NamedTuple
 
+from sqlalchemy import Text, cast, union_all
 from sqlalchemy import text as sql
-from sqlalchemy import union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import load_only
-from sqlmodel import select
+from sqlmodel import col, select
 
 from waiting_room.dispatchers import endpoints, providers
 from waiting_room.dispatchers.tables import PushAccountRow, WebhookRow
 from waiting_room.stores.postgres.database import Database
+from waiting_room.tenants.hash_key import SECTION, sealing_context
+from waiting_room.tenants.tables import TenantRow
 from waiting_room.tokens.keyring import Keyring, UnreadableCiphertext
 
 TIMEOUT_SECONDS = 120
@@ -28,23 +30,38 @@ class Resealed(NamedTuple):
 
 async def reseal(database: Database, keyring: Keyring, *, dry_run: bool = False) -> Resealed:
     """Covers every tenant. Safe to repeat, and while serving. A dry run reads any schema."""
-    done, unreadable = 0, []
+    contexts, unreadable = [], []
+
+    def again(sealed: str, context: str) -> str:
+        try:
+            text = keyring.decrypt(sealed, context=context)
+        except UnreadableCiphertext:
+            unreadable.append(context)
+            return sealed
+        contexts.append(context)
+        return keyring.encrypt(text, context=context)
+
     async with database.session(TIMEOUT_SECONDS) as session:
         if await session.scalar(sql("SELECT to_regclass('webhooks')")) is None:
             return Resealed(0, [])
+
+        async def rows(query: Any, *columns: Any) -> Any:
+            query = query.options(load_only(*columns))
+            return await session.exec(query if dry_run else query.with_for_update(key_share=True))
+
+        # First, since saving an account also locks its tenant first.
+        having_key = select(TenantRow).where(col(TenantRow.config).op("?")(cast(SECTION, Text)))
+        for tenant in await rows(having_key, TenantRow.config, TenantRow.version):
+            sealed = again(tenant.config[SECTION], sealing_context(tenant.id))
+            if not dry_run:
+                tenant.config = tenant.config | {SECTION: sealed}
+                tenant.version += 1
         for table, name, context_of in SEALED:
-            query = select(table).options(load_only(table.tenant_id, table.sealed))
-            for row in await session.exec(query if dry_run else query.with_for_update()):
-                context = context_of(row.tenant_id, getattr(row, name))
-                try:
-                    text = keyring.decrypt(row.sealed, context=context)
-                except UnreadableCiphertext:
-                    unreadable.append(context)
-                    continue
-                done += 1
+            for row in await rows(select(table), table.tenant_id, table.sealed):
+                sealed = again(row.sealed, context_of(row.tenant_id, getattr(row, name)))
                 if not dry_run:
-                    row.sealed = keyring.encrypt(text, context=context)
-    return Resealed(done, unreadable)
+                    row.sealed = sealed
+    return Resealed(len(contexts), unreadable)
 
 
 async def sealing_key_ids(connection: AsyncConnection) -> list[str]:

@@ -16,6 +16,7 @@ TextName = Literal[
     "admitted",
     "admitted.called",
     "position_changed",
+    "turn_near",
     "session_expired",
     "expired",
     "cancelled",
@@ -44,6 +45,10 @@ BUILT_IN: dict[str, tuple[str, str]] = {
     "position_changed": (
         _("You're getting closer"),
         _("{queue}: you are number {position} in line."),
+    ),
+    "turn_near": (
+        _("Your turn is near"),
+        _("{queue}: get ready, it should be only a few minutes."),
     ),
     "session_expired": (_("Your time is up"), _("{queue}: your turn has ended.")),
     "expired": (_OUT_OF_LINE, _("{queue}: your place has expired.")),

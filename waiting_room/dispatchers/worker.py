@@ -16,6 +16,7 @@ from waiting_room.dispatchers.channels.webhook import WebhookChannel
 from waiting_room.dispatchers.courier import Backoff, Courier
 from waiting_room.dispatchers.lanes import FAN_OUT, WAKE_UP, lane_name
 from waiting_room.dispatchers.ledger import DATABASE_ERRORS, Ledger
+from waiting_room.dispatchers.mail.courier import MailCourier
 from waiting_room.dispatchers.pollers import FanOut, LaneWorker, Poller, Recorder
 from waiting_room.dispatchers.providers import open_provider
 from waiting_room.dispatchers.push_courier import PushCourier
@@ -63,7 +64,8 @@ class Worker:
             else:
                 opener, url = partial(open_provider, keyring, settings, service), service.base_url
                 backoff = Backoff(settings.push_retry_seconds, settings.push_max_attempts)
-                courier = PushCourier(ledger, backoff, name, engine, history, opener, url)
+                kind = partial(MailCourier, database) if name is ChannelName.EMAIL else PushCourier
+                courier = kind(ledger, backoff, name, engine, history, opener, keyring, url)
             self._couriers.append(courier)
             for lane in settings.dispatch_lanes:
                 poller = LaneWorker(name, lane, courier, self._recorder, settings)

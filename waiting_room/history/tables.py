@@ -78,6 +78,9 @@ class EventRow(SQLModel, table=True):
 
 class DeviceRow(SQLModel, table=True):
     __tablename__ = "devices"
+    __table_args__ = (
+        Index("devices_by_mail", "ticket_id", postgresql_where=text("platform = 'email'")),
+    )
 
     ticket_id: str = column(Id, primary_key=True)
     installation_id: str = column(Id, primary_key=True)

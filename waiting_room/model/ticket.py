@@ -44,6 +44,8 @@ class Ticket(NamedTuple):
     idle_by_ms: int | None = None
     label: str | None = None
     ended_at_ms: int | None = None
+    warning: str | None = None
+    """That the turn is near: `due` once a device wants it, and then `given`."""
 
     @property
     def is_live(self) -> bool:
@@ -67,6 +69,9 @@ class CheckedDevice(NamedTuple):
     platform: str
     token: str
     locale: str | None = None
+    is_warned: bool = False
+    """Whether it is told when the turn is near."""
+    max_tokens: int | None = None
 
 
 def token_digest(device_token: str) -> str:

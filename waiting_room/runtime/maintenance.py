@@ -13,6 +13,7 @@ import structlog
 
 from waiting_room.capacity.scripts import WAKE_CHANNEL, Restoring
 from waiting_room.capacity.sweeper import Sweeper
+from waiting_room.dispatchers.mail.erasure import erase_addresses
 from waiting_room.dispatchers.push_settings import PUSH_CHANNELS
 from waiting_room.errors import Unavailable
 from waiting_room.history.group_relay import FEW_RECORDS, GroupRelay
@@ -165,6 +166,7 @@ async def run(services: Services, stopping: asyncio.Event) -> None:
         repeat(services.audit.drain, every_seconds=2),
         repeat(services.sign_outs.save_all, every_seconds=1),
         repeat(retention, every_seconds=60),
+        repeat(partial(erase_addresses, services.database), every_seconds=60),
     ]
     try:
         async with asyncio.TaskGroup() as group:

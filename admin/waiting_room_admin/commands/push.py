@@ -15,6 +15,7 @@ from waiting_room.dispatchers.push import Push
 from waiting_room.dispatchers.push_settings import PushSettings
 from waiting_room.dispatchers.settings import DispatchSettings
 from waiting_room.dispatchers.texts import Facts, write_alert
+from waiting_room.i18n import language_of
 from waiting_room.services import Services
 from waiting_room.tokens.keyring import UnreadableCiphertext
 from waiting_room.web.parsing import invalid_request
@@ -25,7 +26,7 @@ commands = typer.Typer()
 
 LIFETIME = timedelta(minutes=10)
 MEANINGS = {
-    Verdict.DELIVERED: "The provider took it. If nothing shows, check the app's permissions.",
+    Verdict.DELIVERED: "The provider took it. If nothing shows, check permissions and spam.",
     Verdict.REFUSED: "A real push would fail, and would not be retried.",
     Verdict.GONE: "A real push would fail, and the device would be forgotten.",
     Verdict.TRANSIENT: "A real push would be retried.",
@@ -36,14 +37,19 @@ MEANINGS = {
 def send_test_push(
     tenant: TenantName,
     platform: Annotated[Platform, typer.Argument(metavar="PLATFORM")],
-    token: Annotated[str, typer.Argument(metavar="TOKEN", help="The device's token.")],
+    token: Annotated[str, typer.Argument(metavar="TOKEN", help="Its token or address.")],
+    keys: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="P256DH AUTH", help="For webpush: the subscription's keys."),
+    ] = None,
     locale: Annotated[str | None, typer.Option(help="The language, such as de-AT.")] = None,
     as_json: AsJson = False,
     data_dir: DataDir = None,
 ) -> None:
     """Send one push to a device, and explain the answer."""
     try:
-        device = Device(platform=platform, token=token.strip(), locale=locale)
+        own = {"keys": {"p256dh": keys[0], "auth": keys[1]}} if keys else {}
+        device = Device(platform=platform, token=token.strip(), locale=locale, **own)
     except ValidationError as error:
         raise invalid_request(error) from None
     settings = DispatchSettings.load()
@@ -66,7 +72,7 @@ async def _send(
     services: Services, settings: DispatchSettings, tenant_id: str, device: Device
 ) -> Outcome:
     """It looks like an admission to a queue named Test, but no app can take it for one."""
-    name, token, locale = device.checked(services.settings)
+    name, token, locale, *_ = device.checked(services.settings)
     stored = PushSettings(services.database, services.tenants, services.keyring, tenant_id)
     account, messages = (
         (tenant_id, name, (await stored.account(name)).sealed),
@@ -84,6 +90,7 @@ async def _send(
         urgent=True,
         expires_at=datetime.now(UTC) + LIFETIME,
         android_channel_id=messages.android_channel_id,
+        language=language_of(locale),
     )
     try:
         channel = open_provider(services.keyring, settings, services.settings, account)

@@ -26,6 +26,8 @@ def reencrypt(as_json: AsJson = False, data_dir: DataDir = None) -> None:
                 _show(Resealed(0, unreadable), as_json=as_json)
             raise
         resealed = await reseal(database, keyring)
+        for tenant_id in await services.tenants.unsynced():
+            await services.tenants.sync(tenant_id)
         # An instance with an earlier secret alone could now read none of them.
         retiring = binding.with_only(keyring.current_kid, retire_others=True)
         await ownership.record(services.valkey, database, retiring)

@@ -13,8 +13,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from waiting_room.dispatchers.outbox import EventType
 from waiting_room.dispatchers.providers import PROVIDERS
+from waiting_room.dispatchers.rules import EventType
 from waiting_room.entry.identity import IdentityConfig
 from waiting_room.i18n import LANGUAGES
 from waiting_room.model.queue import QueueSettings

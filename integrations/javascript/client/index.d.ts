@@ -59,7 +59,9 @@ export interface QueueStatus {
 export interface Device {
   /** Your own stable name for this installation of the app. */
   installationId: string;
-  platform: "fcm" | "apns";
+  platform: "fcm" | "apns" | "webpush" | "email";
+  /** For `webpush`, whose `token` is the subscription's endpoint. */
+  keys?: { p256dh: string; auth: string };
   token: string;
   locale?: string;
 }

@@ -8,7 +8,7 @@ from jsonschema import ValidationError
 from tests.api.openapi.documents import operations, resolve, validate
 from tests.dispatchers.dispatching import add_webhook, fill, phone, save_credentials
 from tests.support.api import Socket, body_of, eventually
-from waiting_room.dispatchers.outbox import EventType
+from waiting_room.dispatchers.rules import EventType
 
 
 async def test_socket_messages(api, document):
@@ -87,9 +87,8 @@ async def test_webhooks_and_pushes(api, document, dispatch, services, receiver, 
     await api.post(f"/queues/{queue_id}/call-next")
     await api.change(queue_id, ticket_ttl_seconds=1)
     push = document["x-push"]["schema"]
-    await eventually(
-        lambda: all(map(pushed, resolve(document, push)["properties"]["type"]["enum"]))
-    )
+    kinds = set(resolve(document, push)["properties"]["type"]["enum"]) - {"turn_near"}
+    await eventually(lambda: all(map(pushed, kinds)))
     await eventually(
         lambda: {r.json["type"] for r in receiver.received} == set(get_args(EventType))
     )

@@ -35,7 +35,8 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 URL_FIELD = re.compile(r"ur[li]s?$", re.IGNORECASE)
-SITE = "http://127.0.0.1"
+LOOPBACK = "127.0.0.1"
+SITE = f"http://{LOOPBACK}"
 LOGO = "data:image/svg+xml;base64,PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciLz4="
 WRONG_IDS = ("q0123456789abcdef", "9" * 300, "a%00%F0%9F%8E%AB%FF")
 LIMITED = ("/keys", "/webhooks")
@@ -130,6 +131,8 @@ class Shop:
             "/identity": {"issuer": "shop", "audience": "app", "jwksUrl": self.own_url},
             "/push/fcm": fcm_credentials(),
             "/push/apns": apns_credentials(),
+            "/push/webpush": {"contact": "https://shop.example"},
+            "/push/email": {"host": LOOPBACK, "from": "queue@shop.example"},
             "/branding": {"logo": LOGO},
         }
         method, path = label.split()
@@ -169,6 +172,8 @@ def schema(document):
 
 def with_own_urls(value, own_url):
     if isinstance(value, dict):
+        # A mail server's name is looked up when it is saved.
+        value = value | {"host": LOOPBACK} if "host" in value else value
         return {
             name: own_url if URL_FIELD.search(str(name)) else with_own_urls(item, own_url)
             for name, item in value.items()

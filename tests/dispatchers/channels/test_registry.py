@@ -29,6 +29,7 @@ def test_no_providers_library_is_loaded_until_a_sender_is_made():
     loaded = set(json.loads(subprocess.check_output([sys.executable, "-c", EVERY_OTHER_PROCESS])))
     assert {f"waiting_room.dispatchers.channels.{name}" for name in PROVIDERS} <= loaded
     libraries = {"firebase_admin", "google.auth", "google.oauth2", "requests"}
+    libraries |= {"webpush", "aiosmtplib", "email_validator"}
     assert loaded & libraries == set()
 
 
@@ -69,7 +70,7 @@ def test_a_device_check_sees_the_services_settings(monkeypatch):
 
     monkeypatch.setitem(PROVIDERS, "fcm", replace(PROVIDERS["fcm"], check_device=check))
     device = Device(platform="fcm", token="ab", locale="hr")
-    assert device.checked(["ab"]) == ("fcm", "AB", "hr")
+    assert device.checked(["ab"]) == ("fcm", "AB", "hr", False, None)
     with pytest.raises(InvalidRequest, match="is not allowed"):
         device.checked([])
 

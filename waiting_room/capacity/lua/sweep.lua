@@ -1,6 +1,6 @@
 -- Does a batch of whatever is due.
 --   args:    push_channels (platforms whose devices hold a place; all, if not given)
---   result:  due_in_ms (left off when the queue is idle), backlog, deleted
+--   result:  due_in_ms (left off when the queue is idle), backlog, deleted, first_to_warn
 --   records: every end that comes with time, ticket.admitted, position.reached
 -- @include transact, memos, devices, holds
 
@@ -76,6 +76,13 @@ local function reach_milestones(q)
   return math.huge
 end
 
+-- A position. Whether its turn is near is for the estimate to say, and then for warn.lua.
+local function first_to_warn()
+  local entry = redis.call('ZRANGEBYLEX', MILESTONES, '-', '(' .. milestone_entry(1, 0, ''),
+    'LIMIT', 0, 1)[1]
+  return entry and (redis.call('ZRANK', WAITING, string.match(entry, '[^:]+$')) or 0) + 1
+end
+
 local function forget_codes(q)
   local ended = redis.call('ZRANGEBYSCORE', CODES, '-inf', q.now, 'LIMIT', 0, BATCH)
   if #ended > 0 then
@@ -126,6 +133,6 @@ return transact(function(q)
   if backlog > 0 and q.state.deleted then due_at = math.min(due_at, q.now + DELETED_SLEEP_MS) end
   return {
     due_in_ms = due_at < math.huge and math.max(0, due_at - q.now) or nil, backlog = backlog,
-    deleted = q.state.deleted,
+    deleted = q.state.deleted, first_to_warn = q.waiting > 0 and first_to_warn() or nil,
   }
 end)

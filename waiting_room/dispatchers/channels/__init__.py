@@ -7,3 +7,5 @@ class ChannelName(StrEnum):
     WEBHOOK = "webhook"
     FCM = "fcm"
     APNS = "apns"
+    WEBPUSH = "webpush"
+    EMAIL = "email"

@@ -3,7 +3,8 @@
 -- $5 whether it has devices. $6 wake-up channel, $7 and $8 how many of a queue's webhook deliveries
 -- to make here: so many for each event, and so many in any case. The rest become fan-outs, whose
 -- wake-up is $9. $10 the types of event and, from the rule of each, $11 its lane, $12 push and $13
--- silent reason. OFFSET keeps a look-up for each queue or event, whatever the statistics say.
+-- silent reason. $14 what is not sent, each as "<channel> <type>".
+-- OFFSET keeps a look-up for each queue or event, whatever the statistics say.
 WITH spans AS MATERIALIZED (
     SELECT span.*
     FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[], $5::boolean[])
@@ -39,7 +40,7 @@ WITH spans AS MATERIALIZED (
     UNION ALL
     SELECT tenant, queue, seq, lane, device.platform, device.installation_id, tenant
     FROM spans, LATERAL (
-        SELECT seq, ticket_id, ($11::text[])[rule] AS lane
+        SELECT seq, ticket_id, type, ($11::text[])[rule] AS lane
         FROM events, LATERAL (SELECT array_position($10::text[], type) AS rule) AS rules
         WHERE queue_id = queue AND seq > after_seq AND seq <= through_seq
             AND ($12::text[])[rule] IS NOT NULL AND (reason = ($13::text[])[rule]) IS NOT TRUE
@@ -47,7 +48,7 @@ WITH spans AS MATERIALIZED (
     ) AS pushed, LATERAL (
         SELECT platform, installation_id FROM devices WHERE ticket_id = pushed.ticket_id OFFSET 0
     ) AS device
-    WHERE has_devices
+    WHERE has_devices AND device.platform || ' ' || pushed.type <> ALL ($14::text[])
     ON CONFLICT DO NOTHING
     RETURNING channel, lane
 )

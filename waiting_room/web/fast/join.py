@@ -60,7 +60,7 @@ class FastJoins:
         try:
             if key and not _needs_cors(call):
                 body = parse_body(join.JoinRequest, call.body) if call.body else _NO_BODY
-                if body.model_fields_set <= FAST_FIELDS:
+                if body.model_fields_set <= FAST_FIELDS and not join.is_mail(body.device):
                     call.caller = key
                     request, answer = join.join_of(call, body), partial(self._answer, exchange)
                     self._services.engine.submit_join(key.tenant_id, call.queue_id, request, answer)

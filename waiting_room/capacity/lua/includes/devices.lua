@@ -23,6 +23,19 @@ local function drop_devices(q, t, should_drop)
   t.devices = #kept > 0 and kept
 end
 
+-- The tokens that a ticket has had on a platform that limits them, this device's included. Removed
+-- ones still count. They are kept with its allowances, and a rebuild knows only the present ones.
+local function tokens_with(t, device)
+  local packed = redis.call('HGET', ALLOWANCES, t.member)
+  local tokens, count = packed and cmsgpack.unpack(packed)[device.platform] or {}, 0
+  for _, other in ipairs(t.devices or {}) do
+    if other[DEVICE.platform] == device.platform then tokens[other[DEVICE.digest]] = true end
+  end
+  tokens[device.digest] = true
+  for _ in pairs(tokens) do count = count + 1 end
+  return tokens, count
+end
+
 -- A device replaces any with its installation id or its token. When there is no room, the oldest
 -- gives way if `may_evict`. Returns {refusal, seconds to wait}, or nothing.
 local function add_device(q, t, device, may_evict)
@@ -45,16 +58,25 @@ local function add_device(q, t, device, may_evict)
     if not is_replaced(other) then others = others + 1 end
   end
   if others >= MOST_DEVICES and not may_evict then return {'too_many_devices'} end
+  local tokens, count
+  if device.max_tokens then tokens, count = tokens_with(t, device) end
+  if tokens and count > device.max_tokens then return {'too_many_tokens'} end
   local wait_seconds = spend_allowance(q, t, 'devices', true)
   if wait_seconds then return {'too_many_changes', wait_seconds} end
+  if tokens then
+    local all = cmsgpack.unpack(redis.call('HGET', ALLOWANCES, t.member))
+    all[device.platform] = tokens
+    redis.call('HSET', ALLOWANCES, t.member, cmsgpack.pack(all))
+  end
 
   drop_devices(q, t, function(other, index)
     return is_replaced(other) or (others >= MOST_DEVICES and index == 1)
   end)
   t.devices = t.devices or {}
   table.insert(t.devices, entry)
-  if t.status == 'waiting' and not t.milestone then
-    t.milestone = milestone_ahead_of(position_of(q, t))
+  if t.status == 'waiting' then
+    t.milestone = t.milestone or milestone_ahead_of(position_of(q, t))
+    if device.is_warned then t.warning = t.warning or 'due' end
     await_milestone(t)
   end
   record(q, 'device.registered', t.member, save_ticket(t), device)

@@ -80,13 +80,18 @@ local function milestone_entry(milestone, place, member)
   return string.format('%07d:%016.0f:%s', milestone, place, member)
 end
 
+-- The warning has no fixed position, so it stands under milestone 0.
 local function await_milestone(t)
+  if t.warning == 'due' then
+    redis.call('ZADD', MILESTONES, 0, milestone_entry(0, t.place, t.member))
+  end
   if t.milestone and t.milestone > 0 then
     redis.call('ZADD', MILESTONES, 0, milestone_entry(t.milestone, t.place, t.member))
   end
 end
 
 local function forget_milestone(t)
+  if t.warning == 'due' then redis.call('ZREM', MILESTONES, milestone_entry(0, t.place, t.member)) end
   if t.milestone and t.milestone > 0 then
     redis.call('ZREM', MILESTONES, milestone_entry(t.milestone, t.place, t.member))
   end

@@ -10,7 +10,7 @@ import { Action } from "../parts/dialog.js";
 import { Field, withoutBlanks } from "../parts/form.js";
 
 const KIND_OF_TYPE = { boolean: "checkbox", integer: "number" };
-const shown = (value) => (typeof value === "boolean" ? (value ? "Yes" : "No") : value);
+const shown = (value) => (typeof value === "boolean" ? (value ? "Yes" : "No") : (value ?? "None"));
 
 const fieldsOf = ({ credentials, form }, saved) =>
   Object.keys(credentials.properties).map((name) => {
@@ -48,5 +48,5 @@ function Account({ path, channel }) {
 }
 
 export const Push = () => html`
-  <${Heading} title="Push" about="Tell visitors that it is their turn, also while the app is closed. Private keys are never shown again." />
+  <${Heading} title="Push" about="Tell visitors that it is their turn, also while the app or the page is closed. Private keys and passwords are never shown again." />
   ${Object.entries(schemas.channels).map(([name, channel]) => html`<${Account} path="push/${name}" channel=${channel} />`)}`;
