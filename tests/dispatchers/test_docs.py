@@ -84,3 +84,10 @@ def test_every_setting_is_listed_with_its_default(name):
     table = text_of("settings.md#dispatchers")
     (default,) = re.findall(rf"^\| `{name.upper()}` \| (?:`(.+?)`)?", table, re.MULTILINE)
     assert DispatchSettings(**{name: default or None}) == DispatchSettings()
+
+
+async def test_the_web_push_and_mail_examples(api, tmp_path):
+    (script,) = examples("web-push-and-e-mail", "sh")
+    await shell(script.replace("smtp.shop.example", "127.0.0.1"), api, tmp_path)
+    assert len(body_of(await api.get("/push/webpush"))["publicKey"]) == 87
+    assert body_of(await api.get("/push/email"))["from"] == "Box office <queue@shop.example>"

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import segno
 
 from waiting_room.api.join import reply_of
+from waiting_room.dispatchers.links import DEVICE_LINK, opens_ticket
 from waiting_room.entry.codes import ticket_named_in
 from waiting_room.entry.transfers import SINGLE_USE, issue_transfer, spend_transfer
 from waiting_room.errors import InvalidCredentials, NotFound
@@ -18,6 +19,7 @@ from waiting_room.model.ticket import TicketState
 from waiting_room.model.ticket_replies import JoinReply
 from waiting_room.model.times import from_ms
 from waiting_room.services import Services
+from waiting_room.tenants.hash_key import HashKey
 from waiting_room.web.call import Call
 from waiting_room.web.credentials import ANYONE, Callers
 from waiting_room.web.idempotency import sent_idempotency_key
@@ -97,8 +99,14 @@ async def _spend(services: Services, code: str, found: TicketState, key: bytes |
     return await spend_transfer(services.scripts, found.ticket.id, code, key)
 
 
+async def _is_devices_link(services: Services, code: str, found: TicketState, _: object) -> bool:
+    key = HashKey.of(services.keyring, await services.tenants.get(found.queue.tenant_id))
+    return key is not None and opens_ticket(key, code, found.ticket)
+
+
 CODE_KINDS: dict[str, Callable[[Services, str, TicketState, bytes | None], Awaitable[bool]]] = {
     SINGLE_USE: _spend,
+    DEVICE_LINK: _is_devices_link,
 }
 """By a code's third part: whether the code, with any idempotency key, opens that live ticket."""
 

@@ -16,13 +16,14 @@ from waiting_room.i18n import translations
 from waiting_room.page.colors import palette
 from waiting_room.page.inline import script, style_sheet
 from waiting_room.page.links import Links
+from waiting_room.page.offers import NO_OFFERS, Offers
 from waiting_room.page.screens import PHRASES, REFUSALS, SCREENS, Screen
 from waiting_room.page.status import PageStatus
 from waiting_room.tenants.branding import Branding
 
 DOMAIN = "page"
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("waiting_room.page"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -30,7 +31,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.policies["json.dumps_kwargs"] = {"default": datetime.isoformat, "ensure_ascii": False}
+TEMPLATES.policies["json.dumps_kwargs"] = {"default": datetime.isoformat, "ensure_ascii": False}
 
 
 class Variant(NamedTuple):
@@ -46,6 +47,7 @@ class Variant(NamedTuple):
     """One of SCREENS, to show with sample figures."""
     refusal: str | None = None
     """The screen to show without the client."""
+    offers: Offers = NO_OFFERS
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,11 @@ class Page(NamedTuple):
 
 def render(variant: Variant, branding: Branding) -> Page:
     _ = translations(DOMAIN, variant.language).gettext
-    colors = palette(branding.colors.primary, branding.colors.accent or branding.colors.primary)
-    variables = ";".join(f"--{name}:{color}" for name, color in colors.items())
-    style, code = f":root{{{variables}}}\n{style_sheet()}", _script(variant)
+    style, code = style_of(branding), _script(variant)
     screen_name = variant.refusal or "joining"
     # Addresses are relative, so the page also works where a proxy serves it under a path.
     logo_url = branding.logo and f"{variant.queue_id}/logo?v={logo_version(branding.logo)}"
-    html = _TEMPLATES.get_template("page.html").render(
+    html = TEMPLATES.get_template("page.html").render(
         _=_,
         variant=variant,
         heading=variant.queue_name or _("Waiting room"),
@@ -91,6 +91,12 @@ def render(variant: Variant, branding: Branding) -> Page:
     )
 
 
+def style_of(branding: Branding) -> str:
+    colors = palette(branding.colors.primary, branding.colors.accent or branding.colors.primary)
+    variables = ";".join(f"--{name}:{color}" for name, color in colors.items())
+    return f":root{{{variables}}}\n{style_sheet()}"
+
+
 def logo_version(data_url: str) -> str:
     return hashlib.sha256(data_url.encode()).hexdigest()[:12]
 
@@ -98,7 +104,9 @@ def logo_version(data_url: str) -> str:
 def _script(variant: Variant) -> str | None:
     if variant.refusal:
         return script("reload.js") if variant.refusal == "unavailable" else None
-    return script("preview.js" if variant.preview else "page.js")
+    if variant.preview:
+        return script("preview.js")
+    return script("offers.js" if any(variant.offers) else "page.js")
 
 
 def _worded(name: str, language: str, branding: Branding) -> Screen:
@@ -137,7 +145,7 @@ def _units(language: str) -> dict[str, dict[str, str]]:
     }
 
 
-def _hash_source(text: str) -> str:
+def hash_source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
@@ -150,10 +158,11 @@ def _policy(style: str, code: str | None, variant: Variant) -> str:
     return "; ".join(
         [
             "default-src 'none'",
-            *([f"script-src {_hash_source(code)}"] if code else []),
-            f"style-src {_hash_source(style)}",
+            *([f"script-src {hash_source(code)}"] if code else []),
+            f"style-src {hash_source(style)}",
             "img-src 'self' data:",
             f"connect-src {connections}",
+            *(["worker-src 'self'"] if variant.offers.push_key else []),
             "base-uri 'none'",
             "form-action 'none'",
             "frame-ancestors 'self'" if variant.preview else "frame-ancestors 'none'",

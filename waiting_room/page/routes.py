@@ -15,7 +15,9 @@ from waiting_room.model.ids import QUEUE_ID
 from waiting_room.model.queue import QueueView
 from waiting_room.model.return_to import checked_return_to
 from waiting_room.model.times import format_ms
+from waiting_room.page import mail_stop, offers
 from waiting_room.page.links import links_of
+from waiting_room.page.offers import Offers
 from waiting_room.page.rendering import Content, Page, Variant, logo_version, render
 from waiting_room.page.screens import SCREENS
 from waiting_room.page.status import PageStatus
@@ -29,6 +31,7 @@ from waiting_room.web.replies import ProblemBody, Reply, problem_reply
 from waiting_room.web.routes import Routes
 
 routes = Routes("Pages")
+routes += offers.routes + mail_stop.routes
 
 FOR_EVER = "public, max-age=31536000, immutable"
 # The page holds nothing personal, so a CDN may take a rush of visitors off the service. One that
@@ -128,6 +131,8 @@ def _branding(owner: _Owner | None) -> Branding:
 
 @lru_cache(maxsize=256)
 def _page(variant: Variant, owner: _Owner | None) -> Page:
+    if owner and not (variant.refusal or variant.preview):
+        variant = variant._replace(offers=Offers.of(owner.tenant))
     return render(variant, _branding(owner))
 
 

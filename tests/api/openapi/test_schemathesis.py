@@ -41,7 +41,7 @@ LOGO = "data:image/svg+xml;base64,PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC
 WRONG_IDS = ("q0123456789abcdef", "9" * 300, "a%00%F0%9F%8E%AB%FF")
 LIMITED = ("/keys", "/webhooks")
 """A tenant may have only so many, and later operations need room for theirs."""
-NEVER_PLAIN = {"GET /tickets/{ticketId}/ws"}
+NEVER_PLAIN = {"GET /mail/stop/{code}", "GET /tickets/{ticketId}/ws"}
 
 
 class Shop:

@@ -53,6 +53,9 @@ const state = {
   problem: !browserStore ? "storage" : cookieWasRefused ? "cookies" : null,
 };
 
+/** @type {((ticket: Ticket | null) => void)[]} */
+export const watchers = [];
+
 let key = settings.queue.publishableKey;
 let room = openRoom();
 /** Spreads the crowd that a countdown releases. */
@@ -105,6 +108,7 @@ function update(changes = {}) {
   const screen = screenFor(state);
   show(screen, { ticket, firstPosition, canEnter: Boolean(returnTo), nowMs: serviceNowMs });
   keepTabAwake(isLive(ticket));
+  for (const watch of watchers) watch(ticket);
   // A tab that the browser discards and loads again still owes the news of how its ticket ended.
   const owed = ticket && (isLive(ticket) || !state.isVisible) ? ticket.id : null;
   if (!state.isStarting && (history.state ?? null) !== owed) history.replaceState(owed, "");
