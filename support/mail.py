@@ -60,7 +60,7 @@ class MailServer:
     async def __aexit__(self, *_):
         self._server.close()
         for session in self.sessions:
-            if session.transport:
+            if session.transport and not session.transport.is_closing():
                 session.transport.abort()
         await asyncio.sleep(0.01)
 

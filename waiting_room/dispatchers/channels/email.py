@@ -126,14 +126,14 @@ def _header_text(text: str, *, is_plain: str) -> str:
     """One line that a reader shows as it is written, even if it looks like an encoded word."""
     line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
     charset = "us-ascii" if re.fullmatch(is_plain, line) and "=?" not in line else "utf-8"
-    return Header(line, charset, header_name="Subject").encode()
+    return Header(line, charset, header_name="Subject").encode(maxlinelen=76)
 
 
 def _mail(push: Push, name: str, sender: str) -> bytes:
     headers = {
-        "From": f"{_header_text(name, is_plain='[A-Za-z0-9 ]*')} <{sender}>".lstrip(),
+        "From": f"{_header_text(name, is_plain='[A-Za-z0-9 ]{0,60}')} <{sender}>".lstrip(),
         "To": push.device_token,
-        "Subject": _header_text(push.title, is_plain="[ -~]{0,900}"),
+        "Subject": _header_text(push.title, is_plain="([!-~]{1,60}( |$))*"),
         "Date": utils.formatdate(usegmt=True),
         # The same on every attempt, so that a mailbox can drop a repeat.
         "Message-ID": f"<{push.id}@{sender.partition('@')[2]}>",
