@@ -111,7 +111,7 @@ async def test_push_test_reaches_both(api, dispatch, smtp, push_service):
     assert titles == ("Es tu turno", "Es tu turno")
 
 
-async def test_links_and_stops_outlive_a_new_root_secret(own_deployment, smtp):
+async def test_links_and_stops_outlive_a_new_root_secret_and_a_loss_of_valkey(own_deployment, smtp):
     deployment, tenant, new = own_deployment, own_deployment.create_tenant(), secrets.token_hex(32)
     old = deployment.environment["secret"]
 
@@ -125,15 +125,23 @@ async def test_links_and_stops_outlive_a_new_root_secret(own_deployment, smtp):
     key = deployment.run(stop)
     with deployment.instance(role="api,maintenance") as instance:
         async with Api(instance.url, tenant) as api:
-            ticket = await admit_one(api, device=MAILBOX | {"installationId": "a"})
-            await api.events(ticket["queueId"], 2)
+            queue_id = await api.create_queue(capacity=0)
+            ticket = await api.join(queue_id, device=MAILBOX | {"installationId": "a"})
+            await api.events(queue_id, 1)
     resealed = json_of(deployment, "secret:reencrypt", secret=new, previous_secrets=old)
     assert resealed == {"reencrypted": 2, "unreadable": []}
 
+    deployment.run(lambda services: services.valkey.command("FLUSHALL"), prepared=False)
     code = device_code(key, ticket["id"], "a", token_digest(MAILBOX["token"]))
     with deployment.instance(role="api,maintenance", secret=new) as instance:
         async with Api(instance.url, tenant) as api:
+            await api.until_status(ticket, "waiting")
             assert body_of(await redeem(api, f"#transfer={code}"))["id"] == ticket["id"]
             stopped = MAILBOX | {"token": "ben@fans.example"}
             reply = await api.put(f"/tickets/{ticket['id']}/devices/b", json=stopped)
             assert problem_of(reply) == (409, "address_stopped")
+            await api.post(f"/queues/{queue_id}/pause")
+            await api.change(queue_id, capacity=10, admit_per_minute=1)
+            await api.join(queue_id, priority=1)
+            await api.post(f"/queues/{queue_id}/resume")
+            assert (await one_delivery(api))["eventType"] == "turn.near"
