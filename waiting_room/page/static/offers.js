@@ -1,6 +1,5 @@
 // The page with its offers of a notification and a mail, for a tenant that has set either up.
 
-import { request } from "./client/api.js";
 import { closeDialog, openDialog } from "./dialogs.js";
 import { watchers } from "./page.js";
 import { element, settings } from "./settings.js";
@@ -9,6 +8,7 @@ import { canSubscribe, subscription } from "./subscription.js";
 
 const KEY = "waiting-room:offers";
 const MAX_REMEMBERED = 10;
+const REQUEST_MS = 10000;
 
 /** @type {Record<string, string>} */
 const words = JSON.parse(element("offer-words").textContent ?? "");
@@ -44,12 +44,15 @@ function write(target, text) {
 async function register(name, device) {
   const saved = load(browserStore, `waiting-room:${settings.queueId}`);
   const address = new URL(`../tickets/${ticketId}/devices/${name}`, location.href);
-  await request(fetch.bind(window), "PUT", address, {
-    token: saved.ticketToken,
-    body: { ...device, locale: document.documentElement.lang },
-    headers: {},
-    signal: new AbortController().signal,
+  const attempt = new AbortController();
+  setTimeout(() => attempt.abort(), REQUEST_MS);
+  const reply = await fetch(address.href, {
+    method: "PUT",
+    headers: { Authorization: `Bearer ${saved.ticketToken}`, "Content-Type": "application/json" },
+    body: JSON.stringify({ ...device, locale: document.documentElement.lang }),
+    signal: attempt.signal,
   });
+  if (reply.status !== 204) throw await reply.json();
   const entries = [`${saved.ticketId} ${device.platform}`, ...accepted()];
   save(browserStore, KEY, entries.slice(0, MAX_REMEMBERED));
 }
