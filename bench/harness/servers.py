@@ -20,6 +20,7 @@ from bench.harness.report import BenchError, progress
 from waiting_room.settings import PREFIX, Settings
 from waiting_room.stores.embedded.server import clean_environment, free_port
 from waiting_room.stores.embedded.stores import open_stores
+from waiting_room.stores.valkey import ValkeyClient
 
 BASELINE = Path(__file__).parent.parent / "baseline"
 COMMAND = str(Path(sys.executable).with_name("waiting-room"))
@@ -162,6 +163,16 @@ async def running_baseline(*, tuned: bool) -> AsyncIterator[Server]:
         command = [program("node"), str(BASELINE / "server.js")]
         async with _serving(command, environment, port, log) as (client, own):
             yield Server(client, own, stores)
+
+
+@asynccontextmanager
+async def running_valkey() -> AsyncIterator[ValkeyClient]:
+    with _stores(with_postgres=False) as (settings, _, _):
+        valkey = ValkeyClient(str(settings.valkey_url))
+        try:
+            yield valkey
+        finally:
+            await valkey.close()
 
 
 def program(name: str) -> str:

@@ -25,6 +25,7 @@ async def test_a_waiting_ticket_has_the_whole_shape(api):
         "position": 1,
         "waiting": 1,
         "estimatedWaitSeconds": None,
+        "waitRangeSeconds": None,
         "pollAfterSeconds": 2,
         "queueStatus": "open",
         "message": "Soon",

@@ -8,6 +8,7 @@ DEFAULTS = {
     "externalId": None,
     "mode": "capacity",
     "sessionTtlSeconds": 1200,
+    "expectedSessionSeconds": None,
     "maxExtensionSeconds": 0,
     "abandonAfterSeconds": 1800,
     "ticketTtlSeconds": 86400,

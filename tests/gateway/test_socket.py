@@ -119,7 +119,25 @@ async def test_positions_reach_the_front_and_the_back_of_a_long_line(api, deploy
             "position": 1,
             "waiting": 1502,
             "estimatedWaitSeconds": None,
+            "waitRangeSeconds": None,
         }
+
+
+async def test_every_way_to_ask_gives_the_range(api):
+    """At one admission a minute, a place is worth a minute, and the next turn may come at once."""
+    queue_id = await api.create_queue(capacity=100, admitPerMinute=1)
+    _, first, second = [await api.join(queue_id) for _ in range(3)]
+
+    def wait(news):
+        return [news["estimatedWaitSeconds"], *news["waitRangeSeconds"]]
+
+    assert wait(second) == pytest.approx([120, 60, 120], abs=2)
+    status = (await api.get(f"/queues/{queue_id}/status")).json()
+    assert wait(status) == pytest.approx([180, 120, 180], abs=4)
+    async with api.socket(second) as socket:
+        assert wait(await socket.until("state")) == pytest.approx([120, 60, 120], abs=2)
+        await api.delete(f"/tickets/{first['id']}")
+        assert wait(await socket.until("position_changed")) == pytest.approx([60, 0, 60], abs=2)
 
 
 async def test_one_ticket_has_a_limit_of_sockets(api, ticket):

@@ -18,6 +18,7 @@ The capacity falls to 1 at 35 and rises to 3 at 55. The queue is paused at 61, a
 import math
 from datetime import UTC
 from functools import partial
+from unittest.mock import ANY
 
 import pytest
 
@@ -199,6 +200,8 @@ async def test_the_report(sale):
                 for seconds, count in [(0, 2), (2, 1), (18, 1), (49, 1)]
             ],
         },
+        # Cem and Eva. The sample is taken at the back of the line, where Gus never stood.
+        "estimates": {"visitors": 2, "medianError": ANY, "bias": ANY, "withinRange": 1},
         "outcomes": [
             {"status": "session_expired", "reason": "timeout", "count": 2},
             {"status": "cancelled", "reason": "left", "count": 1},

@@ -9,7 +9,7 @@ from pydantic_core import PydanticUndefined
 from waiting_room.capacity.control import Action
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.model import Input, Output
-from waiting_room.model.fields import Time
+from waiting_room.model.fields import SecondsRange, Time
 from waiting_room.model.queue import JoinPolicy, QueueSettings, QueueStatus, QueueView, Totals
 from waiting_room.model.times import from_ms
 from waiting_room.web.auditing import Audit
@@ -80,6 +80,8 @@ class Status(Output):
     waiting: int
     estimated_wait_seconds: int | None
     """For someone who joins now."""
+    wait_range_seconds: SecondsRange | None
+    """`[low, high]`, around the estimate. Both are null while nobody can be admitted."""
     opens_at: Time | None
     pre_queue_opens_at: Time | None
     closes_at: Time | None
@@ -234,13 +236,15 @@ async def read_status(call: Call) -> Reply:
     """What anyone may know of a queue."""
     view = await call.services.queues.view(call.queue_id, max_age_seconds=0)
     settings, snapshot, commitment = view.settings, view.snapshot, view.draw_commitment
+    wait_seconds, wait_range = snapshot.estimator.at(snapshot.waiting + 1)
     return json_reply(
         Status(
             name=settings.name,
             status=snapshot.status,
             closed_reason=view.closed_reason,
             waiting=snapshot.waiting,
-            estimated_wait_seconds=snapshot.estimated_wait_seconds(snapshot.waiting + 1),
+            estimated_wait_seconds=wait_seconds,
+            wait_range_seconds=wait_range,
             opens_at=settings.opens_at,
             pre_queue_opens_at=settings.pre_queue_opens_at,
             closes_at=settings.closes_at,

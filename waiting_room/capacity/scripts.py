@@ -38,6 +38,7 @@ KEY_NAMES = (
     "codes",
     "holds",
     "hold_names",
+    "told",
 )
 HEARTBEAT_KEY = "wr:heartbeat"
 HEARTBEAT_SECONDS = 0.5

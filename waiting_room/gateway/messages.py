@@ -44,12 +44,14 @@ def notice_of(queue: QueueSnapshot) -> Notice:
 
 
 def position_changed(position: int, queue: QueueSnapshot) -> bytes:
+    wait_seconds, wait_range = queue.estimator.at(position)
     return orjson.dumps(
         {
             "type": "position_changed",
             "position": position,
             "waiting": queue.waiting,
-            "estimatedWaitSeconds": queue.estimated_wait_seconds(position),
+            "estimatedWaitSeconds": wait_seconds,
+            "waitRangeSeconds": wait_range,
         }
     )
 

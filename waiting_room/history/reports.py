@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlmodel import select
 
+from waiting_room.history.estimates import ERROR, RANGE, Estimates, estimates_of
 from waiting_room.history.rollup import WAIT
 from waiting_room.history.rollup_tables import (
     ALL_TIME,
@@ -96,6 +97,8 @@ class Report(Output):
     mean_session_seconds: float | None = None
     waits: Waits | None = None
     """Null until someone is admitted."""
+    estimates: Estimates | None = None
+    """Null until someone who was given an estimate is admitted."""
     outcomes: list[Outcome] = []
     """How tickets ended, the most common first."""
 
@@ -162,12 +165,13 @@ async def read_report(database: Database, queue_id: str) -> Report:
     outcomes = [
         Outcome(status=kind, reason=name or None, count=count)
         for _, kind, name, count in rows
-        if kind not in (WAIT, None)
+        if kind not in (WAIT, ERROR, RANGE, None)
     ]
     return Report(
         **whole.model_dump(),
         mean_session_seconds=_mean_seconds(whole.session_ms, whole.sessions_ended),
         waits=_waits(whole, ranges) if ranges else None,
+        estimates=estimates_of((kind, name, count) for _, kind, name, count in rows),
         outcomes=sorted(outcomes, key=lambda each: (-each.count, each.status, each.reason or "")),
     )
 

@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from waiting_room.capacity.codec import INDEX, Record
+from waiting_room.history.estimates import tallies_of
 from waiting_room.history.rollup_tables import (
     ALL_TIME,
     COARSE_SECONDS,
@@ -63,6 +64,7 @@ class Rollup:
         self._ends_at_ms = 0
         self._wait_seconds: list[int] = []
         self._outcomes: list[tuple[str, str]] = []
+        self._estimates: Counter[tuple[str, str]] = Counter()
 
     def add(self, at_ms: int, records: list[Record]) -> None:
         """Takes the records of one script call. This runs for every event, so it calls little."""
@@ -83,6 +85,8 @@ class Rollup:
                 if wait_ms > interval.longest_wait_ms:
                     interval.longest_wait_ms = wait_ms
                 self._wait_seconds.append(wait_ms // 1000)
+                if record.detail and (told := record.detail.get("told")):
+                    self._estimates.update(dict.fromkeys(tallies_of(told), told["visitors"]))
             elif kind in _ENDS:
                 self._add_end(interval, at_ms, fields)
             if record.detail and "capacity" in record.detail:
@@ -118,7 +122,7 @@ class Rollup:
         self._ends_at_ms = at_ms - at_ms % FINE_MS + FINE_MS
 
     def tallies(self) -> list[tuple[str, str, int]]:
-        tallies = Counter(self._outcomes)
+        tallies = Counter(self._outcomes) + self._estimates
         for seconds, count in Counter(self._wait_seconds).items():
             tallies[WAIT, str(wait_range_start(seconds))] += count
         return [(*key, count) for key, count in tallies.items()]

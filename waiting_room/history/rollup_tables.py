@@ -54,7 +54,7 @@ class TallyRow(SQLModel, table=True):
 
     queue_id: str = queue_reference()
     kind: str = column(Id, primary_key=True)
-    """A final status, or `wait`."""
+    """A final status, `wait`, or one of the kinds in estimates.py."""
     name: str = column(Id, primary_key=True)
     """The reason, which may be empty, or the seconds at which a range of waits starts."""
     count: int = column(BigInteger)

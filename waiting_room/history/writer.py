@@ -56,7 +56,7 @@ class HistoryBatch:
     def _take_detail(self, record: Record, at_ms: int) -> str | None:
         """Returns the part that stays with the event, which is never anything personal."""
         kind, member, detail = record.kind, record.member or "", record.detail
-        if detail is None:
+        if detail is None or "told" in detail:
             return None
         if "replay" in detail:
             self._idempotency_keys[member] = detail["replay"]

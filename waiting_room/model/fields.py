@@ -57,4 +57,5 @@ Time = Annotated[
     WithJsonSchema({"type": "string", "format": "date-time"}),
 ]
 Subject = Annotated[str, Field(min_length=1, max_length=256)]
+SecondsRange = Annotated[list[int], Field(min_length=2, max_length=2)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]

@@ -1,13 +1,14 @@
 """A queue: its settings, and how it stands at one moment."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from waiting_room.errors import InvalidRequest
 from waiting_room.middleware.open_paths import DEFAULT_OPEN_PATHS
+from waiting_room.model.estimate import STOPPED, Estimator
 from waiting_room.model.fields import Input, Name, Output, Time
 from waiting_room.model.guard_settings import CookieDomain, OpenPath, SiteAddress
 from waiting_room.model.origins import Origin
@@ -38,6 +39,8 @@ class QueueSettings(Input):
     """The most sessions alive at once. Lowering it evicts nobody."""
     session_ttl_seconds: Seconds = 1200
     """The purchase window, from admission."""
+    expected_session_seconds: Seconds | None = None
+    """Your guess at a visit's mean length, for the first estimates. Live data takes over."""
     max_extension_seconds: int = Field(0, ge=0, le=MAX_EXTENSION_SECONDS)
     """How far your backend may extend a session past its window, in all."""
     abandon_after_seconds: Seconds = 1800
@@ -106,9 +109,9 @@ class QueueSettings(Input):
             faults.append(("alwaysOn", "needs mode capacity and joinPolicy anonymous"))
         if faults:
             raise InvalidRequest(*faults)
-        for field, address in (("returnUrl", self.return_url), ("signInUrl", self.sign_in_url)):
+        for name, address in (("returnUrl", self.return_url), ("signInUrl", self.sign_in_url)):
             if address is not None:
-                checked_return_to(address, self.allowed_origins, field)
+                checked_return_to(address, self.allowed_origins, name)
 
 
 class Totals(Output):
@@ -141,24 +144,23 @@ class QueueSnapshot:
     """How long an admitted visitor has to reach the site."""
     pending_draw: int | None = None
     """The number of the draw whose places are still secret."""
-    flow: float | None = None
-    """Sessions ending per second and slot; in operator mode, calls per second."""
+    outlook: str | None = None
+    """How fast the line will move. Only `Estimator` reads it."""
+    _estimator: Estimator | None = field(default=None, init=False, repr=False, compare=False)
+
+    @property
+    def estimator(self) -> Estimator:
+        """The one place that says which slots and which pace a wait is estimated from."""
+        if self.status != "open" or self.capacity == 0:
+            return STOPPED
+        if self._estimator is None:
+            slots = self.capacity if self.mode == "capacity" else None
+            per_minute = self.admit_per_minute if self.waiting else None
+            self._estimator = Estimator(self.outlook, slots, self.active + self.held, per_minute)
+        return self._estimator
 
     def estimated_wait_seconds(self, position: int) -> int | None:
-        if self.status != "open" or self.capacity == 0:
-            return None
-        seconds = 0.0
-        if self.admit_per_minute and self.waiting:
-            seconds = position * 60 / self.admit_per_minute
-        slots = 1
-        if self.mode == "capacity" and self.capacity:
-            slots = self.capacity
-            position -= self.capacity - self.active - self.held
-        if position > 0:
-            if self.flow is None:
-                return None
-            seconds = max(seconds, position / (self.flow * slots))
-        return math.ceil(seconds)
+        return self.estimator.at(position)[0]
 
     def poll_after_seconds(self, position: int | None) -> int:
         if position is not None:

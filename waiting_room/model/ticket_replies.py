@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from waiting_room.model.fields import Output, Time
+from waiting_room.model.fields import Output, SecondsRange, Time
 from waiting_room.model.queue import QueueStatus
 from waiting_room.model.ticket import TicketStatus
 
@@ -16,6 +16,8 @@ class TicketReply(Output):
     """From 1. Null unless waiting, and before the queue opens."""
     waiting: int
     estimated_wait_seconds: int | None
+    wait_range_seconds: SecondsRange | None
+    """`[low, high]`, around the estimate. Both are null while nobody can be admitted."""
     poll_after_seconds: int | None
     """When to ask again. Null once the ticket has ended."""
     queue_status: QueueStatus

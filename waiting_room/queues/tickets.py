@@ -10,6 +10,7 @@ from waiting_room.capacity.engine import Engine
 from waiting_room.capacity.scripts import Restoring
 from waiting_room.errors import NotFound, Unavailable
 from waiting_room.history.reader import History
+from waiting_room.model.estimate import NO_ESTIMATE
 from waiting_room.model.ids import queue_id_of
 from waiting_room.model.ticket import Absent, Ticket, TicketState
 from waiting_room.model.times import format_ms
@@ -103,6 +104,7 @@ class Tickets:
         ticket, position, queue = ticket_state
         shown, is_waiting = with_token and ticket.status == "admitted", ticket.status == "waiting"
         awaits_opening = is_waiting and queue.status in ("scheduled", "prequeue")
+        wait_seconds, wait_range = queue.estimator.at(position) if position else NO_ESTIMATE
         return {
             "id": ticket.id,
             "queueId": queue_id_of(ticket.id),
@@ -110,7 +112,8 @@ class Tickets:
             "reason": ticket.reason,
             "position": position,
             "waiting": queue.waiting,
-            "estimatedWaitSeconds": queue.estimated_wait_seconds(position) if position else None,
+            "estimatedWaitSeconds": wait_seconds,
+            "waitRangeSeconds": wait_range,
             "pollAfterSeconds": _poll_after_seconds(ticket_state),
             "queueStatus": queue.status,
             "message": queue.message,

@@ -58,6 +58,9 @@ def simulate(
     admit_per_minute: Annotated[
         int | None, _number("A ceiling on admissions. [none, or as copied]")
     ] = None,
+    expected_session_seconds: Annotated[
+        int | None, _number("The queue's guess at a visit's length. [none, or as copied]")
+    ] = None,
     visitors: Annotated[int, _number("How many come.")] = 300,
     mix: Annotated[str, typer.Option(help="The weight of each kind of visitor.")] = MIX,
     arrival_seconds: Annotated[
@@ -85,6 +88,7 @@ def simulate(
         "sessionTtlSeconds": session_ttl_seconds,
         "claimTtlSeconds": claim_ttl_seconds,
         "admitPerMinute": admit_per_minute,
+        "expectedSessionSeconds": expected_session_seconds,
     }
 
     async def run() -> Recording:

@@ -44,6 +44,8 @@ class Idle(Output):
 class Forecast(NamedTuple):
     told_seconds: float
     true_seconds: float
+    low_seconds: float
+    high_seconds: float
 
 
 class EstimateError(Output):
@@ -53,16 +55,26 @@ class EstimateError(Output):
     """Of the wait that was left."""
     bias_seconds: float
     """The median with its sign: above zero, people got in sooner than they were told."""
+    within_range: float
+    """The share whose wait lay in `waitRangeSeconds`."""
+    median_range_seconds: tuple[float, float]
 
     @classmethod
     def of(cls, forecasts: Sequence[Forecast]) -> Self | None:
         if not forecasts:
             return None
+        errors = [(each.told_seconds - each.true_seconds, each.true_seconds) for each in forecasts]
+        held = sum(low <= true <= high for _, true, low, high in forecasts)
         return cls(
             visitors=len(forecasts),
-            median_seconds=round(median(abs(told - true) for told, true in forecasts), 1),
-            median_share=round(median(abs(told - true) / true for told, true in forecasts), 3),
-            bias_seconds=round(median(told - true for told, true in forecasts), 1),
+            median_seconds=round(median(abs(error) for error, _ in errors), 1),
+            median_share=round(median(abs(error) / true for error, true in errors), 3),
+            bias_seconds=round(median(error for error, _ in errors), 1),
+            within_range=round(held / len(forecasts), 3),
+            median_range_seconds=(
+                median(each.low_seconds for each in forecasts),
+                median(each.high_seconds for each in forecasts),
+            ),
         )
 
 
@@ -112,10 +124,11 @@ class Analysis:
         """The first estimate that each visitor heard after that share of their wait."""
         forecasts = []
         for visitor, wait in admitted:
-            for heard_at, estimate in visitor.estimates:
+            for heard_at, estimate, low, high in visitor.estimates:
                 waited = heard_at - visitor.joined_at
                 if wait * from_share <= waited < wait:
-                    forecasts.append(Forecast(estimate * self._pace, (wait - waited) * self._pace))
+                    seconds = (estimate, wait - waited, low, high)
+                    forecasts.append(Forecast(*(each * self._pace for each in seconds)))
                     break
         return forecasts
 

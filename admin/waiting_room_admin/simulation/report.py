@@ -39,8 +39,8 @@ def _charts(analysis: Analysis) -> list[Chart]:
         pace = analysis.findings.pace
         return [(each.seconds * pace, getattr(each, count)) for each in analysis.recording.samples]
 
-    first = [(true, told) for told, true in analysis.first_forecasts]
-    halfway = [(true, told) for told, true in analysis.halfway_forecasts]
+    first = [(true, told) for told, true, *_ in analysis.first_forecasts]
+    halfway = [(true, told) for told, true, *_ in analysis.halfway_forecasts]
     longest = max(analysis.waits, default=0)
     return [
         Chart(

@@ -16,7 +16,8 @@ DEADLINES = (
     "abandonAfterSeconds",
     "ticketTtlSeconds",
 )
-COPIED = ("name", "capacity", "admitPerMinute", "maxWaiting", *DEADLINES)
+GUESS = "expectedSessionSeconds"
+COPIED = ("name", "capacity", "admitPerMinute", "maxWaiting", GUESS, *DEADLINES)
 """The settings that shape the line. A schedule and the guards on joining are left out."""
 SMALL_SALE = {"name": "A small sale", "capacity": 50, "sessionTtlSeconds": 20, "claimTtlSeconds": 5}
 MIN_DEADLINE_SECONDS = 2
@@ -27,7 +28,7 @@ MAX_NAME_LENGTH = QueueSettings.model_json_schema()["properties"]["name"]["maxLe
 def sale_settings(like: Json | None, changes: Json) -> Json:
     """Those of a real queue or of a small sale, with the changes that are not None."""
     given = {name: value for name, value in changes.items() if value is not None}
-    settings = ({name: like[name] for name in COPIED} if like else SMALL_SALE) | given
+    settings = ({name: like.get(name) for name in COPIED} if like else SMALL_SALE) | given
     if like and like["mode"] == "operator" and "capacity" not in given:
         raise SetupError("Staff call people in that queue. Give the number of desks as --capacity.")
     if not settings["capacity"]:
@@ -69,6 +70,8 @@ class Scenario:
             for name in DEADLINES
             if self.settings.get(name)
         }
+        if guess := self.settings.get(GUESS):
+            paced[GUESS] = max(1, round(guess / self.pace))
         if per_minute := self.settings.get("admitPerMinute"):
             paced["admitPerMinute"] = round(per_minute * self.pace)
         own = {

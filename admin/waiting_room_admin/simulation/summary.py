@@ -66,7 +66,9 @@ def figures(findings: Findings) -> dict[str, str]:
         if idle
         else "nobody waited",
         "First estimate": _error(findings.first_estimate),
+        "First range": _range(findings.first_estimate),
         "Halfway estimate": _error(findings.halfway_estimate),
+        "Halfway range": _range(findings.halfway_estimate),
         "Crowd": _counts({kind.value: count for kind, count in findings.visitors.items()}),
         "Outcomes": _counts(outcomes | {"turned away": findings.turned_away}),
         "Requests": f"{findings.requests:,}, with {findings.repeated_requests:,} repeated and "
@@ -82,6 +84,13 @@ def _error(error: EstimateError | None) -> str:
         f"median error {duration(error.median_seconds)} or {error.median_share:.0%}, "
         f"leaning {duration(abs(error.bias_seconds))} too {leaning}"
     )
+
+
+def _range(error: EstimateError | None) -> str:
+    if error is None:
+        return "nobody who got in was given one"
+    low, high = map(duration, error.median_range_seconds)
+    return f"held the wait for {error.within_range:.0%}, and was {low} to {high} at the median"
 
 
 def _counts(counts: dict[str, int]) -> str:

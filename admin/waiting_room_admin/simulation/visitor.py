@@ -31,8 +31,8 @@ class Visitor:
         self.was_turned_away = False
         self.socket_failures = 0
         self.joined_at = 0.0
-        self.estimates: list[tuple[float, int]] = []
-        """When each was heard, and its seconds."""
+        self.estimates: list[tuple[float, int, int, int]] = []
+        """When each was heard, its seconds, and the bottom and top of its range."""
         self.let_in: tuple[float, float] | None = None
         """A span in which the session was certainly alive, going by /access."""
         self.is_on_site = False
@@ -89,12 +89,13 @@ class Visitor:
     def _hear(self, news: Json) -> None:
         now = time.monotonic()
         self._ticket |= news
-        estimate = news.get("estimatedWaitSeconds")
+        wait_range = news.get("waitRangeSeconds")
         # Ever fewer as the wait grows, so that a long one takes little memory.
-        if estimate is not None and (
+        if wait_range and (
             not self.estimates or now - self.estimates[-1][0] > (now - self.joined_at) / 20
         ):
-            self.estimates.append((now, estimate))
+            low, high = wait_range
+            self.estimates.append((now, news["estimatedWaitSeconds"], low, high))
 
     async def _listen(self) -> None:
         """Follows the socket until the wait is over or the connection is."""

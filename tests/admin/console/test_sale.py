@@ -68,6 +68,8 @@ async def test_a_sale_from_sign_in_to_sold_out_and_report(operator, backend):
     await expect(operator.tile("Completed")).to_have_text(f"{bought}")
     await expect(operator.row("Sold out").get_by_role("cell").nth(1)).to_have_text(f"{turned_away}")
     await expect(page.locator(".chart canvas")).to_have_count(6)
+    estimates = body_of(await backend.get(f"/queues/{queue_id}/report"))["estimates"]
+    await operator.sees(f"{int(estimates['withinRange'] * 100 + 0.5)}% of visitors")
     await operator.check_accessibility()
 
     async with page.expect_download() as download:

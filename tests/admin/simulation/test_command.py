@@ -57,7 +57,9 @@ async def output_of(process, exit_code=0):
 
 
 async def test_the_guides_example_rehearses_a_copy_and_tells_nobody(api, simulate, tmp_path):
-    real = await api.create_queue(capacity=3, session_ttl_seconds=30, claim_ttl_seconds=20)
+    real = await api.create_queue(
+        capacity=3, session_ttl_seconds=30, claim_ttl_seconds=20, expected_session_seconds=10
+    )
     example = re.search(r"^waiting-room simulate (--like.*)", GUIDE, re.MULTILINE)[1]
     smaller = "--visitors 12 --purchase-seconds 2 --arrival-seconds 0 --mix buyers=3,pollers=1"
     async with Receiver() as receiver:
@@ -81,6 +83,7 @@ async def test_the_guides_example_rehearses_a_copy_and_tells_nobody(api, simulat
     kept = body_of(await api.get(f"/queues/{findings['queueId']}"))
     paced = {"capacity": 3, "sessionTtlSeconds": 3, "claimTtlSeconds": 2}
     assert (paced | {"status": "closed", "rehearsal": True}).items() <= kept.items()
+    assert kept["expectedSessionSeconds"] == 1
     report = (tmp_path / "rehearsal.html").read_text()
     assert report.count("<svg") == 4
     assert not re.search(r"<script|src=|url\(|https?:", report)

@@ -44,7 +44,7 @@ def test_figures_are_in_the_time_of_the_sale():
     findings = analyse(
         f"{FAIR}, 6 b session_expired, 10 c admitted",
         visitor("b", Kind.NO_SHOW),
-        visitor("c", estimates=[(0, 15), (4, 1), (6, 3)]),
+        visitor("c", estimates=[(0, 15, 11, 30), (4, 1, 0, 2), (6, 3, 2, 4)]),
         pace=2,
     ).findings
     assert summary.verdicts(findings) == [
@@ -56,7 +56,9 @@ def test_figures_are_in_the_time_of_the_sale():
         "Longest line": "2",
         "Idle capacity": "40.0% empty and 20.0% held by no-shows, while people waited",
         "First estimate": "median error 10 s or 50%, leaning 10 s too long",
+        "First range": "held the wait for 0%, and was 22 s to 1 min at the median",
         "Halfway estimate": "median error 2 s or 25%, leaning 2 s too short",
+        "Halfway range": "held the wait for 100%, and was 4 s to 8 s at the median",
         "Crowd": "1 buyers, 1 no-shows",
         "Outcomes": "1 bought, 1 session_expired",
         "Requests": "0, with 0 repeated and 0 failed sockets",

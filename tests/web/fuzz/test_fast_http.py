@@ -78,7 +78,8 @@ def replies_in(received):
             document = {"body": body}
         if b" 201 " in status:
             document |= dict.fromkeys(("id", "ticketToken", "position", "waiting"))
-        document |= dict.fromkeys(document.keys() & {"estimatedWaitSeconds", "pollAfterSeconds"})
+        by_position = {"estimatedWaitSeconds", "waitRangeSeconds", "pollAfterSeconds"}
+        document |= dict.fromkeys(document.keys() & by_position)
         replies.append((int(status.split()[1]), headers, document))
     return replies
 

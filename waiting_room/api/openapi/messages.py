@@ -9,6 +9,7 @@ from waiting_room.api.openapi.schemas import Schemas, Use, json_content
 from waiting_room.dispatchers.push import PushData
 from waiting_room.model import Output
 from waiting_room.model.event import Event
+from waiting_room.model.fields import SecondsRange
 from waiting_room.model.ticket_replies import TicketReply
 from waiting_room.web.openapi import Json, parameter, problem
 
@@ -39,6 +40,8 @@ class PositionMessage(Output):
     position: int
     waiting: int
     estimated_wait_seconds: int | None
+    wait_range_seconds: SecondsRange | None
+    """`[low, high]`, around the estimate. Both are null while nobody can be admitted."""
 
 
 class PongMessage(Output):

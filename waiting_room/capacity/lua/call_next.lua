@@ -32,7 +32,7 @@ return transact(function(q)
   for index, t in ipairs(admit_from_line(q, args.count, args.label)) do
     tickets[index], members[index] = describe_ticket(q, t), t.member
   end
-  q.departures = #tickets
+  q.called = #tickets
   if args.replay then remember(q, args.replay, table.concat(members)) end
   return {'called', tickets}
 end)

@@ -55,6 +55,7 @@ function steps.finish()
   redis.call('HSET', QUEUE, 'run_id', run_id())
   redis.call('HDEL', QUEUE, 'lease', 'lease_until')
   q.announce, q.wake = true, true
+  keep_outlook(q)
   write_back(q)
 end
 

@@ -110,6 +110,7 @@ return transact(function(q)
     due_at = math.min(due_at, next_admission(q), reach_milestones(q))
   end
   due_at = math.min(due_at, first_score(SESSIONS) or math.huge, forget_addresses(q), forget_codes(q))
+  sample_estimates(q)
   -- These can wait for the sweep that every queue gets now and then.
   forget_memos(q)
   forget_lapsed_holds(q, BATCH)

@@ -2,7 +2,7 @@
 -- @include time
 
 -- In the order of `queue_keys` in scripts.py.
-local QUEUE = KEYS[1]       -- hash: run_id, state, rules, document, lease
+local QUEUE = KEYS[1]       -- hash: run_id, state, rules, document, lease, flow
 local WAITING = KEYS[2]     -- sorted set: ticket -> place
 local TICKETS = KEYS[3]     -- hash: ticket -> packed fields
 local PRESENCE = KEYS[4]    -- sorted set: waiting ticket -> when its visitor is next due
@@ -17,6 +17,7 @@ local ALLOWANCES = KEYS[12] -- hash: ticket -> what its visitor has made us stor
 local CODES = KEYS[13]      -- sorted set: the key of a ticket's way-back codes -> their end
 local HOLDS = KEYS[14]      -- sorted set: held slot -> its deadline
 local HOLD_NAMES = KEYS[15] -- sorted set, by name: the same, to find those of an address
+local TOLD = KEYS[16]       -- hash: a sample of waiting tickets -> what they were first told
 
 local BATCH = 100  -- Of tickets that one step admits or ends. Every other queue waits meanwhile.
 local LONGEST_POLL_SECONDS = 30
@@ -89,7 +90,8 @@ local function snapshot(q)
   return {
     now_ms = q.now, tenant_id = q.rules.tenant_id, status = queue_status(q),
     message = q.rules.message, waiting = q.waiting, active = q.active, mode = q.rules.mode,
-    capacity = q.rules.capacity, admit_per_minute = q.rules.per_minute, flow = q.state.flow,
+    capacity = q.rules.capacity, admit_per_minute = q.rules.per_minute,
+    outlook = q.state.outlook and q.state.outlook.text,
     opens_at_ms = q.rules.opens_at, longest_poll_seconds = longest_poll_seconds(q),
     abandon_after_ms = q.rules.abandon_ms, held = q.held > 0 and q.held or nil,
     claim_window_ms = claim_window_ms(q), pending_draw = pending_draw(q) and q.state.draw.number,
@@ -137,8 +139,7 @@ local function make_queue(state, rules)
   local held = (state.holds_until or 0) > now and redis.call('ZCOUNT', HOLDS, now - skew + 1, '+inf')
   return {
     state = state, rules = rules, now = now, now_us = now_us, waiting = waiting, active = active,
-    held = held or 0, was_waiting = waiting, was_active = active, records = {}, changes = {},
-    departures = 0,
+    held = held or 0, was_waiting = waiting, records = {}, changes = {}, called = 0,
     -- Our own downtime counts against nobody: absence and claims are timed from here at the earliest.
     down = down, up_since = down and now or up_since, changed = changed,
   }

@@ -11,7 +11,6 @@ local function move_times(state, by_ms)
   for _, name in ipairs(STATE_TIMES) do state[name] = state[name] and state[name] + by_ms end
   state.paced_at = state.paced_at and state.paced_at + by_ms * 1000
   state.now_us = state.now_us and state.now_us + by_ms * 1000
-  if state.meter then state.meter.at = state.meter.at + by_ms end
   -- Places go on following the clock, so that a rollback hands out none twice.
   if by_ms < 0 then state.place_offset = state.place_offset - by_ms * 100 end
 end

@@ -1,6 +1,6 @@
 -- The frame around a queue's scripts: checks, the script's own work, then one write-back.
 -- Replies are packed maps. `refused` names why nothing was done.
--- @include transitions, flow, opening
+-- @include transitions, outlook, opening
 
 local function refuse(why)
   return cmsgpack.pack({refused = why})
@@ -16,7 +16,7 @@ local function close_on_schedule(q)
 end
 
 local function finish(q, result)
-  if q.changed or q.announce or #q.records > 0 then measure_flow(q) end
+  keep_outlook(q)
   write_back(q)
   return cmsgpack.pack({queue = snapshot(q), result = result})
 end

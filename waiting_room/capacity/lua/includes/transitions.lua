@@ -1,5 +1,5 @@
 -- The changes of a ticket's status. Each one saves the ticket and records its event.
--- @include ticket
+-- @include ticket, flow, told
 
 -- Paced admissions may run this late and catch up. The interval allows for it, so that no
 -- minute ever holds more than the ceiling.
@@ -7,7 +7,7 @@ local PACE_SLACK_US = 250000
 
 local function change_ticket(q, t, kind)
   local fields = save_ticket(t)
-  record(q, kind, t.member, fields)
+  record(q, kind, t.member, fields, t.told)
   q.changes[#q.changes + 1] = {t.member, fields}
 end
 
@@ -34,11 +34,12 @@ end
 local function end_ticket(q, t, status, reason)
   if t.status == 'waiting' then
     leave_line(q, t)
+    take_told(q, t)
   else
     redis.call('ZREM', SESSIONS, t.member)
     q.active = q.active - 1
-    if q.rules.mode == 'capacity' then q.departures = q.departures + 1 end
   end
+  count_end(q, t, reason)
   close_ticket(q, t, status, reason)
 end
 
@@ -131,6 +132,7 @@ local function admit_from_line(q, most, label)
   while #admitted < most and may_admit(q) do
     -- A pace is asked again before each admission.
     for _, t in ipairs(take_front(q, q.rules.per_minute and 1 or most)) do
+      t.told = take_told(q, t)
       admit(q, t, label)
       admitted[#admitted + 1] = t
     end

@@ -34,6 +34,7 @@ const GROUPS = {
   },
   Sessions: {
     sessionTtlSeconds: "Purchase window",
+    expectedSessionSeconds: "Expected visit",
     claimTtlSeconds: "Time to arrive",
     sessionIdleSeconds: "Idle limit",
     maxExtensionSeconds: "Longest extension",

@@ -40,6 +40,18 @@ function Waits({ report: { waits, admitted } }) {
     <${Table} rows=${waitRows(waits.ranges)} columns=${columns} figures=${["People", "Share"]} />`;
 }
 
+function Estimates({ estimates }) {
+  if (!estimates) return html`<${Empty}>Nobody who was given an estimate has been admitted.<//>`;
+  const { medianError, bias, withinRange } = estimates;
+  const whole = (share) => `${Math.round(Math.abs(share) * 100)}%`;
+  const facts = {
+    "Median error": whole(medianError),
+    Leaning: bias ? `${whole(bias)} too ${bias > 0 ? "long" : "short"}` : "Neither way",
+    "Within the range": `${whole(withinRange)} of visitors`,
+  };
+  return html`<${Facts} facts=${facts} />`;
+}
+
 function WholeSale({ path, report }) {
   const length = Math.ceil((Date.parse(report.lastEventAt) - Date.parse(report.firstEventAt)) / 1000);
   // A sale that is over gets ten seconds more, so that its last step is a whole one.
@@ -88,6 +100,9 @@ export function Report({ queue }) {
           <${Waits} report=${report} />
         <//>
       </div>
+      <${Card} title="Estimates" about="The first estimate of a sample of visitors, against the wait that followed.">
+        <${Estimates} estimates=${report.estimates} />
+      <//>
       <${WholeSale} path=${path} report=${report} />
     </div>`;
   }}<//>`;
