@@ -119,6 +119,15 @@ async def test_a_receiver_that_answers_404_while_it_deploys_gets_the_event(api, 
     assert [call.path for call in receiver.received] == ["/hooks"] * 4
 
 
+async def test_a_later_releases_channel_is_listed(api, dispatch, receiver):
+    await add_webhook(api, receiver)
+    dispatch.start()
+    await admit_one(api)
+    await one_delivery(api, "delivered")
+    await dispatch.sql("UPDATE deliveries SET channel = 'sms' WHERE tenant_id = $1", api.tenant.id)
+    assert (await one_delivery(api))["channel"] == "sms"
+
+
 async def test_a_failure_is_recorded_once_and_can_be_retried_by_hand(api, dispatch, receiver):
     began = time.time()
     await add_webhook(api, receiver)

@@ -6,6 +6,7 @@ Each test runs so, with the instances and commands that it starts, unless it is 
 
 import asyncio
 import sys
+from functools import wraps
 
 from waiting_room.capacity import batching, scripts
 from waiting_room.stores.postgres import database
@@ -35,6 +36,7 @@ def _timeout(delay):
     return _real_timeout(delay)
 
 
+@wraps(_real_load.__wrapped__)
 def _load(name, clock, may_fill_memory):
     if clock is scripts.CLOCK:
         clock = clock.replace(REAL_GAP, f"HEARTBEAT_GAP_MS = {SECONDS * 1000}")

@@ -1,7 +1,6 @@
 """What can happen to a queue as a whole."""
 
 import asyncio
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
@@ -114,12 +113,7 @@ class QueueControl:
 
     async def _warn(self, queue_id: str, queue: QueueSnapshot, first: int) -> bool:
         """Says whether anyone was near enough."""
-
-        def is_far(position: int) -> bool:
-            seconds = queue.estimated_wait_seconds(position)
-            return seconds is None or seconds > WARNING_SECONDS
-
-        through = bisect_left(range(1, queue.waiting + 1), True, key=is_far)
+        through = min(queue.waiting, queue.estimator.last_position_within(WARNING_SECONDS))
         if through < first:
             return False
         args = {"through": through, "by_maintenance": True}

@@ -9,6 +9,7 @@ from datetime import timedelta
 from itertools import product
 from typing import Any
 
+from pydantic import SkipValidation
 from sqlalchemy import ColumnElement, Delete, Update, delete, func, literal, union_all, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import aliased
@@ -36,7 +37,8 @@ class Delivery(Output):
     """As in `/events`, or `position.reached` for a milestone, or `turn.near` for the warning."""
     ticket_id: str
     queue_id: str
-    channel: ChannelName
+    # A later release may have stored a channel that this one does not know.
+    channel: SkipValidation[ChannelName]
     recipient: str
     """The webhook's id, or the device's installation id."""
     status: DeliveryStatus
