@@ -42,6 +42,7 @@ class DatabaseUnavailable(Unavailable):
 
 
 class _Connection(asyncpg.Connection):
+    _protocol: Any
     on_demoted: Callable[[], None] | None = None
 
     async def execute(self, query: str, *args: Any, **options: Any) -> str:
@@ -53,6 +54,13 @@ class _Connection(asyncpg.Connection):
                 self.on_demoted()
                 raise ConnectionError(READ_ONLY)
         return status
+
+    def terminate(self) -> None:
+        # asyncpg forgets its protocol here, which gives a statement that is between two steps an
+        # AttributeError. The closed protocol gives it the usual error of a lost connection.
+        protocol = self._protocol
+        super().terminate()
+        self._protocol = protocol
 
     async def close(self, *, timeout: float | None = None) -> None:
         # SQLAlchemy would wait 2 s for a server that has just missed its deadline.
