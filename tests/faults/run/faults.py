@@ -11,7 +11,7 @@ from tests.faults.proxy import HOST
 from tests.faults.rig import frozen, stopped
 from tests.faults.run.history import held_by
 from tests.faults.run.records import LostStretch, Span
-from tests.support.sentinel import NAME, PATIENCE_SECONDS, wait_for
+from tests.support.sentinel import NAME, wait_for
 
 STEP_SECONDS = (2, 10, 3600)
 TARGETS = defaultdict(list)
@@ -126,7 +126,8 @@ class Faults:
         """Loses nothing. The old primary keeps its connections, and answers READONLY."""
         self._group.wait_until_settled()
         old, new = self._group.primary, self._group.replica
-        old.ask("CLIENT", "PAUSE", 1000 * PATIENCE_SECONDS, "WRITE")
+        # Valkey times a pause by the clock that another fault may step forward meanwhile.
+        old.ask("CLIENT", "PAUSE", 1000 * 10 * max(STEP_SECONDS), "WRITE")
         written = _offset(old)
         wait_for(lambda: _offset(new) >= written, "the replica")
         self._promote(old, new)
