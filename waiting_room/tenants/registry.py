@@ -50,6 +50,11 @@ async def lock_tenant(session: AsyncSession, tenant_id: str) -> TenantRow | None
     return await session.get(TenantRow, tenant_id, with_for_update={"key_share": True})
 
 
+def _has_site_key(tenant: Tenant | None, text: bytes) -> bool:
+    key = tenant.keys.get(digest_of(text)) if tenant and not tenant.disabled else None
+    return key is not None and key.kind == "site"
+
+
 class Tenants:
     def __init__(self, database: Database, valkey: ValkeyClient) -> None:
         self._database = database
@@ -107,21 +112,20 @@ class Tenants:
 
     def knows_site_key(self, tenant_id: str, text: bytes) -> bool:
         """For a caller that cannot wait. A no is not final."""
-        tenant = self._cache.fresh(tenant_id)
-        key = tenant.keys.get(digest_of(text)) if tenant and not tenant.disabled else None
-        return key is not None and key.kind == "site"
+        return _has_site_key(self._cache.fresh(tenant_id), text)
+
+    def knew_site_key(self, tenant_id: str, text: bytes) -> bool:
+        return _has_site_key(self._cache.last_known(tenant_id), text)
 
     async def is_site_key(self, tenant_id: str, text: bytes) -> bool:
         """An outage leaves a known key good."""
         # Looking up whatever tenant the text names could fail, which would pass for an outage.
         if tenant_id_in(text) != tenant_id:
             return False
-        tenant = await self._cache.get_or_last_known(tenant_id)
-        if tenant is None:
-            return False
+        if _has_site_key(await self._cache.get_or_last_known(tenant_id), text):
+            return True
         try:
-            key = None if tenant.disabled else tenant.keys.get(digest_of(text))
-            return (key or await self.authenticate(text)).kind == "site"
+            return (await self.authenticate(text)).kind == "site"
         except InvalidCredentials:
             return False
 

@@ -1,5 +1,6 @@
 """What happens to a request at a guard. Every connector relays this, so none can differ."""
 
+import asyncio
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
@@ -9,6 +10,7 @@ from waiting_room.api.codes import session_for_code
 from waiting_room.api.gate import cookies, replies
 from waiting_room.api.gate.arrival import Arrival
 from waiting_room.api.gate.question import Question
+from waiting_room.capacity import batching
 from waiting_room.capacity.entrance import GuardFault
 from waiting_room.errors import InvalidCredentials, NotFound, SessionEnded, Unavailable
 from waiting_room.middleware import visit as visits
@@ -22,32 +24,45 @@ from waiting_room.tokens.holds import HOLD_PREFIX
 from waiting_room.web.call import Call
 from waiting_room.web.replies import Reply
 
+SITE_KEY_HEADER = b"x-waiting-room-key"
 EXPOSED_HEADERS = "X-Waiting-Room-Page, X-Waiting-Room-Reason, HX-Redirect, Retry-After"
 
 open_paths_of = lru_cache(maxsize=1024)(OpenPaths)
 
 
-async def answer(call: Call, *, store_has_failed: bool = False) -> Reply:
-    """A store that has just failed this request is not asked a second time."""
+async def answer(call: Call) -> Reply:
     if not visits.QUEUE_ID.fullmatch(call.queue_id):
         return replies.explanation(Question(call, has_site_key=False), 404, "not_found")
+    try:
+        # One deadline for the settings, the key, the session and the entry together.
+        async with asyncio.timeout(batching.DEADLINE_SECONDS):
+            return await _decided(call)
+    except (Unavailable, TimeoutError):
+        return answer_in_outage(call)
+
+
+async def _decided(call: Call) -> Reply:
     services, view, has_site_key, is_cut_off = call.services, None, False, False
-    key = call.headers.get(b"x-waiting-room-key")
     try:
         if QUEUE_ID.fullmatch(call.queue_id):
             view = await services.queues.views.get_or_last_known(call.queue_id)
-        if view and key:
+        if view and (key := call.headers.get(SITE_KEY_HEADER)):
             has_site_key = await services.tenants.is_site_key(view.tenant_id, key)
     except NotFound:
         pass
     except Unavailable:
         is_cut_off = True
     decision = Decision(services, Question(call, has_site_key=has_site_key), view)
-    try:
-        reply = decision.in_outage() if store_has_failed else await decision.reply(is_cut_off)
-    except Unavailable:
-        reply = decision.in_outage()
-    return decision.finished(reply)
+    return decision.finished(await decision.reply(is_cut_off))
+
+
+def answer_in_outage(call: Call) -> Reply:
+    """Goes by what was last known, and asks no store."""
+    services, key = call.services, call.headers.get(SITE_KEY_HEADER, b"")
+    view = services.queues.views.last_known(call.queue_id)
+    has_site_key = bool(view and services.tenants.knew_site_key(view.tenant_id, key))
+    decision = Decision(services, Question(call, has_site_key=has_site_key), view)
+    return decision.finished(decision.in_outage())
 
 
 class Decision:
@@ -75,7 +90,7 @@ class Decision:
             return replies.admission_with_no_session()
         if admission := await self._admission():
             return admission
-        if is_cut_off and (question.options.fail_open or question.header(b"x-waiting-room-key")):
+        if is_cut_off and (question.options.fail_open or question.header(SITE_KEY_HEADER)):
             raise Unavailable("There may be room, but the settings cannot be read.")
         if question.options.fail_open and self._view:
             # The line is no place to send anyone while nobody can join it.

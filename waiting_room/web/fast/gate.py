@@ -13,7 +13,7 @@ from sys import intern
 from waiting_room.api import gate
 from waiting_room.api.access import session_claims
 from waiting_room.api.gate.arrival import Arrival
-from waiting_room.api.gate.decision import answer, open_paths_of
+from waiting_room.api.gate.decision import answer, answer_in_outage, open_paths_of
 from waiting_room.api.gate.question import Question, options_of
 from waiting_room.api.gate.replies import identity
 from waiting_room.cache import Recent
@@ -49,8 +49,10 @@ def _head(headers: list[tuple[str, str]] | tuple[tuple[str, str], ...]) -> bytes
 
 
 def _hand_over(exchange: Exchange, call: Call, problem: Problem | None = None) -> None:
-    has_failed = isinstance(problem, Unavailable) and not isinstance(problem, SessionInDoubt)
-    exchange.reply_later(answer(call, store_has_failed=has_failed))
+    if isinstance(problem, Unavailable) and not isinstance(problem, SessionInDoubt):
+        exchange.reply(answer_in_outage(call))
+    else:
+        exchange.reply_later(answer(call))
 
 
 class FastGate:
