@@ -33,6 +33,9 @@ async def test_a_waiting_ticket_has_the_whole_shape(api):
         "sessionToken": None,
         "sessionExpiresAt": None,
         "claimBy": None,
+        "claimWithinSeconds": 1200,
+        "opensAt": None,
+        "inDraw": False,
         "ticketToken": ticket["ticketToken"],
     }
     assert await api.poll(ticket) == ticket

@@ -36,6 +36,7 @@ class Proxy:
     def __exit__(self, *_):
         self._loop.call_soon_threadsafe(self._server.close)
         self.cut()
+        self._call(asyncio.sleep(0.02))  # for connections that were being accepted, or are closing
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

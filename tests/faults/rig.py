@@ -138,7 +138,7 @@ async def refused_in_time(request, seconds):
         began = time.monotonic()
         reply = await request()
         assert problem_of(reply) == UNAVAILABLE
-        assert reply.headers["retry-after"] == "1"
+        assert reply.headers["retry-after"] == ("2" if "/gate/" in reply.url.path else "1")
         if time.monotonic() - began < seconds:
             return
     raise AssertionError(f"{reply.request} took over {seconds} s each time")

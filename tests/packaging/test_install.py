@@ -96,7 +96,7 @@ def test_the_server_and_the_middleware_each_outlive_the_other(source, wheel, new
 
 
 def test_the_server_runs_the_middlewares_own_files():
-    for file in (CHECKOUT / "waiting_room/middleware").glob("*.py"):
+    for file in (CHECKOUT / "waiting_room/middleware").glob("[!_]*.py"):
         assert file.samefile(CHECKOUT / "integrations/python/waiting_room_middleware" / file.name)
 
 

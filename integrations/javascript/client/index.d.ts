@@ -20,7 +20,7 @@ export interface Ticket {
   waiting: number;
   estimatedWaitSeconds: number | null;
   /** The shortest and the longest likely wait. */
-  waitRangeSeconds?: [number, number] | null;
+  waitRangeSeconds: [number, number] | null;
   pollAfterSeconds: number | null;
   queueStatus: QueueState;
   message: string | null;
@@ -44,6 +44,7 @@ export interface QueueStatus {
   closedReason: string | null;
   waiting: number;
   estimatedWaitSeconds: number | null;
+  waitRangeSeconds: [number, number] | null;
   preQueueOpensAt: string | null;
   opensAt: string | null;
   closesAt: string | null;

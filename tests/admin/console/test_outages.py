@@ -105,7 +105,7 @@ async def test_push_credentials_are_taken_from_their_files(admin, backend):
         await expect(admin.field(label)).to_have_value(text)
 
     await admin.visit("push")
-    await expect(admin.button("Set up")).to_have_count(2)
+    await expect(admin.button("Set up")).to_have_count(4)
     await admin.button("Set up").first.click()
     await admin.fill({"Service account": "{half"})
     await admin.submit()
@@ -114,7 +114,8 @@ async def test_push_credentials_are_taken_from_their_files(admin, backend):
     await admin.confirm()
     await admin.sees(account["client_email"])
 
-    await admin.press("Set up")
+    await expect(admin.button("Set up")).to_have_count(3)
+    await admin.button("Set up").first.click()
     await admin.fill({"Key": "no", "Key id": apple["keyId"], "Team id": apple["teamId"]})
     await admin.fill({"Bundle id": apple["topic"]})
     await admin.submit()
@@ -123,3 +124,19 @@ async def test_push_credentials_are_taken_from_their_files(admin, backend):
     await admin.confirm()
     assert body_of(await backend.get("/push/apns"))["topic"] == apple["topic"]
     assert "PRIVATE KEY" not in await admin.page.content()
+
+
+async def test_web_push_and_mail_are_set_up_in_their_forms(admin, backend):
+    await admin.visit("push")
+    await expect(admin.button("Set up")).to_have_count(4)
+    await admin.button("Set up").nth(2).click()
+    await admin.fill({"Contact": "mailto:help@shop.example"})
+    await admin.confirm()
+    assert body_of(await backend.get("/push/webpush"))["contact"] == "mailto:help@shop.example"
+
+    await expect(admin.button("Set up")).to_have_count(3)
+    await admin.button("Set up").last.click()
+    await admin.fill({"Host": "127.0.0.1", "From": "Box office <queue@shop.example>"})
+    await admin.confirm()
+    saved = body_of(await backend.get("/push/email"))
+    assert (saved["host"], saved["port"], saved["security"]) == ("127.0.0.1", 587, "starttls")

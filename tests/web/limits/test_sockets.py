@@ -30,7 +30,7 @@ async def bare_socket(worker, ticket):
             "Host: a\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
             "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n".encode()
         )
-        await reader.readuntil(b'"claimBy":null}')
+        await reader.readuntil(b"}")  # the end of the ticket's state
         yield reader, writer
 
 
