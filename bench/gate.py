@@ -183,9 +183,16 @@ async def gate(options: Options, report: Report) -> None:
     for part in options.parts.split(","):
         if part not in parts:
             raise BenchError(f"--parts takes yes, entry and nginx, not {part!r}")
-        async with running_service() as service:
+        async with running_service(without=options.without) as service:
             await parts[part](service, options, report)
 
 
 if __name__ == "__main__":
-    main(gate, parts=("yes,entry,nginx",) * 2, rounds=(5, 1), seconds=(3, 1), tokens=(10_000, 500))
+    main(
+        gate,
+        parts=("yes,entry,nginx",) * 2,
+        rounds=(5, 1),
+        seconds=(3, 1),
+        tokens=(10_000, 500),
+        without=("", ""),
+    )

@@ -1,4 +1,8 @@
-"""How long a queue takes to serve again, after Valkey was emptied under a whole line."""
+"""How long a queue takes to serve again, after Valkey was emptied.
+
+line     under a whole line
+idle     under a short line, beside many queues that nobody asks for
+"""
 
 import uuid
 
@@ -46,7 +50,7 @@ async def cost_of_restoring(service: Service, queue_id: str) -> Cost:
     return cost
 
 
-async def recovery(options: Options, report: Report) -> None:
+async def line(options: Options, report: Report) -> None:
     for name, fill in (("anonymous", Service.fill), ("with subjects and keys", fill_with_subjects)):
         progress(f"Filling a line, {name}")
         async with running_service() as service:
@@ -58,5 +62,27 @@ async def recovery(options: Options, report: Report) -> None:
                 report.add(f"CPU, {name}", cost.own_seconds + cost.stores_seconds, "s")
 
 
+async def idle(options: Options, report: Report) -> None:
+    async with running_service() as service:
+        queue_id = await service.create_queue(capacity=10)
+        await service.fill(queue_id, 100)
+        await for_each(range(options.queues), lambda _: service.create_queue(capacity=1), at_once=8)
+        seconds = (await cost_of_restoring(service, queue_id)).wall_seconds
+        report.add(f"restored, beside {options.queues:,} idle queues", seconds, "s", at_most=5)
+
+
+async def recovery(options: Options, report: Report) -> None:
+    for part in options.parts.split(","):
+        if part not in ("line", "idle"):
+            raise BenchError(f"--parts takes line and idle, not {part!r}")
+        await (line if part == "line" else idle)(options, report)
+
+
 if __name__ == "__main__":
-    main(recovery, waiting=(100_000, 2_000), rounds=(3, 1))
+    main(
+        recovery,
+        parts=("line,idle",) * 2,
+        waiting=(100_000, 2_000),
+        queues=(2_000, 100),
+        rounds=(3, 1),
+    )
