@@ -33,7 +33,7 @@ FAST_SETTINGS = {
     "session_idle_seconds", "admit_per_minute", "max_waiting", "join_policy", "opens_at",
     "pre_queue_opens_at", "closes_at", "message", "allowed_origins", "retention_days", "rehearsal",
     "joins_per_address_per_minute", "challenge_difficulty", "always_on", "open_paths",
-    "cookie_domain", "return_url", "sign_in_url",
+    "cookie_domain", "return_url", "sign_in_url", "expected_session_seconds",
 }
 """Those that join.lua enforces, or that have no bearing on a join."""
 # fmt: on
