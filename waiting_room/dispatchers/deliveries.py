@@ -9,7 +9,7 @@ from datetime import timedelta
 from itertools import product
 from typing import Any
 
-from pydantic import SkipValidation
+from pydantic import Field
 from sqlalchemy import ColumnElement, Delete, Update, delete, func, literal, union_all, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.orm import aliased
@@ -38,7 +38,7 @@ class Delivery(Output):
     ticket_id: str
     queue_id: str
     # A later release may have stored a channel that this one does not know.
-    channel: SkipValidation[ChannelName]
+    channel: str = Field(json_schema_extra={"enum": [name.value for name in ChannelName]})
     recipient: str
     """The webhook's id, or the device's installation id."""
     status: DeliveryStatus
